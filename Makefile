@@ -1,0 +1,16 @@
+# `make demo` and `make test` set everything up themselves. Each file in make/ adds to a target.
+PYTHON ?= python3
+export TOPHUB_LOCATION := NONE
+
+CURRENT := .venv/bin
+RELAY := .venv-relay/bin
+SIM := $(CURRENT)/tvm-miopen sim
+
+.DEFAULT_GOAL := setup
+.DELETE_ON_ERROR:
+.PHONY: setup demo test bench clean
+
+include $(sort $(wildcard make/*.mk))
+
+clean:
+	rm -rf build .venv .venv-relay

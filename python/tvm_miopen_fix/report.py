@@ -1,0 +1,39 @@
+"""The compile report: which operators went to MIOpen, and why any did not."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Where one operator of the model runs."""
+
+    operator: str  # Such as "conv2d", "conv3d_transpose" or "softmax".
+    description: str  # Shapes and types, for people.
+    reason: str | None = None  # Why it stays with TVM's own kernels.
+
+    @property
+    def offloaded(self) -> bool:
+        return self.reason is None
+
+
+_open_reports: ContextVar[tuple[list[Decision], ...]] = ContextVar("open_reports", default=())
+
+
+@contextmanager
+def offload_report() -> Iterator[list[Decision]]:
+    """Collects a decision for each convolution and softmax compiled inside the block."""
+    decisions: list[Decision] = []
+    token = _open_reports.set((*_open_reports.get(), decisions))
+    try:
+        yield decisions
+    finally:
+        _open_reports.reset(token)
+
+
+def record(decision: Decision) -> None:
+    """Adds to the reports that are open, if any."""
+    for decisions in _open_reports.get():
+        decisions.append(decision)

@@ -1,0 +1,25 @@
+// The one exception that the core throws.
+#ifndef TVM_MIOPEN_CORE_ERROR_H_
+#define TVM_MIOPEN_CORE_ERROR_H_
+
+#include <stdexcept>
+#include <string>
+
+namespace tvm_miopen {
+
+class __attribute__((visibility("default"))) Error : public std::runtime_error {
+ public:
+  enum class Kind { kValue, kRuntime };  // kValue: the caller's mistake.
+
+  Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  // The name of the Python exception that TVM should raise.
+  const char* kind_name() const { return kind_ == Kind::kValue ? "ValueError" : "RuntimeError"; }
+
+ private:
+  Kind kind_;
+};
+
+}  // namespace tvm_miopen
+
+#endif  // TVM_MIOPEN_CORE_ERROR_H_
