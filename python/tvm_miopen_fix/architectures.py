@@ -1,0 +1,52 @@
+"""AMD GPU architectures: their names, their wavefronts, and the one in this machine."""
+
+import ctypes
+import os
+import re
+from pathlib import Path
+
+# The major version, then one hexadecimal digit each for the minor version and the stepping.
+_NAME = re.compile(r"gfx(?:[6-9]|1\d)[0-9a-f]{2}")
+_FIRST_RDNA_MAJOR = 10
+
+
+def normalise(arch: str) -> str:
+    """The bare name, also from what `rocminfo` prints, such as `gfx90a:sramecc+:xnack-`."""
+    name = arch.strip().lower().removeprefix("amdgcn-amd-amdhsa--").partition(":")[0]
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{arch!r} is not an AMD GPU architecture. Give a name such as gfx90a, gfx942, "
+            "gfx1030 or gfx1102; `tvm-miopen doctor` prints that of your GPU."
+        )
+    return name
+
+
+def wavefront_size(arch: str) -> int:
+    """The lanes in a wavefront: 64 on GCN and CDNA, 32 on RDNA."""
+    major = int(normalise(arch)[len("gfx") : -2])
+    return 32 if major >= _FIRST_RDNA_MAJOR else 64
+
+
+def device_architecture() -> str | None:
+    """The architecture of the first GPU, or None without HIP or without a GPU."""
+    hip = _open_hip()
+    if hip is None:
+        return None
+    # The structure's layout changed in ROCm 6. In both, the architecture is the first text after
+    # the 256 bytes of the marketing name.
+    query = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
+    properties = ctypes.create_string_buffer(4096)
+    if query(properties, 0) != 0:
+        return None
+    found = _NAME.search(properties.raw[256:].decode("latin-1"))
+    return found[0] if found else None
+
+
+def _open_hip() -> ctypes.CDLL | None:
+    for folder in (Path(), Path(os.environ.get("ROCM_PATH") or "/opt/rocm") / "lib"):
+        for suffix in ("", ".7", ".6", ".5"):
+            try:
+                return ctypes.CDLL(str(folder / f"libamdhip64.so{suffix}"))
+            except OSError:
+                continue
+    return None
