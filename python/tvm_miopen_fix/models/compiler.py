@@ -1,0 +1,72 @@
+"""From an ONNX model to an exported library."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from .. import targets
+from ..report import Decision, offload_report
+from .files import replacing, require_writable
+from .generation import explaining_tvm_errors, installed_generation
+from .interface import Shapes
+from .manifest import Manifest, write_source
+from .onnx_graph import spec_of
+from .onnx_import import normalise
+
+
+@dataclass(frozen=True)
+class Compiled:
+    manifest: Manifest
+    decisions: list[Decision]
+
+
+def check_library_path(library: Path) -> None:
+    if library.suffix != ".so":
+        raise ValueError(f"{library} must end in .so: TVM chooses how to load a file by its name.")
+    require_writable(library)
+
+
+def compile_onnx(
+    model: onnx.ModelProto,
+    library: Path,
+    target: Any = None,
+    shapes: Shapes | None = None,
+    on_step: Callable[[str], None] = lambda step: None,
+) -> Compiled:
+    """Writes `library` for a TVM target: by default the GPU present; "llvm" for the CPU."""
+    check_library_path(library)
+    generation = installed_generation()
+    import tvm
+
+    target = targets.target() if target is None else tvm.target.Target(target)
+    on_step("Importing the model")
+    model = normalise(model, shapes or {}, static=generation.NEEDS_STATIC_SHAPES)
+    inputs, outputs = (
+        tuple(map(spec_of, ends)) for ends in (model.graph.input, model.graph.output)
+    )
+    with explaining_tvm_errors("TVM cannot import the model"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About names that it changes and users never see.
+        imported = generation.import_model(model)
+    on_step("Compiling kernels")
+    with explaining_tvm_errors("TVM cannot compile the model"), offload_report() as decisions:
+        built = generation.build(imported, target)
+    on_gpu = target.kind.name == "rocm"
+    manifest = Manifest(
+        generation=generation.NAME,
+        tvm_version=tvm.__version__,
+        device="rocm" if on_gpu else "cpu",
+        architecture=str(target.attrs["mcpu"]) if on_gpu else None,
+        convolutions=sum(d.offloaded and d.operator.startswith("conv") for d in decisions),
+        inputs=inputs,
+        outputs=outputs,
+    )
+    on_step("Writing the library")
+    with explaining_tvm_errors("Cannot link the library"), replacing(library) as draft:
+        source = draft.with_name("manifest.cc")
+        write_source(manifest, source)
+        built.export_library(str(draft), addons=[str(source)])
+    return Compiled(manifest, decisions)

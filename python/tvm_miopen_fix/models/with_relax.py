@@ -1,0 +1,66 @@
+"""Compiling and running with TVM 0.25 and later."""
+
+import contextlib
+import io
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import tvm
+
+from .interface import Array
+from .manifest import Manifest
+
+if TYPE_CHECKING:
+    import onnx
+
+NAME = "relax"
+NEEDS_STATIC_SHAPES = False
+
+_ENTRY = "main"
+
+
+def import_model(model: "onnx.ModelProto") -> Any:
+    from tvm.relax.frontend.onnx import from_onnx
+
+    # The importer prints the operator that it failed on, with all of its weights.
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            return from_onnx(model)
+        except Exception as error:
+            if operator := re.search(r"converting operator (\w+)", printed.getvalue()):
+                raise ValueError(f"operator {operator[1]}: {error}") from error
+            raise
+
+
+def build(imported: Any, target: Any) -> Any:
+    return tvm.compile(imported, target)
+
+
+class _VirtualMachine:
+    """Uses the stateful calls, since tuples cannot travel over RPC."""
+
+    def __init__(self, module: Any, device: Any) -> None:
+        from tvm.runtime.vm import VirtualMachine
+
+        self._device = device
+        self._machine = VirtualMachine(module, device)
+
+    def set_inputs(self, arrays: Mapping[str, Array]) -> None:
+        self._inputs = [tvm.runtime.tensor(array, self._device) for array in arrays.values()]
+        self._machine.set_input(_ENTRY, *self._inputs)
+
+    def launch(self) -> None:
+        self._machine.invoke_stateful(_ENTRY)
+
+    def time_launches(self, count: int) -> list[float]:
+        timer = self._machine.time_evaluator("invoke_stateful", self._device, 1, count)
+        return list(timer(_ENTRY).results)
+
+    def outputs(self) -> list[Array]:
+        results = self._machine.get_outputs(_ENTRY)
+        return [tensor.numpy() for tensor in (results if isinstance(results, tuple) else [results])]
+
+
+def load(module: Any, device: Any, manifest: Manifest) -> _VirtualMachine:
+    return _VirtualMachine(module, device)

@@ -1,0 +1,221 @@
+"""ONNX models as exporters write them. These compile for the CPU: the import is what they test."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
+
+from support.onnx_models import parse_model, random_array, two_layer_model
+from tvm_miopen_fix.errors import SetupError
+from tvm_miopen_fix.models.compiler import compile_onnx
+from tvm_miopen_fix.models.generation import installed_generation
+from tvm_miopen_fix.models.onnx_file import read_onnx
+from tvm_miopen_fix.models.runner import LoadedModel
+
+IMAGE = random_array(1, 2, 5, 6)
+ON_IMAGE = "(float[1, 2, 5, 6] x) => (float[?, ?, ?, ?] y)"
+relax_only = pytest.mark.skipif(
+    installed_generation().NEEDS_STATIC_SHAPES, reason="Relay's graph executor has fixed shapes"
+)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def compile_and_load(model, shapes=None):
+        compile_onnx(model, tmp_path / "model.so", "llvm", shapes)
+        return LoadedModel(tmp_path / "model.so")
+
+    return compile_and_load
+
+
+def assert_close(actual, expected):
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def assert_matches_onnx(loaded, model, inputs):
+    outputs = loaded(inputs)
+    assert list(outputs) == [value.name for value in model.graph.output]
+    expected = ReferenceEvaluator(model).run(None, inputs)
+    for actual, wanted in zip(outputs.values(), expected, strict=True):
+        assert_close(actual, wanted)
+
+
+def test_names_and_the_order_of_outputs_survive(load):
+    model = two_layer_model()
+    assert_matches_onnx(load(model), model, {"serving/image:0": random_array(1, 3, 8, 8)})
+
+
+def test_the_callers_model_is_left_alone(load):
+    model = two_layer_model("N")
+    load(model, {"serving/image:0": (2, 3, 8, 8)})
+    assert model == two_layer_model("N")
+
+
+@relax_only
+@pytest.mark.parametrize("batch", [{"dim_param": "batch-size"}, {"dim_value": -1}, {}])
+def test_a_symbolic_batch_stays_symbolic(load, batch):
+    model = two_layer_model()
+    model.graph.input[0].type.tensor_type.shape.dim[0].CopyFrom(
+        onnx.TensorShapeProto.Dimension(**batch)
+    )
+    loaded = load(model)
+    for size in (1, 3):
+        assert_matches_onnx(loaded, model, {"serving/image:0": random_array(size, 3, 8, 8)})
+
+
+@relax_only
+def test_unnamed_sizes_are_not_taken_to_be_equal(load):
+    model = parse_model("(float[?, 2, ?, ?] x) => (float[?, 2, ?, ?] y) { y = Relu(x) }")
+    assert_matches_onnx(load(model), model, {"x": IMAGE})
+
+
+def test_a_given_shape_fixes_the_same_size_in_other_inputs(load):
+    model = parse_model("(float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Sub(a, b) }")
+    manifest = load(model, {"a": (3, 2)}).manifest
+    assert [spec.shape for spec in manifest.inputs + manifest.outputs] == [(3, 2)] * 3
+
+
+def test_a_given_shape_replaces_a_fixed_one(load):
+    model = onnx.shape_inference.infer_shapes(two_layer_model())
+    loaded = load(model, {"serving/image:0": (2, 3, 4, 6)})
+    assert_matches_onnx(loaded, model, {"serving/image:0": random_array(2, 3, 4, 6)})
+
+
+def test_pytorchs_way_to_flatten(load):
+    model = parse_model(
+        """(float[N, 2, 5, 6] x) => (float[N, 60] y) {
+            shape = Shape(x)
+            batch = Gather(shape, zero)
+            batches = Unsqueeze<axes = [0]>(batch)
+            flat = Concat<axis = 0>(batches, rest)
+            y = Reshape(x, flat)
+        }""",
+        opset=11,
+        zero=np.int64(0),
+        rest=np.int64([-1]),
+    )
+    assert_close(load(model)({"x": IMAGE})["y"], IMAGE.reshape(1, 60))
+
+
+def test_initializers_listed_as_inputs_and_operators_of_2018(load):
+    weights, slope = random_array(600, 2, 1, 1), random_array(600)
+    model = parse_model(
+        """(float[1, 2, 5, 6] x, float[600, 2, 1, 1] w, float[600] s) => (float[1, 2, 5, 6] y) {
+            c = Conv<kernel_shape = [1, 1]>(x, w)
+            m = Mul<broadcast = 1, axis = 1>(c, s)
+            d, mask = Dropout<is_test = 1>(m)
+            k = Clip<min = -1.0, max = 1.0>(d)
+            part = Slice<axes = [1], starts = [3], ends = [5]>(k)
+            y = Softmax(part)
+        }""",
+        opset=6,
+        ir_version=3,
+        w=weights,
+        s=slope,
+    )
+    scaled = np.einsum("nchw,kc,k->nkhw", IMAGE, weights[:, :, 0, 0], slope)
+    exponentials = np.exp(scaled.clip(-1, 1)[:, 3:5])
+    assert_close(load(model)({"x": IMAGE})["y"], exponentials / exponentials.sum())
+
+
+@pytest.mark.parametrize(
+    ("opset", "node"),
+    [
+        (7, "Upsample<scales = [1.0, 1.0, 1.5, 1.5]>(x)"),
+        (9, "Upsample(x, scales)"),
+        (10, "Resize(x, scales)"),
+    ],
+)
+def test_old_resizing_keeps_its_meaning(load, opset, node):
+    model = parse_model(
+        f"(float[1, 1, 2, 2] x) => (float[1, 1, 3, 3] y) {{ y = {node} }}",
+        opset,
+        scales=np.float32([1, 1, 1.5, 1.5]),
+    )
+    result = load(model)({"x": np.float32([[[[1, 2], [3, 4]]]])})["y"]
+    assert result.tolist() == [[[[1, 1, 2], [1, 1, 2], [3, 3, 4]]]]
+
+
+def test_resize_with_empty_tensors_for_unused_inputs(load):
+    model = parse_model(
+        f"{ON_IMAGE} {{ y = Resize(x, empty, empty, sizes) }}",
+        opset=11,
+        empty=np.float32([]),
+        sizes=np.int64([1, 2, 10, 12]),
+    )
+    assert_close(load(model)({"x": IMAGE})["y"], IMAGE.repeat(2, 2).repeat(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("operator", "automatic", "explicit"),
+    [
+        ("Conv", 'auto_pad = "SAME_UPPER"', "pads = [1, 0, 1, 1]"),
+        ("Conv", 'auto_pad = "SAME_LOWER"', "pads = [1, 1, 1, 0]"),
+        ("Conv", 'auto_pad = "VALID"', "pads = [0, 0, 0, 0]"),
+        ("ConvTranspose", 'auto_pad = "SAME_UPPER"', "pads = [0, 0, 1, 1]"),
+        ("ConvTranspose", 'auto_pad = "SAME_LOWER"', "pads = [1, 1, 0, 0]"),
+        (
+            "ConvTranspose",
+            "output_shape = [10, 14]",
+            "pads = [1, 0, 0, 0], output_padding = [0, 1]",
+        ),
+        ("ConvTranspose", "output_shape = [1, 2, 9, 13]", "pads = [1, 0, 1, 0]"),
+        ("MaxPool", 'auto_pad = "SAME_LOWER"', "pads = [1, 1, 1, 0]"),
+    ],
+)
+def test_automatic_padding(load, operator, automatic, explicit):
+    def model_with(padding):
+        inputs = "x" if operator == "MaxPool" else "x, w"
+        node = f"{operator}<kernel_shape = [3, 3], strides = [2, 2], {padding}>({inputs})"
+        return parse_model(f"{ON_IMAGE} {{ y = {node} }}", w=random_array(2, 2, 3, 3))
+
+    assert_matches_onnx(load(model_with(automatic)), model_with(explicit), {"x": IMAGE})
+
+
+def test_padding_that_depends_on_a_symbolic_size_asks_for_the_shape(load):
+    model = parse_model(
+        """(float[1, 2, H, W] x) => (float[1, 2, ?, ?] y) {
+            y = Conv<auto_pad = "SAME_UPPER", strides = [2, 2]>(x, w)
+        }""",
+        w=random_array(2, 2, 3, 3),
+    )
+    with pytest.raises(ValueError, match="--shape"):
+        load(model)
+
+
+def test_local_functions_and_an_input_that_nothing_reads(load):
+    model = parse_model("(float[3] x, int64[1] unused) => (float[3] y) { y = local.Twice(x) }")
+    body = [helper.make_node("Add", ["a", "a"], ["b"])]
+    model.functions.append(
+        helper.make_function("local", "Twice", ["a"], ["b"], body, model.opset_import)
+    )
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    result = load(model)({"x": np.float32([1, 2, 3]), "unused": np.int64([0])})
+    assert result["y"].tolist() == [2, 4, 6]
+
+
+def test_an_unknown_operator_is_named_and_the_old_library_stays(load, tmp_path):
+    (tmp_path / "model.so").write_bytes(b"old")
+    model = parse_model("(float[3] x) => (float[3] y) { y = vendor.Mystery(x) }")
+    model.opset_import.append(helper.make_opsetid("vendor", 1))
+    with pytest.raises(SetupError, match="Mystery"):
+        load(model)
+    assert [(f.name, f.read_bytes()) for f in tmp_path.iterdir()] == [("model.so", b"old")]
+
+
+def test_weights_in_another_file(load, tmp_path):
+    path, weights = tmp_path / "model.onnx", tmp_path / "weights.data"
+    onnx.save(
+        two_layer_model(), path, save_as_external_data=True, location=weights.name, size_threshold=0
+    )
+    inputs = {"serving/image:0": random_array(1, 3, 8, 8)}
+    assert_matches_onnx(load(read_onnx(path)), two_layer_model(), inputs)
+
+    weights.write_bytes(weights.read_bytes()[:-8])
+    with pytest.raises(ValueError, match="external weights"):
+        read_onnx(path)
+    weights.unlink()
+    with pytest.raises(ValueError, match=r"weights\.data does not exist"):
+        read_onnx(path)
