@@ -7,6 +7,7 @@ ResNet-18 and ResNet-50 are pretrained; the others have seeded weights.
 from .densenet import densenet121
 from .imagenet import class_name, photograph
 from .inception import inception_v3
+from .inventory import convolutions
 from .mobilenet import mobilenet, mobilenet_v2
 from .resnet import resnet18, resnet34, resnet50
 from .squeezenet import squeezenet_v1_0, squeezenet_v1_1
@@ -17,6 +18,7 @@ from .yolo import yolov5s
 __all__ = [
     "NETWORKS",
     "class_name",
+    "convolutions",
     "densenet121",
     "inception_v3",
     "mobilenet",
