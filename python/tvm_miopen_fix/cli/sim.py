@@ -1,9 +1,73 @@
 """`tvm-miopen sim`: runs a command on the simulated GPU."""
 
 import argparse
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
 from typing import Any
+
+from ..architectures import normalise
+from ..sim.environment import Machine, simulated_environment
+from ..sim.installation import install
 
 
 def add_parser(commands: Any) -> None:
-    parser: argparse.ArgumentParser = commands.add_parser("sim")
-    parser.add_argument("command", nargs="*")
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "sim",
+        help="run a command on a simulated AMD GPU",
+        description="Runs a command with the real MIOpen on a GPU that the CPU simulates.",
+        usage="%(prog)s [OPTIONS] -- COMMAND...",
+    )
+    parser.add_argument("--arch", default="gfx1102", help="architecture (default: %(default)s)")
+    parser.add_argument("--devices", type=int, default=1, help="GPUs (default: %(default)s)")
+    parser.add_argument("--memory", default="8GiB", help="of each GPU (default: %(default)s)")
+    parser.add_argument(
+        "--no-launch", action="store_true", help="kernels do nothing: for timing the host"
+    )
+    parser.add_argument(
+        "--interleave", action="store_true", help="streams take turns: shows shared buffers"
+    )
+    parser.add_argument(
+        "--prefix", action="store_true", help="print the folder with headers and libraries"
+    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.set_defaults(handler=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.prefix:
+        print(install().folder)
+        return 0
+    if not 0 <= arguments.devices <= 16:
+        raise ValueError(f"--devices takes a number from 0 to 16, not {arguments.devices}.")
+    machine = Machine(
+        normalise(arguments.arch),
+        arguments.devices,
+        _parse_size(arguments.memory),
+        arguments.no_launch,
+        arguments.interleave,
+    )
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise ValueError("No command was given. Try: tvm-miopen sim -- python program.py")
+    program = shutil.which(command[0])
+    if program is None:
+        raise ValueError(f"{command[0]!r} is not an executable file or a program on PATH.")
+
+    installation = install()
+    with Path(program).open("rb") as file:
+        if file.read(4) == b"\x7fELF":
+            command = installation.command(str(Path(program).resolve()), command)
+            program = command[0]
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(program, command, simulated_environment(installation, machine))
+
+
+def _parse_size(text: str) -> int:
+    size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", text.lower())
+    if not size:
+        raise ValueError(f"--memory takes a size such as 512MiB or 8G, not {text!r}.")
+    return int(float(size[1]) * (1 << 10 * " kmgt".index(size[2] or " ")))

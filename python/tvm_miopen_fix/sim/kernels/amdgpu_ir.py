@@ -1,0 +1,87 @@
+"""Turns the LLVM IR that TVM's AMDGPU generator wrote into IR for the CPU."""
+
+import re
+
+from .code_object import Kernel
+from .tvm_object import COOPERATION_HOOKS, scalar_type
+
+_DECLARATIONS = """
+declare i32 @hipsim_local_id(i32) memory(none) nounwind
+declare i32 @hipsim_group_id(i32) memory(none) nounwind
+declare void @hipsim_barrier()
+declare void @hipsim_lockstep()
+declare i32 @hipsim_bpermute(i32, i32)
+declare i32 @hipsim_mbcnt(i32, i32, i32)
+@hipsim_shared_memory = external hidden global [0 x i8]
+"""
+
+_INTRINSICS = {
+    **{f"workitem.id.{name}(": f"local_id(i32 {axis}" for axis, name in enumerate("xyz")},
+    **{f"workgroup.id.{name}(": f"group_id(i32 {axis}" for axis, name in enumerate("xyz")},
+    "s.barrier(": "barrier(",
+    "ds.bpermute(": "bpermute(",
+    "mbcnt.lo(": "mbcnt(i32 0, ",
+    "mbcnt.hi(": "mbcnt(i32 32, ",
+}
+
+_REWRITES = (
+    (r"^target datalayout.*\n", ""),
+    (r"^target triple.*", 'target triple = "x86_64-unknown-linux-gnu"'),
+    (r"^!llvm\.module\.flags.*\n", ""),
+    (r"^declare .*@llvm\.amdgcn\..*\n", ""),
+    # What was inferred about the GPU's instructions is not true of the calls that replace them.
+    (r"^(attributes #\d+) = .*", r'\1 = { nounwind "target-cpu"="x86-64-v3" }'),
+    (r"\bamdgpu_kernel ", ""),
+    # TVM marks shared memory volatile where it counts on a wavefront's lanes advancing together.
+    (r"^(?=.* (?:load|store) volatile .*addrspace\(3\))", "  call void @hipsim_lockstep()\n"),
+    (r'\bsyncscope\("[\w-]+"\) ', ""),
+    (r"\baddrspacecast\b", "bitcast"),
+    (r",? addrspace\(\d\)", ""),
+    (r"(@llvm\.[\w.]*?\.p)\d((?:\.p\d)?)", lambda found: f"{found[1]}0{'.p0' * bool(found[2])}"),
+)
+
+_KERNEL = re.compile(r"^define [^@]*amdgpu_kernel [^@]*@(\w+)\((.*)\)[^()]* #(\d+)[^{]*\{$", re.M)
+
+
+def architecture(ir: str) -> str:
+    return str(re.findall(r'"target-cpu"="(gfx\w+)"', ir)[0])
+
+
+def translate(ir: str) -> tuple[str, dict[Kernel, list[str]]]:
+    """The IR for the CPU, and each kernel with the C++ types of its parameters."""
+    host = ir
+    for name in re.findall(r"^(@\S+) = external .*addrspace\(3\) global", ir, re.M):
+        host = re.sub(rf"^{re.escape(name)} = .*\n", "", host, flags=re.M)
+        host = re.sub(rf"{re.escape(name)}(?![\w.])", "@hipsim_shared_memory", host)
+    for pattern, replacement in _REWRITES:
+        host = re.sub(pattern, replacement, host, flags=re.M)
+    for intrinsic, hook in _INTRINSICS.items():
+        host = host.replace(f"@llvm.amdgcn.{intrinsic}", f"@hipsim_{hook}")
+    if unknown := re.search(r"llvm\.amdgcn\.[\w.]+", host):
+        raise RuntimeError(f"The simulated GPU does not have {unknown[0]}. Use a real GPU.")
+    host = _without_repeated_declarations(host)
+
+    kernels = {}
+    for name, parameters, attributes in _KERNEL.findall(ir):
+        bound = re.search(rf'^attributes #{attributes} .*work-group-size"="\d+,(\d+)"', ir, re.M)
+        start = host.index(f"@{name}(")
+        body = host[start : host.index("\n}\n", start)]
+        kernel = Kernel(name, bound[1] if bound else "1024", bool(COOPERATION_HOOKS.search(body)))
+        listed = re.sub(r"\([^()]*\)", "", parameters).split(",")
+        kernels[kernel] = [_cpp_type(item.split()[0]) for item in listed if item]
+    return host + _DECLARATIONS, kernels
+
+
+def _without_repeated_declarations(ir: str) -> str:
+    # Intrinsics that differed only in their address spaces now have one name.
+    declaration = re.compile(r"^declare [^@]*(@[\w.]+)\(.*\n", re.M)
+    unique = {found[1]: found[0] for found in declaration.finditer(ir)}
+    return declaration.sub("", ir) + "".join(unique.values())
+
+
+def _cpp_type(llvm_type: str) -> str:
+    if llvm_type == "ptr":
+        return "void*"
+    if bits := {"half": 16, "float": 32, "double": 64}.get(llvm_type):
+        return scalar_type(True, bits)
+    return scalar_type(False, int(llvm_type.removeprefix("i")))

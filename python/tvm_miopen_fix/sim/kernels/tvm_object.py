@@ -1,0 +1,33 @@
+"""Links an object file of TVM's kernels with what they call on a GPU."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from .code_object import Kernel, build, preprocess
+
+COOPERATION_HOOKS = re.compile(r"hipsim_(?:barrier|lockstep|bpermute|mbcnt)")
+
+_FLOAT_TYPES = {"16": "_Float16", "32": "float", "64": "double"}
+_BINARY_FUNCTIONS = {"atan2", "copysign", "fmod", "hypot", "nextafter", "pow"}
+
+
+def scalar_type(is_float: bool, bits: int) -> str:
+    """The C++ type of a kernel's scalar parameter."""
+    if is_float:
+        return _FLOAT_TYPES[str(bits)]
+    return {1: "bool", 8: "signed char", 16: "short", 32: "int", 64: "long"}[bits]
+
+
+def link(objects: bytes, kernels: Mapping[Kernel, Sequence[str]], architecture: str) -> bytes:
+    """`kernels` gives the C++ types of each kernel's parameters."""
+    lines = [f"void {kernel.name}({', '.join(types)});" for kernel, types in kernels.items()]
+    # ROCm's device library has the C library's mathematics under other names.
+    for name, bits in sorted(set(re.findall(r"__ocml_(\w+)_f(\d\d)", objects.decode("latin-1")))):
+        operands = "ab" if name in _BINARY_FUNCTIONS else "a"
+        real = _FLOAT_TYPES[bits]
+        lines.append(
+            f"{real} __ocml_{name}_f{bits}({', '.join(f'{real} {x}' for x in operands)}) "
+            f"{{ return __builtin_{name}({', '.join(operands)}); }}"
+        )
+    source = "\n".join([preprocess("tvm_hooks.h", ["/dev/null"]), 'extern "C" {', *lines, "}"])
+    return build(source, list(kernels), architecture, objects)

@@ -1,0 +1,64 @@
+"""TVM 0.25+ under the simulator: its AMDGPU generator runs, and the CPU gets the IR it wrote."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import tvm_ffi
+
+from .kernels import amdgpu_ir, tvm_object
+
+_CREATE_MODULE = "ffi.Module.create.rocm"
+
+
+@cache
+def install() -> None:
+    build_for_gpu = tvm_ffi.get_global_func("target.build.rocm", allow_missing=True)
+    if build_for_gpu is None:
+        return  # A TVM without its compiler.
+
+    def build(module: Any, target: Any) -> Any:
+        create_module = tvm_ffi.get_global_func(_CREATE_MODULE)
+
+        def create_for_cpu(_: bytes, code_format: str, functions: Any, sources: Any) -> Any:
+            code = _code_object(str(sources["hip"]))
+            return create_module(code, code_format, functions, sources)
+
+        # The GPU's code is dropped, so it needs neither a linker nor ROCm's device library.
+        replacements = {
+            "tvm_callback_rocm_bitcode_path": lambda: [],
+            "tvm_callback_rocm_link": lambda _: b"",
+            _CREATE_MODULE: create_for_cpu,
+        }
+        with _replaced(replacements):
+            return build_for_gpu(module, target)
+
+    tvm_ffi.register_global_func("target.build.rocm", build, override=True)
+
+
+def _code_object(ir: str) -> bytes:
+    host_ir, kernels = amdgpu_ir.translate(ir)
+    with tempfile.TemporaryDirectory() as scratch:
+        source, objects = Path(scratch, "kernels.ll"), Path(scratch, "kernels.o")
+        source.write_text(host_ir)
+        load_ir = tvm_ffi.get_global_func("ffi.Module.load_from_file.ll")
+        load_ir(str(source), "ll").write_to_file(str(objects), "o")
+        return tvm_object.link(objects.read_bytes(), kernels, amdgpu_ir.architecture(ir))
+
+
+@contextmanager
+def _replaced(functions: Mapping[str, Any]) -> Iterator[None]:
+    before = {name: tvm_ffi.get_global_func(name, allow_missing=True) for name in functions}
+    for name, function in functions.items():
+        tvm_ffi.register_global_func(name, function, override=True)
+    try:
+        yield
+    finally:
+        for name, function in before.items():
+            if function is None:
+                tvm_ffi.remove_global_func(name)
+            else:
+                tvm_ffi.register_global_func(name, function, override=True)

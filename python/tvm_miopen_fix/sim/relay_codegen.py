@@ -1,0 +1,120 @@
+"""TVM 0.14-0.19 under the simulator: kernels lowered for ROCm go to TVM's CPU generator.
+
+This needs no AMDGPU in TVM's LLVM. What only a GPU has becomes a call into tvm_hooks.h.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import tvm
+from tvm import tir
+
+from .kernels import tvm_object
+from .kernels.code_object import Kernel
+
+_CPU = "llvm -mcpu=x86-64-v3"
+_SHARED_MEMORY_BYTES = 64 << 10
+_INTRINSICS = {
+    "llvm.amdgcn.mbcnt.lo": ("hipsim_mbcnt", 0),
+    "llvm.amdgcn.mbcnt.hi": ("hipsim_mbcnt", 32),
+    "llvm.amdgcn.ds.bpermute": ("hipsim_bpermute",),
+}
+
+
+def install() -> None:
+    tvm.register_func("target.build.rocm", _build, override=True)
+
+
+def _build(module: Any, target: Any) -> Any:
+    # The bound that TVM's AMDGPU generator would declare.
+    device = tvm.rocm(0)
+    bound = str(device.max_threads_per_block if device.exist else 256)
+    functions, kernels, launch_info = {}, {}, {}
+    for function in module.functions.values():
+        name = str(function.attrs["global_symbol"])
+        rewriter = _Rewriter(name)
+        functions[name] = tir.PrimFunc(function.params, rewriter.rewrite(function.body)).with_attr(
+            {"global_symbol": name, "tir.noalias": True}
+        )
+        dtypes = [str(parameter.dtype) for parameter in function.params]
+        kernels[Kernel(name, bound, rewriter.cooperates)] = [_cpp_type(dtype) for dtype in dtypes]
+        tags = [str(tag) for tag in function.attrs["tir.kernel_launch_params"]]
+        launch_info[name] = {"name": name, "arg_types": dtypes, "launch_param_tags": tags}
+
+    build_for_cpu = tvm.get_global_func("target.build.llvm")
+    with tempfile.TemporaryDirectory() as scratch:
+        objects, code = Path(scratch, "kernels.o"), Path(scratch, "kernels.hsaco")
+        build_for_cpu(tvm.IRModule(functions), tvm.target.Target(_CPU)).save(str(objects))
+        code.write_bytes(tvm_object.link(objects.read_bytes(), kernels, str(target.attrs["mcpu"])))
+        Path(scratch, "kernels.tvm_meta.json").write_text(
+            json.dumps({"tvm_version": tvm.__version__, "func_info": launch_info})
+        )
+        return tvm.get_global_func("runtime.module.loadfile_hsaco")(str(code), "hsaco")
+
+
+def _cpp_type(dtype: str) -> str:
+    if dtype == "handle":
+        return "void*"
+    return tvm_object.scalar_type(dtype.startswith("float"), tvm.DataType(dtype).bits)
+
+
+class _Rewriter:
+    """Rewrites the body of one kernel."""
+
+    def __init__(self, name: str) -> None:
+        self.cooperates = False
+        self._name = name
+        self._shared_bytes = 0
+        self._indices: dict[Any, Any] = {}
+
+    def rewrite(self, body: Any) -> Any:
+        kinds = ["tir.AttrStmt", "tir.Allocate", "tir.Call"]
+        body = tir.stmt_functor.ir_transform(body, None, self._replace, kinds)
+        for variable, index in self._indices.items():
+            body = tir.LetStmt(variable, index, body)
+        return body
+
+    def _replace(self, node: Any) -> Any:
+        if isinstance(node, tir.AttrStmt):
+            return self._bind_index(node) if node.attr_key == "thread_extent" else None
+        if isinstance(node, tir.Allocate):
+            return self._place_shared(node)
+        return self._replace_call(node)
+
+    def _bind_index(self, node: Any) -> Any:
+        scope, _, axis = str(node.node.thread_tag).partition(".")
+        hook = "hipsim_local_id" if scope == "threadIdx" else "hipsim_group_id"
+        index = tir.call_extern("int32", hook, "xyz".index(axis))
+        self._indices[node.node.var] = tir.Cast(node.node.var.dtype, index)
+        return node.body
+
+    def _place_shared(self, node: Any) -> Any:
+        scope = str(node.buffer_var.type_annotation.storage_scope)
+        if not scope.startswith("shared"):
+            return None
+        # Dynamic shared memory has no fixed size, so it starts low and the rest grows downwards.
+        offset = 0
+        if scope == "shared":
+            dtype = tvm.DataType(node.dtype)
+            size = (dtype.bits * dtype.lanes + 7) // 8
+            for extent in node.extents:
+                size *= int(extent)
+            self._shared_bytes += -(-size // 16) * 16
+            offset = _SHARED_MEMORY_BYTES - self._shared_bytes
+        if offset < 0:
+            raise ValueError(f"{self._name} needs more shared memory than a GPU's 64 KiB.")
+        address = tir.call_extern("handle", "hipsim_shared", offset)
+        return tir.LetStmt(node.buffer_var, address, node.body)
+
+    def _replace_call(self, node: Any) -> Any:
+        operator = getattr(node.op, "name", "")
+        if operator == "tir.tvm_storage_sync":
+            self.cooperates = True
+            hook = "hipsim_lockstep" if node.args[0].value == "warp" else "hipsim_barrier"
+            return tir.call_extern("void", hook)
+        if operator == "tir.call_pure_extern" and node.args[0].value in _INTRINSICS:
+            self.cooperates = True
+            return tir.call_extern(node.dtype, *_INTRINSICS[node.args[0].value], *node.args[1:])
+        return None

@@ -1,0 +1,155 @@
+#include "grid.h"
+
+#include <algorithm>
+#include <boost/context/fiber.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+#include <utility>
+#include <vector>
+
+#include "machine.h"
+
+namespace hipsim {
+namespace {
+
+namespace context = boost::context;
+
+// A work-item of a kernel with barriers or shuffles.
+struct Lane {
+  enum class State { kRunnable, kAtBarrier, kAtShuffle, kDone };
+
+  State state = State::kDone;
+  Dim3 local_id{};
+  int offered = 0;
+  int received = 0;
+  unsigned source_lane = 0;
+  context::fiber self, scheduler;
+  context::stack_context stack;
+};
+
+// Lends a fibre the stack that its lane keeps from launch to launch.
+struct LaneStack {
+  context::stack_context allocate() {
+    if (!lane->stack.sp) {
+      lane->stack = context::protected_fixedsize_stack(256 << 10).allocate();
+      // Staggered, or the tops of all stacks would compete for the same cache lines.
+      const size_t shift = index % 64 * 256;
+      lane->stack.sp = static_cast<char*>(lane->stack.sp) - shift;
+      lane->stack.size -= shift;
+    }
+    return lane->stack;
+  }
+  void deallocate(context::stack_context& /*stack*/) {}
+
+  Lane* lane;
+  size_t index;
+};
+
+struct Lanes {
+  Lane all[kMaxWorkGroupSize];
+};
+
+Lane* running = nullptr;
+
+void Pause(Lane::State state) {
+  Lane& lane = *running;
+  lane.state = state;
+  lane.scheduler = std::move(lane.scheduler).resume();
+}
+
+int Shuffle(int value, unsigned source_lane) {
+  running->offered = value;
+  running->source_lane = source_lane;
+  Pause(Lane::State::kAtShuffle);
+  return running->received;
+}
+
+// Like the hardware, wraps the lane number around and gives zero for a lane that takes no part.
+bool CompleteShuffles(Lane* wave, unsigned lanes, unsigned wavefront_size) {
+  const auto takes_part = [](const Lane& lane) { return lane.state == Lane::State::kAtShuffle; };
+  if (std::none_of(wave, wave + lanes, takes_part)) return false;
+  for (Lane* lane = wave; lane != wave + lanes; ++lane) {
+    const unsigned source = lane->source_lane % wavefront_size;
+    lane->received = source < lanes && takes_part(wave[source]) ? wave[source].offered : 0;
+  }
+  for (Lane* lane = wave; lane != wave + lanes; ++lane) {
+    if (takes_part(*lane)) lane->state = Lane::State::kRunnable;
+  }
+  return true;
+}
+
+// Runs one wavefront until each of its lanes is done or at a barrier.
+void RunWave(WorkItem& item, Lane* wave, unsigned lanes, unsigned wavefront_size) {
+  do {
+    for (unsigned index = 0; index < lanes; ++index) {
+      if (wave[index].state != Lane::State::kRunnable) continue;
+      running = wave + index;
+      item.local_id = running->local_id;
+      item.lane = index;
+      running->self = std::move(running->self).resume();
+    }
+  } while (CompleteShuffles(wave, lanes, wavefront_size));
+}
+
+template <class Visit>
+void ForEach(Dim3 size, Visit visit) {
+  for (unsigned z = 0; z < size.z; ++z) {
+    for (unsigned y = 0; y < size.y; ++y) {
+      for (unsigned x = 0; x < size.x; ++x) visit(Dim3{x, y, z});
+    }
+  }
+}
+
+void RunCooperatingGroup(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 size) {
+  Lane* lanes = Immortal<Lanes>().all;
+  unsigned count = 0;
+  ForEach(size, [&](Dim3 local_id) {
+    Lane& lane = lanes[count];
+    lane.state = Lane::State::kRunnable;
+    lane.local_id = local_id;
+    lane.self = context::fiber(std::allocator_arg, LaneStack{&lane, count++},
+                               [&lane, &kernel, arguments](context::fiber&& scheduler) {
+                                 lane.scheduler = std::move(scheduler);
+                                 kernel.run(arguments);
+                                 lane.state = Lane::State::kDone;
+                                 return std::move(lane.scheduler);
+                               });
+  });
+  const unsigned wavefront_size = TheMachine().wavefront_size;
+  for (bool at_barrier = true; at_barrier;) {
+    for (unsigned first = 0; first < count; first += wavefront_size) {
+      RunWave(item, lanes + first, std::min(wavefront_size, count - first), wavefront_size);
+    }
+    at_barrier = false;
+    for (Lane* lane = lanes; lane != lanes + count; ++lane) {
+      if (lane->state != Lane::State::kAtBarrier) continue;
+      lane->state = Lane::State::kRunnable;
+      at_barrier = true;
+    }
+  }
+}
+
+}  // namespace
+
+void RunGrid(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 global_size,
+             Dim3 local_size) {
+  const auto groups = [&](unsigned axis) { return (global_size[axis] - 1) / local_size[axis] + 1; };
+  item.global_size = global_size;
+  item.local_size = local_size;
+  item.group_count = {groups(0), groups(1), groups(2)};
+  item.barrier = [] { Pause(Lane::State::kAtBarrier); };
+  item.shuffle = Shuffle;
+  ForEach(item.group_count, [&](Dim3 group_id) {
+    const auto extent = [&](unsigned axis) {
+      return std::min(local_size[axis], global_size[axis] - group_id[axis] * local_size[axis]);
+    };
+    const Dim3 size{extent(0), extent(1), extent(2)};
+    item.group_id = group_id;
+    if (kernel.cooperates) return RunCooperatingGroup(kernel, item, arguments, size);
+    ForEach(size, [&](Dim3 local_id) {
+      item.local_id = local_id;
+      kernel.run(arguments);
+    });
+  });
+}
+
+}  // namespace hipsim

@@ -1,0 +1,155 @@
+// Checks a kernel launch and queues it.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "event.h"
+#include "grid.h"
+#include "memory.h"
+#include "module.h"
+
+using namespace hipsim;
+
+namespace {
+
+struct Launch {
+  hipFunction_t function;
+  Dim3 global_size, local_size;
+  size_t shared_bytes;
+  void** parameters;
+  void** extra;
+};
+
+uint64_t Volume(Dim3 size) { return uint64_t{size.x} * size.y * size.z; }
+
+bool IsReferenceConvolution(const ihipModuleSymbol_t& function) {
+  return function.name.compare(0, 10, "naive_conv") == 0;
+}
+
+// MIOpen's reference convolution is as slow on a GPU as here, and should lose to GEMM.
+int64_t ModelledNanoseconds(const Launch& launch) {
+  const auto nanoseconds = static_cast<int64_t>(2000 + Volume(launch.global_size) / 64);
+  return IsReferenceConvolution(*launch.function) ? nanoseconds * 10000 : nanoseconds;
+}
+
+void Check(const Launch& launch, const Stream& stream) {
+  const ihipModuleSymbol_t& function = *launch.function;
+  if (function.device != stream.device) {
+    throw Failure{hipErrorInvalidHandle, function.name + " was loaded for another device"};
+  }
+  if (Volume(launch.global_size) == 0 || Volume(launch.local_size) == 0 ||
+      launch.shared_bytes > kSharedMemoryBytes) {
+    throw Failure{hipErrorInvalidConfiguration,
+                  function.name + " has an empty grid or too much shared memory"};
+  }
+  const unsigned limit = std::min(function.kernel->max_work_group_size, kMaxWorkGroupSize);
+  if (Volume(launch.local_size) > limit) {
+    throw Failure{hipErrorLaunchFailure, function.name + " was launched with " +
+                                             std::to_string(Volume(launch.local_size)) +
+                                             " work-items in a group but declares at most " +
+                                             std::to_string(limit)};
+  }
+}
+
+std::string PackArguments(const Launch& launch) {
+  const Kernel& kernel = *launch.function->kernel;
+  std::string packed;
+  for (unsigned index = 0; index < kernel.parameter_count; ++index) {
+    const Parameter& parameter = kernel.parameters[index];
+    packed.resize(parameter.offset);
+    if (launch.parameters) {
+      packed.append(static_cast<char*>(launch.parameters[index]), parameter.size);
+    } else if (parameter.offset + parameter.size <= *static_cast<size_t*>(launch.extra[3])) {
+      packed.append(static_cast<char*>(launch.extra[1]) + parameter.offset, parameter.size);
+    } else {
+      throw Failure{hipErrorInvalidValue, launch.function->name + " was given too few arguments"};
+    }
+  }
+  return packed;
+}
+
+std::string WithBackingPointers(const ihipModuleSymbol_t& function, std::string arguments) {
+  for (unsigned index = 0; index < function.kernel->parameter_count; ++index) {
+    const Parameter& parameter = function.kernel->parameters[index];
+    if (!parameter.is_pointer) continue;
+    void* pointer = nullptr;
+    std::memcpy(&pointer, &arguments[parameter.offset], sizeof(pointer));
+    if (pointer) pointer = Backing(pointer, 0, function.device, function.name.c_str());
+    std::memcpy(&arguments[parameter.offset], &pointer, sizeof(pointer));
+  }
+  return arguments;
+}
+
+// Find times the reference convolution several times in a row, with the same result each time.
+bool RepeatsLastOperation(const ihipModuleSymbol_t& function, const std::string& arguments) {
+  struct Last {
+    std::string call;
+    uint64_t operations_run;
+  };
+  Last& last = Immortal<Last>();
+  const std::string call = function.name + arguments;
+  const bool repeats = last.call == call && last.operations_run + 1 == OperationsRun();
+  last = {call, OperationsRun()};
+  return repeats;
+}
+
+std::function<void()> Prepare(const Launch& launch, bool timed) {
+  const std::string arguments = PackArguments(launch);
+  WithBackingPointers(*launch.function, arguments);  // Reports a bad pointer to the caller.
+  return [function = *launch.function, global_size = launch.global_size,
+          local_size = launch.local_size, arguments, timed] {
+    if (timed && IsReferenceConvolution(function) && RepeatsLastOperation(function, arguments)) {
+      return;
+    }
+    try {
+      RunGrid(*function.kernel, *function.item, WithBackingPointers(function, arguments).data(),
+              global_size, local_size);
+    } catch (const Failure& failure) {
+      // A graph has outlived its memory. A GPU's page fault ends the process too.
+      Report(failure);
+      std::abort();
+    }
+  };
+}
+
+hipError_t Submit(const Launch& launch, hipStream_t handle, hipEvent_t start, hipEvent_t stop) {
+  return Call([&] {
+    Stream& stream = FindStream(handle);
+    Check(launch, stream);
+    Operation operation{nullptr, ModelledNanoseconds(launch)};
+    if (TheMachine().launches_run) operation.run = Prepare(launch, start != nullptr);
+    ++TheMachine().counters.launches;
+    if (start) start->Record(stream);
+    Enqueue(stream, std::move(operation));
+    if (stop) stop->Record(stream);
+  });
+}
+
+}  // namespace
+
+// Declared in hip_ext.h, which only HIP's own compiler can read.
+extern "C" hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t global_x,
+                                               uint32_t global_y, uint32_t global_z,
+                                               uint32_t local_x, uint32_t local_y, uint32_t local_z,
+                                               size_t shared_bytes, hipStream_t stream,
+                                               void** parameters, void** extra, hipEvent_t start,
+                                               hipEvent_t stop, uint32_t /*flags*/) {
+  const Dim3 global_size{global_x, global_y, global_z};
+  const Dim3 local_size{local_x, local_y, local_z};
+  return Submit({function, global_size, local_size, shared_bytes, parameters, extra}, stream, start,
+                stop);
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsigned groups_y,
+                                 unsigned groups_z, unsigned local_x, unsigned local_y,
+                                 unsigned local_z, unsigned shared_bytes, hipStream_t stream,
+                                 void** parameters, void** extra) {
+  return hipExtModuleLaunchKernel(function, groups_x * local_x, groups_y * local_y,
+                                  groups_z * local_z, local_x, local_y, local_z, shared_bytes,
+                                  stream, parameters, extra, nullptr, nullptr, 0);
+}
+
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned,
+                                            unsigned, unsigned, unsigned, hipStream_t, void**) {
+  return Report({hipErrorNotSupported, "cooperative launches are not simulated"});
+}

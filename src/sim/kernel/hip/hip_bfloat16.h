@@ -1,0 +1,1 @@
+// MIOpen's kernels include this; hip_dialect.h has what they need from it.
