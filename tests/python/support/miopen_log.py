@@ -1,0 +1,19 @@
+"""Counts calls in what MIOpen itself prints under MIOPEN_ENABLE_LOGGING=1."""
+
+import re
+
+
+def calls(log, *functions):
+    return len(re.findall(rf"^MIOpen.* (?:{'|'.join(functions)})\(", log, re.MULTILINE))
+
+
+def finds(log):
+    return calls(log, "miopenFindConvolutionForwardAlgorithm")
+
+
+def convolutions(log):
+    return calls(log, "miopenRunSolution", "miopenConvolutionForward")
+
+
+def softmaxes(log):
+    return calls(log, "miopenSoftmaxForward_V2")
