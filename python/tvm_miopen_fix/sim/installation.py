@@ -146,19 +146,15 @@ def _build(installation: Installation) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(compile_source, SOURCE_DIR.rglob("*.cc")))
     fibres = next(installation.debian_library_dir.glob("libboost_context.so.*"))
-    hip_options = ["-Xlinker", f"--version-script={SOURCE_DIR}/hip/versions.map", "-z", "nodelete"]
+    symbol_versions = ["-Xlinker", f"--version-script={SOURCE_DIR}/hip/versions.map"]
+    never_unload = "-Wl,-z,nodelete"  # Queued work points into them.
     link("libhipsim_enter.so", "process/enter.cc")
     link("libhipsim_popen.so", "process/popen.cc")
     link("libhsa-runtime64.so.1", "hsa.cc")
-    link("libamdhip64.so.6", "hip/*.cc", lib / "libhipsim_popen.so", fibres, *hip_options)
-    link(
-        "librocblas.so.4",
-        "rocblas.cc",
-        lib / "libamdhip64.so.6",
-        lib / "libopenblas.so.0",
-        "-z",
-        "nodelete",
-    )
+    hip_needs = [lib / "libhipsim_popen.so", fibres]
+    link("libamdhip64.so.6", "hip/*.cc", *hip_needs, *symbol_versions, never_unload)
+    rocblas_needs = [lib / "libamdhip64.so.6", lib / "libopenblas.so.0"]
+    link("librocblas.so.4", "rocblas.cc", *rocblas_needs, never_unload)
     shutil.rmtree(objects)
 
 
