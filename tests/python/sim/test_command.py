@@ -91,8 +91,9 @@ def test_a_function_that_the_stand_in_lacks_is_named(tmp_path):
     assert installation.why_miopen_cannot_load(real) is None
     lacking = dataclasses.replace(real, folder=tmp_path)
     lacking.library_dir.mkdir()
-    for name in set(os.listdir(real.library_dir)) - {"librocblas.so.4"}:
-        (lacking.library_dir / name).symlink_to(real.library_dir / name)
+    for library in real.library_dir.iterdir():
+        if library.name != "librocblas.so.4":
+            (lacking.library_dir / library.name).symlink_to(library)
     empty = ["g++", "-shared", "-x", "c++", os.devnull, "-o", tmp_path / "lib/librocblas.so.4"]
     subprocess.run(empty, check=True)
     assert "undefined symbol: rocblas_" in installation.why_miopen_cannot_load(lacking)

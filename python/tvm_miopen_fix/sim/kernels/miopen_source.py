@@ -11,7 +11,9 @@ _HIP_WORK_GROUP_SIZE = "1024"
 _OPENCL_WORK_GROUP_SIZE = "256"
 
 _BOUND = re.compile(r"HIPSIM_BOUND(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))")
-_KERNEL_HEAD = re.compile(r"HIPSIM_KERNEL[^;{}]*?\bvoid\s+(?:__attribute__\(.*\)\s+)?(\w+)\s*\(")
+_KERNEL_HEAD = re.compile(
+    rf"HIPSIM_KERNEL[^;{{}}]*?\bvoid\s+(?:{_BOUND.pattern}\s*)?(?P<name>\w+)\s*\("
+)
 
 
 def compile_source(path: Path, definitions: Sequence[str], architecture: str) -> bytes:
@@ -31,7 +33,7 @@ def _find_kernels(source: str, default_size: str) -> list[Kernel]:
         declaration_start = max(source.rfind(end, 0, head.start()) for end in ";}")
         bound = _BOUND.search(source, declaration_start, head.end())
         size = f"hipsim::Volume{bound[1]}" if bound else default_size
-        kernels.append(Kernel(head[1], size, cooperates))
+        kernels.append(Kernel(head["name"], size, cooperates))
     return kernels
 
 
