@@ -63,6 +63,7 @@ struct Matrices {
   std::vector<Wide> Widened(int64_t batch) const {
     std::vector<Wide> values(rows * columns);
     for (int64_t index = 0; index < rows * columns; ++index) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
       values[index] = static_cast<Wide>(At<T>(batch, index % rows, index / rows));
     }
     return values;

@@ -5,8 +5,10 @@
 #include <hip/hip_runtime_api.h>
 #include <hipsim.h>
 
+#include <exception>
 #include <mutex>
 #include <string>
+#include <utility>
 
 namespace hipsim {
 
@@ -37,9 +39,12 @@ T& Immortal() {
 int CurrentDevice();
 void CheckDevice(int device);
 
-struct Failure {
+struct Failure : std::exception {
+  // `mistake` is given where the caller has a bug; hardware would say less.
+  Failure(hipError_t code, std::string mistake = {}) : code(code), mistake(std::move(mistake)) {}
+
   hipError_t code;
-  std::string mistake = {};  // Set where the caller has a bug; hardware would say less.
+  std::string mistake;
 };
 
 hipError_t Report(const Failure& failure);

@@ -23,7 +23,7 @@ struct Allocation {
 };
 using Allocations = std::map<const void*, Allocation>;
 
-int64_t allocations_until_failure = 0;
+int64_t failing_allocation = 0;  // Its place in the count of allocations.
 
 const Allocation* Containing(const void* pointer) {
   const auto& allocations = Immortal<Allocations>();
@@ -118,7 +118,7 @@ using namespace hipsim;
 
 void hipsim_fail_allocation(int64_t nth) {
   const std::lock_guard lock(TheMachine().mutex);
-  allocations_until_failure = nth;
+  failing_allocation = TheMachine().counters.allocations + nth;
 }
 
 hipError_t hipMalloc(void** pointer, size_t bytes) {
@@ -127,7 +127,7 @@ hipError_t hipMalloc(void** pointer, size_t bytes) {
     RefuseDuringCapture("hipMalloc");
     hipsim_counters_t& counters = TheMachine().counters;
     ++counters.allocations;
-    const bool told_to_fail = allocations_until_failure > 0 && --allocations_until_failure == 0;
+    const bool told_to_fail = counters.allocations == failing_allocation;
     if (told_to_fail || bytes > FreeBytes(CurrentDevice())) throw Failure{hipErrorOutOfMemory};
     *pointer = Allocate(bytes, CurrentDevice());
     counters.bytes_in_use += static_cast<int64_t>(bytes);

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -41,11 +42,10 @@ void Restart() {
   const char* head[] = {
       loader,    "--library-path", library_path, "--preload", "libhipsim_popen.so",
       "--argv0", arguments[0],     program};
-  const size_t tail_bytes = argument_count * sizeof(char*);  // With the final null.
-  auto* command = static_cast<char**>(alloca(sizeof(head) + tail_bytes));
-  std::memcpy(command, head, sizeof(head));
-  std::memcpy(command + sizeof(head) / sizeof(*head), arguments + 1, tail_bytes);
-  execve(loader, command, environment);
+  auto* command = static_cast<const char**>(alloca(sizeof(head) + argument_count * sizeof(char*)));
+  const char** tail = std::copy(std::begin(head), std::end(head), command);
+  std::copy_n(arguments + 1, argument_count, tail);  // With the final null.
+  execve(loader, const_cast<char**>(command), environment);
   std::perror("tvm-miopen sim: cannot start the simulator's loader");
   _exit(127);
 }
