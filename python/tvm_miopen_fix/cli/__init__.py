@@ -1,13 +1,14 @@
 """The `tvm-miopen` command. Each subcommand is a module with `add_parser`."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 
 from ..errors import SetupError
-from . import sim
+from . import bench, compile, run, sim, tune
 
-_COMMANDS = (sim,)
+_COMMANDS = (compile, run, tune, bench, sim)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,4 +24,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (SetupError, ValueError, OSError) as error:
         print(f"tvm-miopen: error: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
     return status

@@ -10,7 +10,7 @@ import onnx
 
 from .. import targets
 from ..report import Decision, offload_report
-from .files import replacing, require_writable
+from .files import replacing, require_library_name, require_writable
 from .generation import explaining_tvm_errors, installed_generation
 from .interface import Shapes
 from .manifest import Manifest, write_source
@@ -24,12 +24,6 @@ class Compiled:
     decisions: list[Decision]
 
 
-def check_library_path(library: Path) -> None:
-    if library.suffix != ".so":
-        raise ValueError(f"{library} must end in .so: TVM chooses how to load a file by its name.")
-    require_writable(library)
-
-
 def compile_onnx(
     model: onnx.ModelProto,
     library: Path,
@@ -38,7 +32,8 @@ def compile_onnx(
     on_step: Callable[[str], None] = lambda step: None,
 ) -> Compiled:
     """Writes `library` for a TVM target: by default the GPU present; "llvm" for the CPU."""
-    check_library_path(library)
+    require_library_name(library)
+    require_writable(library)
     generation = installed_generation()
     import tvm
 

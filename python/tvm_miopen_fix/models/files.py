@@ -60,6 +60,11 @@ def recognise(head: bytes) -> str | None:
     )
 
 
+def require_library_name(path: Path) -> None:
+    if path.suffix != ".so":
+        raise ValueError(f"{path} must end in .so: TVM chooses how to load a file by its name.")
+
+
 def require_writable(path: Path, *, sparing: tuple[Path | None, ...] = ()) -> None:
     """Fails now, not after the long work, if `path` cannot be written or is one of `sparing`."""
     if path.exists() and not path.is_file():

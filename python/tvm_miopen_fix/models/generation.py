@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ..errors import SetupError
 from .interface import Array
-from .manifest import Manifest
 
 if TYPE_CHECKING:
     import onnx
 
-INSTALL_TVM = "pip install 'tvm-miopen-fix[tvm]', or put the TVM that you built on PYTHONPATH."
+INSTALL_TVM = "Run `pip install 'tvm-miopen-fix[tvm]'`, or put your own TVM on PYTHONPATH."
+INSTALL_ONNX = "Run `pip install 'tvm-miopen-fix[onnx]'`."
+INSTALL_ONNX_FOR_RELAY = "Run `pip install onnx==1.17.0`."
 
 
 class Executor(Protocol):
@@ -40,7 +41,11 @@ class Generation(Protocol):
     def build(self, imported: Any, target: Any) -> Any:
         """Gives something with TVM's `export_library`."""
 
-    def load(self, module: Any, device: Any, manifest: Manifest) -> Executor: ...
+    def to_device(self, array: Array, device: Any) -> Any: ...
+
+    def to_numpy(self, tensor: Any) -> Array: ...
+
+    def load(self, module: Any, device: Any) -> Executor: ...
 
 
 def installed_generation() -> Generation:
@@ -56,6 +61,11 @@ def installed_generation() -> Generation:
     from . import with_relax
 
     return with_relax
+
+
+def require_onnx() -> None:
+    if importlib.util.find_spec("onnx") is None:
+        raise SetupError(f"Reading ONNX models needs the onnx package. {INSTALL_ONNX}")
 
 
 @contextmanager

@@ -33,6 +33,10 @@ def format_shape(shape: Sequence[Dimension] | None) -> str:
     return "[...]" if shape is None else f"[{', '.join(map(str, shape))}]"
 
 
+def format_shapes(shapes: Shapes) -> str:
+    return ", ".join(f"{name} {format_shape(shape)}" for name, shape in shapes.items())
+
+
 def check_names(specs: Sequence[TensorSpec], names: Iterable[str]) -> None:
     known = {spec.name for spec in specs}
     if unknown := [name for name in names if name not in known]:

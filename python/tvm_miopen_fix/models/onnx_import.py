@@ -8,7 +8,7 @@ import onnx
 import onnx.inliner
 from onnx import helper, shape_inference
 
-from .interface import Dimension, Shapes, TensorSpec, check_names, complete_shapes, format_shape
+from .interface import Dimension, Shapes, bind_sizes, complete_shapes
 from .onnx_graph import (
     all_nodes,
     known_shapes,
@@ -91,33 +91,16 @@ def _name_unknown_sizes(graph: onnx.GraphProto) -> None:
 
 
 def _fix_input_shapes(graph: onnx.GraphProto, shapes: Shapes, *, static: bool) -> None:
-    """A given shape may also replace a fixed one: many models work at sizes they do not state."""
     specs = [spec_of(value) for value in graph.input]
-    check_names(specs, shapes)
-    sizes: dict[Dimension, int] = {}
-    for spec in specs:
-        if spec.name in shapes and spec.shape is not None:
-            _check_rank(spec, shapes[spec.name])
-            pairs = zip(spec.shape, shapes[spec.name], strict=True)
-            sizes.update((name, size) for name, size in pairs if isinstance(name, str))
+    sizes = bind_sizes(specs, shapes)
+    chosen = complete_shapes(specs, shapes) if static else shapes
     for value, spec in zip(graph.input, specs, strict=True):
-        if spec.name in shapes:
-            _set_shape(value, shapes[spec.name])
+        if spec.name in chosen:
+            _set_shape(value, chosen[spec.name])
         elif spec.shape is None:
             raise ValueError(f"The model gives no shape for {spec}. Add {spec.shape_option()}")
         else:
-            _set_shape(value, [sizes.get(size, size) for size in spec.shape])
-    if static:
-        complete = complete_shapes([spec_of(value) for value in graph.input], {})
-        for value in graph.input:
-            _set_shape(value, complete[value.name])
-
-
-def _check_rank(spec: TensorSpec, shape: Sequence[int]) -> None:
-    if len(shape) != len(spec.shape or ()):
-        raise ValueError(
-            f"The shape {format_shape(shape)} has {len(shape)} sizes, but the model takes {spec}."
-        )
+            _set_shape(value, [sizes.get(d, d) if isinstance(d, str) else d for d in spec.shape])
 
 
 def _set_shape(value: onnx.ValueInfoProto, shape: Sequence[Dimension]) -> None:
@@ -125,7 +108,7 @@ def _set_shape(value: onnx.ValueInfoProto, shape: Sequence[Dimension]) -> None:
 
 
 def _forget_inferred_shapes(graph: onnx.GraphProto) -> None:
-    """They are stale once an input's shape changes, and often were in the file."""
+    """They are stale once sizes are fixed or renamed, and often were in the file."""
     del graph.value_info[:]
     inputs = {value.name: value for value in graph.input}
     for value in graph.output:

@@ -15,6 +15,7 @@ from .manifest import read_manifest
 
 class LoadedModel:
     def __init__(self, library: Path, machine: Machine | None = None) -> None:
+        self.library = library
         self.manifest = read_manifest(library)
         generation = installed_generation()
         if self.manifest.generation != generation.NAME:
@@ -29,11 +30,16 @@ class LoadedModel:
             if self.manifest.device == "rocm":
                 self._require_gpu()
             module = self.machine.load_module(library)
-            self._executor = generation.load(module, self._device, self.manifest)
+            self._executor = generation.load(module, self._device)
 
     @property
     def device_name(self) -> str:
         return str(self._device.device_name) if self.manifest.device == "rocm" else "CPU"
+
+    @property
+    def simulated(self) -> bool:
+        """Goes by the device's name, which also works over RPC."""
+        return "simulated" in self.device_name.lower()
 
     def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         self.set_inputs(inputs)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import tvm
 
 from .interface import Array
-from .manifest import Manifest
 
 if TYPE_CHECKING:
     import onnx
@@ -37,6 +37,14 @@ def build(imported: Any, target: Any) -> Any:
     return tvm.compile(imported, target)
 
 
+def to_device(array: Array, device: Any) -> Any:
+    return tvm.runtime.tensor(array, device)
+
+
+def to_numpy(tensor: Any) -> Array:
+    return np.asarray(tensor.numpy())
+
+
 class _VirtualMachine:
     """Uses the stateful calls, since tuples cannot travel over RPC."""
 
@@ -47,7 +55,7 @@ class _VirtualMachine:
         self._machine = VirtualMachine(module, device)
 
     def set_inputs(self, arrays: Mapping[str, Array]) -> None:
-        self._inputs = [tvm.runtime.tensor(array, self._device) for array in arrays.values()]
+        self._inputs = [to_device(array, self._device) for array in arrays.values()]
         self._machine.set_input(_ENTRY, *self._inputs)
 
     def launch(self) -> None:
@@ -59,8 +67,8 @@ class _VirtualMachine:
 
     def outputs(self) -> list[Array]:
         results = self._machine.get_outputs(_ENTRY)
-        return [tensor.numpy() for tensor in (results if isinstance(results, tuple) else [results])]
+        return list(map(to_numpy, results if isinstance(results, tuple) else [results]))
 
 
-def load(module: Any, device: Any, manifest: Manifest) -> _VirtualMachine:
+def load(module: Any, device: Any) -> _VirtualMachine:
     return _VirtualMachine(module, device)

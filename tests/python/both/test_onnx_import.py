@@ -77,12 +77,6 @@ def test_a_given_shape_fixes_the_same_size_in_other_inputs(load):
     assert [spec.shape for spec in manifest.inputs + manifest.outputs] == [(3, 2)] * 3
 
 
-def test_a_given_shape_replaces_a_fixed_one(load):
-    model = onnx.shape_inference.infer_shapes(two_layer_model())
-    loaded = load(model, {"serving/image:0": (2, 3, 4, 6)})
-    assert_matches_onnx(loaded, model, {"serving/image:0": random_array(2, 3, 4, 6)})
-
-
 def test_pytorchs_way_to_flatten(load):
     model = parse_model(
         """(float[N, 2, 5, 6] x) => (float[N, 60] y) {

@@ -1,0 +1,91 @@
+"""`tvm-miopen bench`: first-run and steady latency, and the time of each convolution."""
+
+import argparse
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from . import options
+
+if TYPE_CHECKING:
+    from ..models.benchmark import Benchmark
+
+_JSON_VERSION = 1
+
+
+def add_parser(commands: Any) -> None:
+    summary = "measure a compiled model's latency, in all and for each layer"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "bench", help=summary, description=summary
+    )
+    options.add_library(parser)
+    options.add_plans(parser)
+    options.add_shape(parser, "the shape to measure, where the model leaves it open")
+    parser.add_argument(
+        "--runs", type=options.count, default=20, metavar="N", help="steady runs (default: 20)"
+    )
+    parser.add_argument("--json", type=options.path, metavar="FILE", help="also write JSON")
+    parser.add_argument(
+        "--plot", type=options.path, metavar="FILE", help="also draw a .png, .svg or .pdf"
+    )
+    parser.set_defaults(handler=_bench)
+
+
+def _bench(arguments: argparse.Namespace) -> int:
+    from ..models.array_files import sample_inputs
+    from ..models.benchmark import first_run, steady_runs
+    from ..models.files import replacing, require_writable
+    from ..models.interface import complete_shapes
+    from ..models.manifest import read_manifest
+    from .bench_plot import draw, require_plot
+    from .execution import following_convolutions, open_model
+    from .terminal import Activity, counted, interruptible
+
+    specs = read_manifest(arguments.library).inputs
+    shapes = complete_shapes(specs, options.single_shapes(arguments.shape))
+    if arguments.json:
+        require_writable(arguments.json, sparing=(arguments.library, arguments.plans))
+    if arguments.plot:
+        require_plot(arguments.plot)
+        require_writable(arguments.plot, sparing=(arguments.plans, arguments.json))
+    with Activity() as activity:
+        model = open_model(arguments.library, arguments.rpc, arguments.plans, activity)
+        model.set_inputs(sample_inputs(specs, shapes))
+        with following_convolutions(model, activity, "First run"):
+            first = first_run(model)
+        activity.show(f"Timing {counted(arguments.runs, 'run')}")
+        with interruptible():
+            result = steady_runs(model, shapes, first, arguments.runs)
+    _print(result)
+    if arguments.json:
+        with replacing(arguments.json) as draft:
+            draft.write_text(json.dumps({"version": _JSON_VERSION, **asdict(result)}, indent=2))
+    if arguments.plot:
+        with replacing(arguments.plot) as draft:
+            draw(result, draft)
+    return 0
+
+
+def _print(result: "Benchmark") -> None:
+    from ..models.benchmark import SIMULATOR_NOTICE
+    from ..models.interface import format_shapes
+    from .terminal import counted, format_bytes, print_table
+
+    print_table(
+        ("Calls", "ms each", "Workspace", "Solver", "Workload"),
+        [
+            (x.calls, f"{x.time_ms:.3f}", format_bytes(x.workspace_bytes), x.solver, x.workload)
+            for x in result.layers
+        ],
+        numbers=3,
+    )
+    steady = result.steady
+    print(f"\n{result.library} on {result.device}, {format_shapes(result.inputs)}")
+    print(f"First run  {result.first_run_ms:.1f} ms, with {counted(result.finds, 'Find')}")
+    print(
+        f"Steady     {steady.median_ms:.3f} ms, the median of {counted(steady.runs, 'run')} "
+        f"({steady.min_ms:.3f} to {steady.max_ms:.3f})"
+    )
+    print(f"Workspace  {format_bytes(result.workspace_bytes)}")
+    if result.simulated:
+        print(SIMULATOR_NOTICE)

@@ -1,0 +1,74 @@
+"""`tvm-miopen compile`: an ONNX model to a library."""
+
+import argparse
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ..architectures import normalise
+from ..report import Decision
+from ..targets import present_architecture, target
+from . import options
+
+
+def add_parser(commands: Any) -> None:
+    summary = "compile an ONNX model to a library; needs no GPU"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "compile", help=summary, description=summary
+    )
+    parser.add_argument("model", type=options.path, metavar="MODEL.onnx")
+    parser.add_argument("--arch", help="such as gfx1102 (default: that of the GPU present)")
+    parser.add_argument("-o", "--output", type=options.path, required=True, metavar="MODEL.so")
+    options.add_shape(parser, "fix an input's shape, as in x=1,3,224,224; once for each input")
+    parser.set_defaults(handler=_compile)
+
+
+def _compile(arguments: argparse.Namespace) -> int:
+    from ..models.files import require_library_name, require_writable
+    from ..models.generation import installed_generation, require_onnx
+    from .terminal import Activity, format_bytes, print_table
+
+    shapes = options.single_shapes(arguments.shape)
+    require_library_name(arguments.output)
+    require_writable(arguments.output, sparing=(arguments.model,))
+    require_onnx()
+    from ..models.compiler import compile_onnx
+    from ..models.interface import format_shape
+    from ..models.onnx_file import read_onnx
+
+    model = read_onnx(arguments.model)
+    arch = present_architecture() if arguments.arch is None else normalise(arguments.arch)
+    with Activity() as activity:
+        activity.show("Starting TVM")
+        installed_generation()
+        compiled = compile_onnx(model, arguments.output, target(arch), shapes, activity.show)
+
+    ends = {"input": compiled.manifest.inputs, "output": compiled.manifest.outputs}
+    print_table(
+        ("", "Name", "Type", "Shape"),
+        [(end, s.name, s.dtype, format_shape(s.shape)) for end in ends for s in ends[end]],
+    )
+    print()
+    print_report(compiled.decisions)
+    print(f"Wrote {arguments.output} for {arch} ({format_bytes(arguments.output.stat().st_size)}).")
+    return 0
+
+
+def print_report(decisions: Sequence[Decision]) -> None:
+    from .terminal import counted, print_table
+
+    if decisions:
+        print_table(
+            ("Count", "Operator", "Runs on", "Workload"),
+            [
+                (count, d.operator, "MIOpen" if d.offloaded else "TVM", d.description)
+                for d, count in Counter(decisions).items()
+            ],
+            numbers=1,
+        )
+        print()
+    for decision in dict.fromkeys(d for d in decisions if not d.offloaded):
+        print(f"Left to TVM: {decision.operator} {decision.description}: {decision.reason}.")
+    convolutions = [d for d in decisions if d.operator.startswith("conv")]
+    offloaded = sum(decision.offloaded for decision in convolutions)
+    print(f"MIOpen runs {offloaded} of {counted(len(convolutions), 'convolution')}.")

@@ -1,0 +1,60 @@
+"""What `run`, `tune` and `bench` share: opening the library, and showing its first inference."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..models.files import require_file
+from ..models.machines import LocalMachine, RemoteMachine
+from ..models.runner import LoadedModel
+from .terminal import Activity, interruptible
+
+_POLL_SECONDS = 0.25
+
+
+def open_model(
+    library: Path, rpc: tuple[str, int] | None, plans: Path | None, activity: Activity
+) -> LoadedModel:
+    if plans is not None:
+        require_file(plans, "a plan file made by `tvm-miopen tune`")
+    with interruptible():
+        activity.show(f"Connecting to {rpc[0]}:{rpc[1]}" if rpc else "Starting TVM")
+        machine = RemoteMachine(*rpc) if rpc else LocalMachine()
+        activity.show(f"Loading {library.name}")
+        model = LoadedModel(library, machine)
+        if plans is not None:
+            machine.load_plans(plans)
+    return model
+
+
+@contextmanager
+def following_convolutions(model: LoadedModel, activity: Activity, step: str) -> Iterator[None]:
+    """Shows how far the one inference inside the block has come."""
+    total = model.manifest.convolutions
+    # An RPC session answers one call at a time, so it cannot be asked meanwhile.
+    if not total or not isinstance(model.machine, LocalMachine):
+        activity.show(step)
+        with interruptible():
+            yield
+        return
+
+    def calls() -> int:
+        return sum(layer["calls"] for layer in model.machine.stats()["layers"])
+
+    def follow() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            activity.show(step, min(calls() - calls_before, total), total)
+
+    calls_before = calls()
+    activity.show(step, 0, total)
+    finished = threading.Event()
+    follower = threading.Thread(target=follow, daemon=True)
+    follower.start()
+    try:
+        with interruptible():
+            yield
+    finally:
+        finished.set()
+        follower.join()
+    activity.show(step, total, total)

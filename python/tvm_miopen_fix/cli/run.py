@@ -1,0 +1,41 @@
+"""`tvm-miopen run`: one inference, from a file of arrays to a file of arrays."""
+
+import argparse
+from typing import Any
+
+from . import options
+
+
+def add_parser(commands: Any) -> None:
+    summary = "run a compiled model on arrays keyed by their ONNX names"
+    parser: argparse.ArgumentParser = commands.add_parser("run", help=summary, description=summary)
+    options.add_library(parser)
+    parser.add_argument("--inputs", type=options.path, required=True, metavar="IN.npz")
+    parser.add_argument("--outputs", type=options.path, required=True, metavar="OUT.npz")
+    options.add_plans(parser)
+    parser.set_defaults(handler=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from ..models.array_files import read_inputs, write_outputs
+    from ..models.files import require_writable
+    from ..models.interface import format_shape
+    from ..models.manifest import read_manifest
+    from .execution import following_convolutions, open_model
+    from .terminal import Activity, print_table
+
+    inputs = read_inputs(arguments.inputs, read_manifest(arguments.library).inputs)
+    require_writable(
+        arguments.outputs, sparing=(arguments.library, arguments.inputs, arguments.plans)
+    )
+    with Activity() as activity:
+        model = open_model(arguments.library, arguments.rpc, arguments.plans, activity)
+        with following_convolutions(model, activity, "Running"):
+            outputs = model(inputs)
+    write_outputs(arguments.outputs, outputs)
+    print_table(
+        ("Output", "Type", "Shape"),
+        [(name, array.dtype, format_shape(array.shape)) for name, array in outputs.items()],
+    )
+    print(f"Wrote {arguments.outputs}, computed on {model.device_name}.")
+    return 0

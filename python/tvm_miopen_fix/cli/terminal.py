@@ -1,0 +1,93 @@
+"""Tables and progress. Names from users' files are always shown as plain text."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+_UNWRAPPED_WIDTH = 1000
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def format_bytes(size: int) -> str:
+    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >= 2**power:
+            return f"{size / 2**power:.1f} {unit}"
+    return f"{size} B"
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: int = 0) -> None:
+    """The first `numbers` columns are aligned to the right."""
+    columns = [
+        Column(header, justify="right" if index < numbers else "left", overflow="fold")
+        for index, header in enumerate(headers)
+    ]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED_WIDTH)
+    with console.capture() as capture:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+class Activity:
+    """Long work, on standard error: a bar in a terminal, and a line for each change in a log."""
+
+    def __init__(self) -> None:
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn("{task.completed}/{task.total}"),
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._live = self._progress.console.is_interactive
+        self._shown: tuple[str, int] | None = None
+
+    def __enter__(self) -> "Activity":
+        if self._live:
+            self._progress.start()
+            self._progress.console.show_cursor(True)  # It would stay hidden after a kill.
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._progress.stop()
+
+    def show(self, step: str, done: int = 0, total: int | None = None) -> None:
+        if self._shown == (step, done):
+            return
+        if self._shown is None or self._shown[0] != step:
+            for task in self._progress.task_ids:
+                self._progress.remove_task(task)
+            self._progress.add_task(step, total=total)
+        self._progress.update(self._progress.task_ids[0], completed=done)
+        self._shown = (step, done)
+        if not self._live:
+            print(f"{step}: {done}/{total}" if total else f"{step}...", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Lets Ctrl-C end the process at once. Python would wait for a search of minutes to return."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,46 @@
+"""`tvm-miopen tune`: searches once, and writes the plans that later runs start from."""
+
+import argparse
+import os
+from typing import Any
+
+from . import options
+
+
+def add_parser(commands: Any) -> None:
+    summary = "search for each convolution's fastest kernel, and save the plans"
+    parser: argparse.ArgumentParser = commands.add_parser("tune", help=summary, description=summary)
+    options.add_library(parser)
+    parser.add_argument("-o", "--output", type=options.path, required=True, metavar="MODEL.plans")
+    options.add_shape(parser, "a shape to tune for, where the model leaves it open; repeatable")
+    parser.set_defaults(handler=_tune)
+
+
+def _tune(arguments: argparse.Namespace) -> int:
+    from ..models.array_files import sample_inputs
+    from ..models.files import require_writable
+    from ..models.interface import complete_shapes, format_shapes
+    from ..models.manifest import read_manifest
+    from .execution import following_convolutions, open_model
+    from .terminal import Activity, counted, format_bytes
+
+    specs = read_manifest(arguments.library).inputs
+    shape_sets = [complete_shapes(specs, given) for given in options.shape_sets(arguments.shape)]
+    require_writable(arguments.output, sparing=(arguments.library,))
+    os.environ.pop("TVM_MIOPEN_PLANS", None)  # Older plans would take the place of the search.
+    with Activity() as activity:
+        model = open_model(arguments.library, arguments.rpc, None, activity)
+        model.machine.configure("search", "tune")
+        for shapes in shape_sets:
+            model.set_inputs(sample_inputs(specs, shapes))
+            with following_convolutions(model, activity, f"Tuning {format_shapes(shapes)}"):
+                model.infer()
+        activity.show("Writing the plans")
+        model.machine.save_plans(arguments.output)
+    print(
+        f"Wrote {arguments.output} ({format_bytes(arguments.output.stat().st_size)}): "
+        f"{counted(model.machine.stats()['workloads'], 'plan')} for {model.device_name}."
+    )
+    if model.simulated:
+        print("These plans hold the simulator's kernels. Tune again on the GPU that you deploy to.")
+    return 0
