@@ -11,5 +11,8 @@ add_compile_options(-Wall -Wextra)
 # Everything is installed inside the Python package.
 set(PACKAGE_DIR tvm_miopen_fix)
 
+add_subdirectory(src/runtime/contrib/miopen/core)
+add_subdirectory(src/python)
+
 # The simulator is built where it is used, against the headers of the MIOpen that it downloads.
 install(DIRECTORY src/sim/ DESTINATION ${PACKAGE_DIR}/sim/native)

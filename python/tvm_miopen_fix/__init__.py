@@ -1,6 +1,7 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
+from .control import configure, load_plans, save_plans, stats, warm_up
 from .report import offload_report
 from .targets import target
 
-__all__ = ["offload_report", "target"]
+__all__ = ["configure", "load_plans", "offload_report", "save_plans", "stats", "target", "warm_up"]

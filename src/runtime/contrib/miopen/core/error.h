@@ -13,6 +13,8 @@ class __attribute__((visibility("default"))) Error : public std::runtime_error {
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
+  Kind kind() const { return kind_; }
+
   // The name of the Python exception that TVM should raise.
   const char* kind_name() const { return kind_ == Kind::kValue ? "ValueError" : "RuntimeError"; }
 

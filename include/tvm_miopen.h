@@ -1,0 +1,43 @@
+/* Settings, statistics and plan files of the MIOpen back end. Safe to call from any thread. */
+#ifndef TVM_MIOPEN_H_
+#define TVM_MIOPEN_H_
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum {
+  TVM_MIOPEN_OK = 0,
+  TVM_MIOPEN_VALUE_ERROR = 1, /* The caller's mistake. */
+  TVM_MIOPEN_RUNTIME_ERROR = 2
+} tvm_miopen_status;
+
+/* The message of this thread's last failed call, valid until its next one. */
+const char* tvm_miopen_last_error(void);
+
+/* Changes a setting, and overrides its TVM_MIOPEN_* variable. Needs no GPU.
+ *   search           exhaustive, fast, none or tune
+ *   deterministic    true or false
+ *   workspace_limit  a size such as 512MiB, or none
+ *   max_plans        a positive number */
+tvm_miopen_status tvm_miopen_configure(const char* name, const char* value);
+
+/* Points `*json` at the statistics, valid until this thread asks again. Needs no GPU. */
+tvm_miopen_status tvm_miopen_stats(const char** json);
+
+/* Writes every plan found or loaded so far, with its kernels. `count` may be NULL. */
+tvm_miopen_status tvm_miopen_save_plans(const char* path, size_t* count);
+
+/* Adds the plans of a file. One that is damaged, or made for another GPU or MIOpen, gives a warning
+ * on stderr and a count of 0; one that cannot be opened is an error. `count` may be NULL. */
+tvm_miopen_status tvm_miopen_load_plans(const char* path, size_t* count);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TVM_MIOPEN_H_ */

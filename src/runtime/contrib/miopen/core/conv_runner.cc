@@ -1,0 +1,103 @@
+#include "conv_runner.h"
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+#include <variant>
+
+#include "context_pool.h"
+#include "messages.h"
+#include "search.h"
+
+namespace tvm_miopen {
+namespace {
+
+struct ConvCall {
+  const ConvWorkload& workload;
+  const ConvBuffers& buffers;
+  void* stream;
+};
+
+void Launch(Context& context, const ConvPlan& plan, const ConvCall& call) {
+  const auto arguments = SolutionArguments(call.workload, call.buffers);
+  void* workspace = plan.workspace_bytes ? context.workspaces().Of(call.stream).get() : nullptr;
+  TVM_MIOPEN_CALL(miopenRunSolution, context.HandleOn(call.stream), plan.solution.get(),
+                  arguments.size(), arguments.data(), workspace, plan.workspace_bytes);
+}
+
+std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
+                                                     const Settings& settings) {
+  RecipeBook& book = context.book();
+  if (SharedRecipe known = book.Find(call.workload, settings)) return known;
+  const std::lock_guard lock(book.search_mutex());
+  if (SharedRecipe found_meanwhile = book.Find(call.workload, settings)) return found_meanwhile;
+
+  auto outcome = SearchConv(context.HandleOn(call.stream), call.workload, call.buffers, settings,
+                            context.workspaces().Of(call.stream));
+  if (const auto* shortage = std::get_if<OutOfMemory>(&outcome)) return *shortage;
+  return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);
+}
+
+// The best recipe whose workspace can be had, with that workspace reserved.
+SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
+  Settings settings = context.settings();
+  while (true) {
+    const auto outcome = FindOrSearch(context, call, settings);
+    const auto* recipe = std::get_if<SharedRecipe>(&outcome);
+    const size_t bytes = recipe ? (*recipe)->workspace_bytes : std::get<OutOfMemory>(outcome).bytes;
+    if (recipe && context.workspaces().Reserve(call.stream, bytes)) return *recipe;
+
+    settings.workspace_limit = bytes - 1;
+    static std::atomic<bool> warned{false};
+    if (!warned.exchange(true)) {
+      Warn("no GPU memory for a workspace of ", bytes, " bytes, so ", call.workload.ToString(),
+           " and maybe others use a solver that needs less and may be slower.");
+    }
+  }
+}
+
+// MIOpen loads a solution's kernels at its first run, so only a plan that has run is kept.
+void RunRecipe(Context& context, const SharedRecipe& recipe, const ConvCall& call) {
+  miopen::Solution* loaded = nullptr;
+  TVM_MIOPEN_CALL(miopenLoadSolution, &loaded, recipe->solution.data(), recipe->solution.size());
+  ConvPlan plan{miopen::Owned<miopen::Solution>(loaded), recipe->workspace_bytes, nullptr};
+  Launch(context, plan, call);
+  plan.calls = context.book().RecordUse(call.workload, context.device(), recipe);
+  ++*plan.calls;
+  context.Keep(call.workload, std::move(plan));
+}
+
+void PlanAndRun(Context& context, const ConvCall& call) {
+  while (true) {
+    const SharedRecipe recipe = AffordableRecipe(context, call);
+    try {
+      RunRecipe(context, recipe, call);
+      return;
+    } catch (const Error& error) {
+      if (!recipe->from_file) throw;
+      context.book().Remove(call.workload, recipe);
+      static std::atomic<bool> warned{false};
+      if (!warned.exchange(true)) {
+        Warn("the loaded plan for ", call.workload.ToString(),
+             " does not run here, so it is searched for anew. ", error.what());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void RunConv(const ConvWorkload& workload, const ConvBuffers& buffers, int device, void* stream) {
+  const ConvCall call{workload, buffers, stream};
+  Context* context = WarmContext(device);
+  const ConvPlan* plan = context ? context->PlanFor(workload) : nullptr;
+  if (!plan || plan->workspace_bytes > SizeOf(context->workspaces().Of(stream))) {
+    PlanAndRun(ColdContext(device, stream), call);
+    return;
+  }
+  context->PinIfCapturing(stream);
+  Launch(*context, *plan, call);
+  plan->calls->fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace tvm_miopen

@@ -1,0 +1,60 @@
+// A GPU, its memory and its streams, as far as the core needs them.
+#ifndef TVM_MIOPEN_CORE_DEVICE_H_
+#define TVM_MIOPEN_CORE_DEVICE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#pragma GCC visibility push(default)
+namespace tvm_miopen {
+
+// GPUs of one model can run each other's plans.
+struct GpuModel {
+  std::string architecture;  // With its features, such as gfx90a:sramecc+:xnack-.
+  uint32_t compute_units = 0;
+
+  bool operator==(const GpuModel& other) const {
+    return architecture == other.architecture && compute_units == other.compute_units;
+  }
+};
+
+int DeviceCount();
+GpuModel ModelOf(int device);
+
+// Whether the work queued on the stream goes into a HIP graph.
+bool IsCapturing(void* stream);
+
+// Makes a device current, and puts the caller's back afterwards.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  ~DeviceScope();
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+
+ private:
+  int device_;
+  int previous_ = 0;
+};
+
+// Frees through hipFree, which first waits for the work that may still use the memory.
+struct FreeDeviceMemory {
+  size_t bytes = 0;
+  void operator()(void* data) const;
+};
+using DeviceMemory = std::unique_ptr<void, FreeDeviceMemory>;
+
+// On the current device. Null when it is out of memory.
+DeviceMemory TryAllocate(size_t bytes);
+
+inline size_t SizeOf(const DeviceMemory& memory) { return memory ? memory.get_deleter().bytes : 0; }
+
+// The sum over all DeviceMemory.
+size_t DeviceBytesHeld();
+
+}  // namespace tvm_miopen
+#pragma GCC visibility pop
+
+#endif  // TVM_MIOPEN_CORE_DEVICE_H_
