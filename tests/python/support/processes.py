@@ -26,6 +26,7 @@ def run(command, *, env=None, sim_options=None, on_host=False, check=True, timeo
         env={name: str(value) for name, value in environment.items() if value is not None},
         capture_output=True,
         text=True,
+        errors="replace",  # MIOpen logs saved solutions as they are.
         timeout=timeout,
         **options,
     )
