@@ -13,6 +13,7 @@ set(PACKAGE_DIR tvm_miopen_fix)
 
 add_subdirectory(src/runtime/contrib/miopen/core)
 add_subdirectory(src/python)
+add_subdirectory(src/runtime/ffi)
 
 # The simulator is built where it is used, against the headers of the MIOpen that it downloads.
 install(DIRECTORY src/sim/ DESTINATION ${PACKAGE_DIR}/sim/native)

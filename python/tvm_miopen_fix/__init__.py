@@ -1,7 +1,17 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
 from .control import configure, load_plans, save_plans, stats, warm_up
+from .relax import partition_for_miopen
 from .report import offload_report
 from .targets import target
 
-__all__ = ["configure", "load_plans", "offload_report", "save_plans", "stats", "target", "warm_up"]
+__all__ = [
+    "configure",
+    "load_plans",
+    "offload_report",
+    "partition_for_miopen",
+    "save_plans",
+    "stats",
+    "target",
+    "warm_up",
+]

@@ -238,6 +238,10 @@ rocblas_status rocblas_create_handle(rocblas_handle* handle) {
   return status == hipSuccess ? rocblas_status_success : rocblas_status_internal_error;
 }
 
+const char* rocblas_status_to_string(rocblas_status status) {
+  return status == rocblas_status_success ? "success" : "an error of the simulated rocBLAS";
+}
+
 rocblas_status rocblas_destroy_handle(rocblas_handle handle) {
   delete handle;
   return rocblas_status_success;

@@ -11,6 +11,7 @@
 
 #include "miopen_api.h"
 
+#pragma GCC visibility push(default)
 namespace tvm_miopen {
 
 // MIOpen's sizes and strides are ints, and many of its kernels address bytes with one.
@@ -48,5 +49,6 @@ const char* TypeName(miopen::DataType type);
 int64_t ItemsPerCall(int64_t count, int64_t item_bytes);
 
 }  // namespace tvm_miopen
+#pragma GCC visibility pop
 
 #endif  // TVM_MIOPEN_CORE_TENSORS_H_

@@ -1,0 +1,26 @@
+"""`tvm-miopen setup`: gets the linker and the device bitcode, for a machine without ROCm."""
+
+import argparse
+from typing import Any
+
+from .. import compile_tools
+
+
+def add_parser(commands: Any) -> None:
+    summary = "download the linker and device bitcode that compiling needs, without root"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "setup", help=summary, description=summary
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="download them even if this machine has both"
+    )
+    parser.set_defaults(handler=_setup)
+
+
+def _setup(arguments: argparse.Namespace) -> int:
+    if arguments.force or not (compile_tools.find_linker() and compile_tools.find_bitcode()):
+        print(f"Downloading the compile tools into {compile_tools.tools_dir()}", flush=True)
+        compile_tools.download()
+    print(f"Linker:         {compile_tools.require_linker()}")
+    print(f"Device bitcode: {compile_tools.require_bitcode()}")
+    return 0

@@ -1,0 +1,152 @@
+"""Makes TVM's AMDGPU generator produce the right code object, on any machine."""
+
+import functools
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import tvm
+
+from .. import sim
+from ..architectures import normalise, wavefront_size
+from ..targets import PORTABLE_THREAD_LIMIT, present_architecture
+
+_HARDWARE_THREAD_LIMIT = 1024
+
+# TVM asks for the files to link in through a callback that is told nothing about the build.
+_bitcode_files: ContextVar[tuple[str, ...]] = ContextVar("bitcode_files", default=())
+
+
+def install() -> None:
+    if sim.active():
+        sim.install_codegen()
+    generate = tvm.get_global_func("target.build.rocm", allow_missing=True)
+    if generate is None:  # A TVM without LLVM.
+        return
+    hooks = {
+        "target.build.rocm": functools.partial(_generate, generate),
+        "tvm_callback_rocm_bitcode_path": lambda: list(_bitcode_files.get()),
+        "tvm_callback_rocm_get_arch": present_architecture,
+        "tvm_callback_rocm_link": _link,
+    }
+    for name, hook in hooks.items():
+        tvm.register_global_func(name, hook, override=True)
+    _correct_targets_of(tvm.tirx)
+
+
+def _lanes(target: Any) -> int:
+    """The wavefront size of the code that LLVM generates for `target`."""
+    if "+wavefrontsize64" in target.attrs.get("mattr", ()):
+        return 64
+    return wavefront_size(target.attrs["mcpu"])
+
+
+def _correct_targets_of(tirx: Any) -> None:
+    """TVM assumes 64 lanes. On RDNA its reductions would then read lanes that do not exist."""
+    stock_build = tirx.build
+
+    @functools.wraps(stock_build)
+    def build(mod: Any, target: Any = None, *args: Any, **kwargs: Any) -> Any:
+        chosen = tvm.target.Target.current() if target is None else target
+        if isinstance(chosen, str | dict):
+            chosen = tvm.target.Target(chosen)
+        if chosen is not None and chosen.kind.name == "rocm":
+            lanes = _lanes(chosen)
+            if chosen.attrs["thread_warp_size"] != lanes:
+                target = tvm.target.Target({**chosen.export(), "thread_warp_size": lanes})
+        return stock_build(mod, target, *args, **kwargs)
+
+    tirx.build = build
+
+
+def _generate(stock_generate: Any, mod: Any, target: Any) -> Any:
+    assumed, lanes = target.attrs["thread_warp_size"], _lanes(target)
+    if assumed != lanes:  # A function with a target of its own escapes the correction.
+        raise ValueError(
+            f"A kernel's target has thread_warp_size {assumed}, but {target.attrs['mcpu']} has "
+            f"{lanes} lanes, so reductions would be wrong. Set thread_warp_size to {lanes}, or "
+            "use tvm_miopen_fix.target()."
+        )
+    with _bitcode_for(mod, target), _thread_limit_of(target):
+        return stock_generate(mod, target)
+
+
+@contextmanager
+def _thread_limit_of(target: Any) -> Iterator[None]:
+    """TVM marks kernels with the limit of the GPU present, or 256, whatever the target says."""
+    limit = max(target.attrs["max_num_threads"], target.attrs["max_threads_per_block"])
+    assume = tvm.get_global_func("tvm_miopen_fix.rocm.assume_thread_limit", allow_missing=True)
+    possible = _HARDWARE_THREAD_LIMIT if assume or tvm.rocm().exist else PORTABLE_THREAD_LIMIT
+    if limit > possible:
+        raise ValueError(
+            f"The target allows {limit} threads in a block, but kernels compiled here can have "
+            f"{possible} at most. Lower max_num_threads and max_threads_per_block."
+        )
+    if assume is None:
+        yield
+        return
+    assume(limit)
+    try:
+        yield
+    finally:
+        assume(0)
+
+
+@contextmanager
+def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
+    from .. import compile_tools
+
+    # TVM's own operators use LLVM's intrinsics alone, so most builds can do without the library.
+    files = [compile_tools.require_bitcode()] if "__ocml_" in mod.script() else []
+    with tempfile.NamedTemporaryFile("w", suffix=".ll") as options:
+        options.write(_options_module(target, compile_tools.code_object_version()))
+        options.flush()
+        token = _bitcode_files.set((*map(str, files), options.name))
+        try:
+            yield
+        finally:
+            _bitcode_files.reset(token)
+
+
+def _options_module(target: Any, version: int) -> str:
+    """LLVM IR that sets the format's version and the constants that steer the device library.
+
+    ROCm has a file for each constant, but older releases lack those of newer GPUs.
+    """
+    digits = normalise(target.attrs["mcpu"]).removeprefix("gfx")
+    isa = int(digits[:-2]) * 1000 + int(digits[-2], 16) * 100 + int(digits[-1], 16)
+    constants = {
+        "ABI_version": f"i32 {version * 100}",
+        "ISA_version": f"i32 {isa}",
+        "correctly_rounded_sqrt32": "i8 1",
+        "daz_opt": "i8 0",
+        "finite_only_opt": "i8 0",
+        "unsafe_math_opt": "i8 0",
+        "wavefrontsize64": f"i8 {int(_lanes(target) == 64)}",
+    }
+    lines = [
+        f"@__oclc_{name} = linkonce_odr hidden addrspace(4) constant {value}"
+        for name, value in constants.items()
+    ]
+    lines.append("!llvm.module.flags = !{!0}")
+    lines.append(f'!0 = !{{i32 1, !"amdhsa_code_object_version", i32 {version * 100}}}')
+    return "\n".join(lines)
+
+
+def _link(relocatable: bytes) -> bytes:
+    from .. import compile_tools
+
+    linker = compile_tools.require_linker()
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "kernels.o"), Path(folder, "kernels.hsaco")
+        source.write_bytes(bytes(relocatable))
+        # HIP would refuse an undefined symbol too, but without naming it.
+        command = [str(linker), "-shared", "--no-undefined", str(source), "-o", str(result)]
+        finished = subprocess.run(command, capture_output=True, text=True)
+        if finished.returncode != 0:
+            raise RuntimeError(f"{linker} could not link the GPU kernels:\n{finished.stderr}")
+        return result.read_bytes()

@@ -1,0 +1,137 @@
+// The functions that libraries exported by TVM 0.25 and later call by name.
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/extra/c_env_api.h>
+#include <tvm_miopen.h>
+
+#include <algorithm>
+#include <string>
+
+#include "core/messages.h"
+#include "core/operators.h"
+#include "glue.h"
+#include "matmul.h"
+
+namespace tvm_miopen {
+namespace {
+
+namespace ffi = tvm::ffi;
+
+// Inputs, then an output and integers in either order: Relax passes the output last.
+class Arguments {
+ public:
+  Arguments(const ffi::AnyView* values, int count, int inputs) : values_(values) {
+    if (count <= inputs) Refuse("Expected ", inputs + 1, " tensors but got ", count, " arguments.");
+    const bool output_last = values[count - 1].type_index() != ffi::TypeIndex::kTVMFFIInt &&
+                             values[count - 1].type_index() != ffi::TypeIndex::kTVMFFIBool;
+    output_ = &Tensor(values[output_last ? count - 1 : inputs]);
+    integers_ = values + inputs + (output_last ? 0 : 1);
+    integer_count_ = count - inputs - 1;
+  }
+
+  const DLTensor& input(int index) const { return Tensor(values_[index]); }
+  const DLTensor& output() const { return *output_; }
+  int64_t integer(int index) const { return integers_[index].cast<int64_t>(); }
+  int integer_count() const { return integer_count_; }
+
+  void RequireIntegers(int count, const char* meaning) const {
+    if (integer_count_ != count)
+      Refuse("Expected ", meaning, " but got ", integer_count_, " integers.");
+  }
+
+  void* stream() const { return TVMFFIEnvGetStream(kDLROCM, output_->device.device_id); }
+
+ private:
+  static const DLTensor& Tensor(const ffi::AnyView& value) {
+    const auto tensor = value.try_cast<DLTensor*>();
+    if (!tensor || !*tensor) Refuse("Expected a tensor but got ", value.GetTypeKey(), ".");
+    return **tensor;
+  }
+
+  const ffi::AnyView* values_;
+  const DLTensor* output_;
+  const ffi::AnyView* integers_;
+  int integer_count_;
+};
+
+void Convolve(const Arguments& arguments) {
+  constexpr int kFlags = 3;
+  constexpr int kPerAxis = 4;
+  ConvParams params;
+  params.spatial_rank =
+      std::clamp((arguments.integer_count() - kFlags) / kPerAxis, 1, kMaxSpatialRank);
+  arguments.RequireIntegers(kFlags + params.spatial_rank * kPerAxis,
+                            "transposed, channels_last, groups, and for each of 1 to 3 axes a "
+                            "stride, padding, dilation and output padding");
+  params.transposed = arguments.integer(0) != 0;
+  params.channels_last = arguments.integer(1) != 0;
+  params.groups = arguments.integer(2);
+  for (int axis = 0; axis < params.spatial_rank; ++axis) {
+    const int first = kFlags + axis * kPerAxis;
+    params.axes[axis] = {arguments.integer(first), arguments.integer(first + 1),
+                         arguments.integer(first + 2), arguments.integer(first + 3)};
+  }
+  ConvForward(params, arguments.input(0), arguments.input(1), arguments.output(),
+              arguments.stream());
+}
+
+template <SoftmaxKind kKind>
+void Softmax(const Arguments& arguments) {
+  arguments.RequireIntegers(1, "an axis");
+  SoftmaxForward(kKind, arguments.integer(0), arguments.input(0), arguments.output(),
+                 arguments.stream());
+}
+
+void Multiply(const Arguments& arguments) {
+  arguments.RequireIntegers(2, "transpose_a and transpose_b");
+  Matmul({arguments.input(0), arguments.integer(0) != 0},
+         {arguments.input(1), arguments.integer(1) != 0}, arguments.output(), arguments.stream());
+}
+
+void RegisterOperator(const char* name, int inputs, void (*run)(const Arguments&)) {
+  RegisterIfAbsent(name,
+                   ffi::Function::FromPacked([=](const ffi::AnyView* values, int count, ffi::Any*) {
+                     WithTvmErrors([&] { run(Arguments(values, count, inputs)); });
+                   }));
+}
+
+void CheckControl(tvm_miopen_status status) {
+  if (status == TVM_MIOPEN_OK) return;
+  throw ffi::Error(status == TVM_MIOPEN_VALUE_ERROR ? "ValueError" : "RuntimeError",
+                   tvm_miopen_last_error(), "");
+}
+
+void Configure(const std::string& name, const std::string& value) {
+  CheckControl(tvm_miopen_configure(name.c_str(), value.c_str()));
+}
+
+std::string Stats() {
+  const char* json = nullptr;
+  CheckControl(tvm_miopen_stats(&json));
+  return json;
+}
+
+template <tvm_miopen_status (*kTransfer)(const char*, size_t*)>
+int64_t TransferPlans(const std::string& path) {
+  size_t count = 0;
+  CheckControl(kTransfer(path.c_str(), &count));
+  return static_cast<int64_t>(count);
+}
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  RegisterOperator("tvm_miopen_fix.conv.forward", 2, Convolve);
+  RegisterOperator("tvm_miopen_fix.matmul", 2, Multiply);
+  RegisterOperator("tvm.contrib.miopen.softmax.forward", 1, Softmax<SoftmaxKind::kPlain>);
+  RegisterOperator("tvm.contrib.miopen.log_softmax.forward", 1, Softmax<SoftmaxKind::kLog>);
+
+  // The C API again, for use over RPC.
+  using ffi::Function;
+  RegisterIfAbsent("tvm_miopen_fix.configure", Function::FromTyped(Configure));
+  RegisterIfAbsent("tvm_miopen_fix.stats", Function::FromTyped(Stats));
+  RegisterIfAbsent("tvm_miopen_fix.save_plans",
+                   Function::FromTyped(TransferPlans<tvm_miopen_save_plans>));
+  RegisterIfAbsent("tvm_miopen_fix.load_plans",
+                   Function::FromTyped(TransferPlans<tvm_miopen_load_plans>));
+}
+
+}  // namespace
+}  // namespace tvm_miopen

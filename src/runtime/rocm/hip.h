@@ -1,0 +1,116 @@
+// The part of HIP that the ROCm runtime calls and the core does not.
+// tests/python/relax/declarations.cc holds these declarations against the real headers.
+#ifndef TVM_MIOPEN_ROCM_HIP_H_
+#define TVM_MIOPEN_ROCM_HIP_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "core/device.h"
+#include "core/error.h"
+#include "core/hip_api.h"
+#include "core/process.h"
+
+namespace tvm_miopen::rocm {
+
+using hip::Status;
+
+enum class CopyKind { kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3 };
+
+enum class Attribute {
+  kClockRate = 5,
+  kL2CacheSize = 19,
+  kComputeCapabilityMajor = 23,
+  kMaxBlockDimX = 26,
+  kMaxBlockDimY = 27,
+  kMaxBlockDimZ = 28,
+  kMaxThreadsPerBlock = 56,
+  kComputeCapabilityMinor = 61,
+  kMultiprocessorCount = 63,
+  kMaxRegistersPerBlock = 71,
+  kMaxSharedMemoryPerBlock = 74,
+  kWarpSize = 87,
+};
+
+// The keys in the list that passes a kernel its arguments as one buffer.
+constexpr uintptr_t kLaunchBufferPointer = 1;
+constexpr uintptr_t kLaunchBufferSize = 2;
+constexpr uintptr_t kLaunchEnd = 3;
+
+// clang-format off
+#define TVM_MIOPEN_RUNTIME_FUNCTIONS(F)                                                            \
+  F(hipRuntimeGetVersion, Status(int*))                                                            \
+  F(hipDriverGetVersion, Status(int*))                                                             \
+  F(hipDeviceGetAttribute, Status(int*, Attribute, int))                                           \
+  F(hipDeviceGetName, Status(char*, int, int))                                                     \
+  F(hipMemGetInfo, Status(size_t*, size_t*))                                                       \
+  F(hipHostMalloc, Status(void**, size_t, unsigned))                                               \
+  F(hipHostFree, Status(void*))                                                                    \
+  F(hipMemcpyAsync, Status(void*, const void*, size_t, CopyKind, void*))                           \
+  F(hipMemcpyPeerAsync, Status(void*, int, const void*, int, size_t, void*))                       \
+  F(hipStreamCreate, Status(void**))                                                               \
+  F(hipStreamDestroy, Status(void*))                                                               \
+  F(hipStreamSynchronize, Status(void*))                                                           \
+  F(hipStreamWaitEvent, Status(void*, void*, unsigned))                                            \
+  F(hipEventCreate, Status(void**))                                                                \
+  F(hipEventDestroy, Status(void*))                                                                \
+  F(hipEventRecord, Status(void*, void*))                                                          \
+  F(hipEventSynchronize, Status(void*))                                                            \
+  F(hipEventElapsedTime, Status(float*, void*, void*))                                             \
+  F(hipModuleLoadData, Status(void**, const void*))                                                \
+  F(hipModuleUnload, Status(void*))                                                                \
+  F(hipModuleGetFunction, Status(void**, void*, const char*))                                      \
+  F(hipModuleLaunchKernel,                                                                         \
+    Status(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,     \
+           void**, void**))
+// clang-format on
+
+struct RuntimeFunctions {
+  RocmLibrary library = hip::Api().library;
+  TVM_MIOPEN_RUNTIME_FUNCTIONS(TVM_MIOPEN_REQUIRED)
+};
+
+// Opens HIP at the first call, and throws if it is not there.
+inline const RuntimeFunctions& Runtime() {
+  static const RuntimeFunctions functions;
+  return functions;
+}
+
+#define TVM_MIOPEN_CALL_RUNTIME(function, ...) \
+  hip::Check(#function, Runtime().function(__VA_ARGS__))
+
+// For destructors. After a fork or during exit, what `release` would free goes with the process.
+template <typename Release>
+void ReleaseQuietly(const Release& release) noexcept {
+  try {
+    const CallScope call;
+    release();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+struct DestroyEvent {
+  void operator()(void* event) const {
+    ReleaseQuietly([&] { Runtime().hipEventDestroy(event); });
+  }
+};
+using Event = std::unique_ptr<void, DestroyEvent>;
+
+// On the current device.
+inline Event MakeEvent() {
+  void* event = nullptr;
+  TVM_MIOPEN_CALL_RUNTIME(hipEventCreate, &event);
+  return Event(event);
+}
+
+// Without its features: gfx90a, not gfx90a:sramecc+:xnack-.
+inline std::string DeviceArchitecture(int device) {
+  const std::string name = ModelOf(device).architecture;
+  return name.substr(0, name.find(':'));
+}
+
+}  // namespace tvm_miopen::rocm
+
+#endif  // TVM_MIOPEN_ROCM_HIP_H_

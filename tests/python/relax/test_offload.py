@@ -1,0 +1,127 @@
+"""Layouts, symbolic sizes and fallbacks that only Relax can express."""
+
+import numpy as np
+import pytest
+import tvm
+from tvm import relax
+
+import tvm_miopen_fix
+from support.relax_models import (
+    assert_close,
+    constant,
+    kernel_calls,
+    load,
+    module,
+    nn,
+    on_cpu,
+    on_gpu,
+    random,
+    symbol,
+)
+from tvm_miopen_fix import offload_report, partition_for_miopen
+
+
+def arranged(array, source, destination):
+    return np.ascontiguousarray(array.transpose([source.index(axis) for axis in destination]))
+
+
+def compare_layouts(operator, layouts, dtype="float32", **options):
+    """Runs a convolution in `layouts` against the CPU in channels first. Returns the decision."""
+    data_layout, kernel_layout, out_layout = layouts
+    plain_kernel = "IOHW" if operator is nn.conv2d_transpose else "OIHW"
+    x, weight = random(2, 4, 5, 6, dtype=dtype), random(4, 4, 2, 3, dtype=dtype)
+    plain = module(
+        lambda x: operator(x, relax.const(weight, dtype), **options), x.shape, dtype=dtype
+    )
+
+    def body(x):
+        given = relax.const(arranged(weight, plain_kernel, kernel_layout), dtype)
+        names = {"data_layout": data_layout, "kernel_layout": kernel_layout}
+        return operator(x, given, out_layout=out_layout, **names, **options)
+
+    given = arranged(x, "NCHW", data_layout)
+    with offload_report() as decisions:
+        run = on_gpu(module(body, given.shape, dtype=dtype))
+    assert_close(run(given), arranged(on_cpu(plain)(x), "NCHW", out_layout))
+    (decision,) = decisions
+    return decision
+
+
+@pytest.mark.parametrize("operator", [nn.conv2d, nn.conv2d_transpose])
+@pytest.mark.parametrize(
+    "layouts", [("NHWC", "HWIO", "NHWC"), ("NCHW", "HWOI", "NHWC"), ("WHCN", "OIWH", "CNWH")]
+)
+def test_any_order_of_axes_goes_to_miopen(operator, layouts):
+    assert compare_layouts(operator, layouts, strides=(2, 1), padding=(1, 0, 0, 2)).offloaded
+
+
+@pytest.mark.parametrize(
+    ("operator", "layouts", "dtype", "options", "reason"),
+    [
+        (nn.conv2d, ("NCHW", "OIHW", "NCHW"), "float64", {"padding": 1}, "float64"),
+        (nn.conv2d, ("NHWC", "HWIO", "NCHW"), "uint8", {"out_dtype": "int32"}, "uint8"),
+        (nn.conv2d_transpose, ("NHWC", "HWOI", "NHWC"), "int8", {"out_dtype": "int32"}, "int8"),
+    ],
+)
+def test_what_miopen_lacks_runs_on_tvm_and_is_reported(operator, layouts, dtype, options, reason):
+    assert reason in compare_layouts(operator, layouts, dtype, **options).reason
+
+
+def test_channels_last_network_has_no_transposes():
+    def body(x):
+        options = {"data_layout": "NHWC", "kernel_layout": "HWIO"}
+        y = nn.relu(nn.conv2d(x, constant(3, 3, 2, 4), padding=1, **options) + constant(4))
+        y = nn.conv2d(y, constant(3, 3, 1, 4), padding=1, groups=4, **options)
+        return nn.conv2d_transpose(y, constant(2, 2, 4, 3), strides=2, **options)
+
+    mod = module(body, (1, 4, 4, 2))
+    assert "permute_dims" not in partition_for_miopen(mod).script()
+    assert kernel_calls(tvm.compile(mod, tvm_miopen_fix.target())) == 1
+
+
+def test_symbolic_sizes_get_one_plan_for_each_shape():
+    def body(x):
+        y = nn.conv2d(x, constant(3, 5, 3, 3), strides=2, padding=(0, 1, 1, 0))
+        return nn.relu(y + constant(3, 1, 1))
+
+    run = on_gpu(module(body, (symbol("n"), 5, symbol("h"), symbol("w"))))
+    before = tvm_miopen_fix.stats()["finds"]
+    for shape in [(1, 5, 6, 7), (3, 5, 9, 4)]:
+        expected = on_cpu(module(body, shape))(random(*shape))
+        assert_close(run(random(*shape)), expected)
+        assert_close(run(random(*shape)), expected)
+    assert run(random(0, 5, 6, 7)).shape == (0, 3, 3, 3)
+    assert tvm_miopen_fix.stats()["finds"] - before == 2
+
+
+def test_unknown_shapes_and_split_layouts_are_reported():
+    def unknown(x):
+        return nn.softmax(nn.conv2d(relax.op.reshape(x, shape), constant(2, 2, 1, 1)))
+
+    def split(x):
+        layouts = {"data_layout": "NCHW2c", "kernel_layout": "OIHW2i"}
+        return nn.conv2d(x, constant(4, 2, 1, 1, 2), **layouts)
+
+    shape = relax.Var("shape", relax.ShapeType(ndim=4))
+    with offload_report() as decisions:
+        partition_for_miopen(module(unknown, (8,)))
+        partition_for_miopen(module(split, (1, 2, 3, 3, 2)))
+    assert [decision.operator for decision in decisions] == ["conv2d", "softmax", "conv2d"]
+    for decision, words in zip(decisions, ["not known", "not known", "split axes"], strict=True):
+        assert words in decision.reason
+
+
+def test_code_outside_dataflow_blocks_is_offloaded():
+    mod = module(lambda x: nn.relu(nn.conv1d(x, constant(2, 2, 3)) + constant(2, 1)), (1, 2, 8))
+    executable = tvm.compile(relax.transform.ToNonDataflow()(mod), tvm_miopen_fix.target())
+    assert kernel_calls(executable) == 1
+    assert_close(load(executable, tvm.rocm())(random(1, 2, 8)), on_cpu(mod)(random(1, 2, 8)))
+
+
+@pytest.mark.parametrize("libs", [[], ["miopen"], ["rocblas"], ["miopen", "rocblas"]])
+def test_libs_choose_the_offloads(libs):
+    mod = module(lambda x: nn.softmax(relax.op.matmul(x, constant(4, 3))), (2, 4))
+    executable = tvm.compile(mod, tvm.target.Target({"kind": "rocm", "libs": libs}))
+    assert ("miopen.softmax" in executable.as_text()) == ("miopen" in libs)
+    assert ("tvm_miopen_fix.matmul" in executable.as_text()) == ("rocblas" in libs)
+    assert_close(load(executable, tvm.rocm())(random(2, 4)), on_cpu(mod)(random(2, 4)))
