@@ -12,6 +12,7 @@ add_compile_options(-Wall -Wextra)
 set(PACKAGE_DIR tvm_miopen_fix)
 
 add_subdirectory(src/runtime/contrib/miopen/core)
+add_subdirectory(src/runtime/contrib/miopen)
 add_subdirectory(src/python)
 add_subdirectory(src/runtime/ffi)
 

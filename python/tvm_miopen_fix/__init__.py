@@ -1,5 +1,6 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
+from . import relay
 from .control import configure, load_plans, save_plans, stats, warm_up
 from .relax import partition_for_miopen
 from .report import offload_report
@@ -15,3 +16,5 @@ __all__ = [
     "target",
     "warm_up",
 ]
+
+relay.install()

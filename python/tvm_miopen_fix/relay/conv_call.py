@@ -1,0 +1,116 @@
+"""Reads one of Relay's six convolution operators into the form that both generations share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..convolution import Axis, Convolution
+from .hooks import static_shape
+
+
+@dataclass(frozen=True)
+class ConvCall:
+    """A convolution, and the layouts that the model keeps its tensors in."""
+
+    convolution: Convolution
+    data_layout: str
+    kernel_layout: str
+    out_layout: str
+
+    @classmethod
+    def read(cls, operator: str, attrs: Any, data: Any, weight: Any, out: Any) -> "ConvCall":
+        """`data`, `weight` and `out` are tensors or tensor types."""
+        rank = int(operator[len("conv")])
+        transposed = operator.endswith("_transpose")
+        padding = _repeated(attrs.padding, 2 * rank)
+        axes = zip(
+            _repeated(attrs.strides, rank),
+            padding[:rank],
+            padding[rank:],
+            _repeated(attrs.dilation, rank),
+            _repeated(attrs.output_padding if transposed else [0], rank),
+            strict=True,
+        )
+        convolution = Convolution(
+            axes=tuple(Axis(*axis) for axis in axes),
+            data_dtype=data.dtype,
+            weight_dtype=weight.dtype,
+            out_dtype=out.dtype,
+            groups=int(attrs.groups),
+            transposed=transposed,
+            channels_last=attrs.data_layout.endswith("C"),
+        )
+        layouts = (attrs.data_layout, attrs.kernel_layout, attrs.out_layout or attrs.data_layout)
+        return cls(convolution, *map(str, layouts))
+
+    @property
+    def spatial(self) -> str:
+        """The letters of the spatial axes."""
+        return "DHW"[-len(self.convolution.axes) :]
+
+    @property
+    def miopen_kernel_layout(self) -> str:
+        outer, inner = "IO" if self.convolution.transposed else "OI"
+        if self.convolution.channels_last:
+            return outer + self.spatial + inner
+        return outer + inner + self.spatial
+
+    @property
+    def has_plain_layouts(self) -> bool:
+        """False for blocked layouts such as NCHW4c."""
+        activations, weights = sorted("NC" + self.spatial), sorted("OI" + self.spatial)
+        return (
+            sorted(self.data_layout) == sorted(self.out_layout) == activations
+            and sorted(self.kernel_layout) == weights
+        )
+
+    def why_unsupported(self) -> str | None:
+        """The reason to leave this call to TVM, or None when MIOpen takes it."""
+        if self.data_layout not in (f"NC{self.spatial}", f"N{self.spatial}C"):
+            return f"MIOpen has no {self.data_layout} layout"
+        if self.out_layout != self.data_layout:
+            return f"MIOpen has no convolution from {self.data_layout} to {self.out_layout}"
+        if not self.has_plain_layouts:
+            return f"MIOpen has no {self.kernel_layout} layout"
+        return self.convolution.why_unsupported()
+
+    def arrange_weights(self, ops: Any, weight: Any, weight_type: Any, data_type: Any) -> Any:
+        """`weight` in `miopen_kernel_layout`. `ops` is `relay` or `topi`, to suit `weight`."""
+        layout = self.kernel_layout
+        sizes = dict(zip(layout, static_shape(weight_type), strict=True))
+        channels = static_shape(data_type)[self.data_layout.index("C")]
+        # Relay also writes depthwise weights as [channels, multiplier, ...].
+        depthwise = not self.convolution.transposed and 1 < self.convolution.groups == channels
+        if depthwise and (multiplier := sizes["I"] or 1) > 1:
+            plain = "OI" + self.spatial
+            shape = [self.convolution.groups * multiplier, 1, *(sizes[a] for a in self.spatial)]
+            weight, layout = ops.reshape(_transpose(ops, weight, layout, plain), shape), plain
+        return _transpose(ops, weight, layout, self.miopen_kernel_layout)
+
+    def output_shape(self, data: Any, weight: Any, total_padding: list[int]) -> list[Any]:
+        """In `out_layout`, for weights from `arrange_weights` and each axis's padding in all."""
+        x = dict(zip(self.data_layout, data.shape, strict=True))
+        w = dict(zip(self.miopen_kernel_layout, weight.shape, strict=True))
+        convolution = self.convolution
+        y = {"N": x["N"], "C": w["O"] * convolution.groups if convolution.transposed else w["O"]}
+        for name, axis, padding in zip(self.spatial, convolution.axes, total_padding, strict=True):
+            window = (w[name] - 1) * axis.dilation + 1
+            if convolution.transposed:
+                y[name] = (x[name] - 1) * axis.stride + window - padding + axis.output_padding
+            else:
+                y[name] = (x[name] + padding - window) // axis.stride + 1
+        return [y[name] for name in self.out_layout]
+
+    @property
+    def total_padding(self) -> list[int]:
+        return [axis.pad_before + axis.pad_after for axis in self.convolution.axes]
+
+
+def _repeated(values: Any, length: int) -> list[int]:
+    """Relay lets one value stand for all axes, and one for each axis stand for both its sides."""
+    return ([int(value) for value in values] * length)[:length]
+
+
+def _transpose(ops: Any, tensor: Any, source: str, wanted: str) -> Any:
+    if source == wanted:
+        return tensor
+    return ops.transpose(tensor, [source.index(name) for name in wanted])

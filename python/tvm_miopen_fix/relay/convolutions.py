@@ -1,0 +1,96 @@
+"""Sends Relay's convolutions to MIOpen."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import tvm
+from tvm import relay, te, topi
+
+from ..convolution import CONV_FUNCTION
+from ..report import Decision, record
+from .conv_call import ConvCall
+from .fallback import fallback_strategy
+from .hooks import describe, hook_legalize, hook_strategy, single_strategy, static_shape
+
+# TVM mislabels the bfloat16 tensors of a packed call, so the function's name carries the type.
+_BFLOAT16_FUNCTION = f"{CONV_FUNCTION}_bfloat16"
+_OPERATORS = [f"conv{rank}d{suffix}" for rank in (1, 2, 3) for suffix in ("", "_transpose")]
+
+
+def install() -> None:
+    for operator in _OPERATORS:
+        hook_legalize(operator, partial(_legalize, operator))
+        hook_strategy(operator, partial(_choose, operator))
+
+
+def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
+    """Rearranges the weights in the graph, where constant folding does it once and for all."""
+    call = ConvCall.read(operator, attrs, *types)
+    reason = call.why_unsupported()
+    description = f"{describe(types[0])} {call.data_layout}, weights {describe(types[1])}"
+    record(Decision(operator, description, reason))
+    if reason:
+        return None  # TVM's rules pad and transpose for kernels that the fallback does not need.
+
+    data, weight = inputs
+    arranged = call.arrange_weights(relay, weight, types[1], types[0])
+    if arranged.same_as(weight):
+        return None
+    fields = {name: getattr(attrs, name) for name in attrs.keys()}  # noqa: SIM118 (not a dict)
+    fields["kernel_layout"] = call.miopen_kernel_layout
+    return getattr(relay.nn, operator)(data, arranged, **fields)
+
+
+def _choose(
+    operator: str, attrs: Any, inputs: Any, out_type: Any, tvm_kernels: Callable[[], Any]
+) -> Any:
+    call = ConvCall.read(operator, attrs, inputs[0], inputs[1], out_type)
+    if call.why_unsupported():
+        return fallback_strategy(call, tvm_kernels)
+
+    def compute(tensors: Any) -> Any:
+        result = _call_miopen(call, *tensors)
+        _check_inferred_shape(operator, result, out_type)
+        return result
+
+    return single_strategy(f"{operator}.miopen", compute)
+
+
+def _call_miopen(call: ConvCall, data: Any, weight: Any) -> Any:
+    convolution = call.convolution
+    # Nothing is left to arrange, unless the Legalize pass was off.
+    weight = call.arrange_weights(topi, weight, weight, data)
+    padding = [2 * side for side in convolution.symmetric_padding()]
+    function = _BFLOAT16_FUNCTION if data.dtype == "bfloat16" else CONV_FUNCTION
+    computed = te.extern(
+        call.output_shape(data, weight, padding),
+        [data, weight],
+        lambda ins, outs: tvm.tir.call_packed(
+            function, *ins, *outs, *convolution.packed_arguments()
+        ),
+        dtype=convolution.out_dtype,
+        name="miopen_conv",
+    )
+    if padding == call.total_padding:
+        return computed
+
+    offsets = dict(zip(call.spatial, convolution.crop_offsets(), strict=True))
+    return te.compute(
+        call.output_shape(data, weight, call.total_padding),
+        lambda *at: computed(
+            *(index + offsets.get(name, 0) for index, name in zip(at, call.out_layout, strict=True))
+        ),
+        name="crop",
+        tag=topi.tag.INJECTIVE,
+    )
+
+
+def _check_inferred_shape(operator: str, result: Any, out_type: Any) -> None:
+    """Left to itself, Relay forgets the groups of a transposed convolution, among other slips."""
+    sizes = zip(static_shape(result), static_shape(out_type), strict=True)
+    if any(None not in pair and pair[0] != pair[1] for pair in sizes):
+        raise ValueError(
+            f"nn.{operator} gives {describe(result)}, but Relay inferred {describe(out_type)}. "
+            "Give the operator its `channels` and `kernel_size`."
+        )

@@ -1,0 +1,41 @@
+"""Keeps matrix products working on targets that name rocBLAS beside MIOpen.
+
+TVM's rocBLAS runtime has float32 only, yet its strategies send it every type, and fail on sizes
+that are known only at run time.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm.contrib import rocblas
+from tvm.target import Target
+
+from .hooks import hook_strategy, single_strategy, static_shape
+
+
+def install() -> None:
+    hook_strategy("dense", _choose_dense)
+    hook_strategy("batch_matmul", _choose_batch_matmul)
+
+
+def _rocblas_takes(inputs: Any, out_type: Any) -> bool:
+    dtypes = {tensor.dtype for tensor in (*inputs, out_type)}
+    return "rocblas" in Target.current().libs and dtypes == {"float32"}
+
+
+def _choose_dense(_attrs: Any, inputs: Any, out_type: Any, tvm_kernels: Callable[[], Any]) -> Any:
+    if not _rocblas_takes(inputs, out_type):
+        return tvm_kernels()
+    return single_strategy("dense.rocblas", lambda tensors: rocblas.matmul(*tensors, transb=True))
+
+
+def _choose_batch_matmul(
+    attrs: Any, inputs: Any, out_type: Any, tvm_kernels: Callable[[], Any]
+) -> Any:
+    first_batch, second_batch = (static_shape(tensor)[0] for tensor in inputs)
+    usual_form = attrs.transpose_b and not attrs.transpose_a and first_batch == second_batch
+    if not (usual_form and _rocblas_takes(inputs, out_type)):
+        return tvm_kernels()
+    return single_strategy(
+        "batch_matmul.rocblas", lambda tensors: rocblas.batch_matmul(*tensors, transb=True)
+    )

@@ -1,0 +1,36 @@
+"""Softmax and log-softmax."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tvm.contrib import miopen
+
+from ..report import Decision, record
+from .hooks import describe, hook_legalize, hook_strategy, single_strategy
+
+
+def install() -> None:
+    for operator in ("softmax", "log_softmax"):
+        hook_legalize(operator, partial(_report, operator))
+        hook_strategy(operator, partial(_choose, operator))
+
+
+def _why_unsupported(dtype: str) -> str | None:
+    return None if dtype in ("float32", "float16") else f"MIOpen has no {dtype} softmax"
+
+
+def _report(operator: str, attrs: Any, _inputs: Any, types: Any) -> None:
+    description = f"{describe(types[0])}, axis {attrs.axis}"
+    record(Decision(operator, description, _why_unsupported(types[0].dtype)))
+
+
+def _choose(
+    operator: str, attrs: Any, inputs: Any, _out_type: Any, tvm_kernels: Callable[[], Any]
+) -> Any:
+    if _why_unsupported(inputs[0].dtype):
+        return tvm_kernels()
+    call_miopen = getattr(miopen, operator)
+    return single_strategy(
+        f"{operator}.miopen", lambda tensors: call_miopen(tensors[0], attrs.axis)
+    )

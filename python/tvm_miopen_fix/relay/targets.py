@@ -1,0 +1,39 @@
+"""Mends the two things that TVM guesses about a ROCm target."""
+
+from typing import Any
+
+import tvm
+from tvm.target import Target
+
+from ..architectures import device_architecture, wavefront_size
+from ..targets import present_architecture
+
+# Stands for a missing -mcpu until the target is used. Merely to parse one, as `tvm.testing` does,
+# is no mistake, and TVM would drop the message of an error raised there.
+_NO_GPU = "gfxunknown"
+
+_canon_target = Target.canon_target
+
+
+def install() -> None:
+    # TVM asks this when -mcpu is missing. Its own answer is gfx900 unless `rocminfo` runs.
+    tvm.register_func(
+        "tvm_callback_rocm_get_arch", lambda: device_architecture() or _NO_GPU, override=True
+    )
+    # Every way to compile passes its target through here.
+    Target.canon_target = staticmethod(lambda target: _mended(_canon_target(target)))
+
+
+def uses_miopen(target: Any) -> bool:
+    return target is not None and target.kind.name == "rocm" and "miopen" in target.libs
+
+
+def _mended(target: Any) -> Any:
+    if target is None or target.kind.name != "rocm":
+        return target
+    arch = present_architecture() if target.mcpu == _NO_GPU else target.mcpu
+    # TVM assumes 64 lanes. On RDNA its reductions would then lose half of their terms.
+    lanes = 64 if "+wavefrontsize64" in target.mattr else wavefront_size(arch)
+    if (target.mcpu, target.thread_warp_size) == (arch, lanes):
+        return target
+    return Target({**target.export(), "mcpu": arch, "thread_warp_size": lanes})

@@ -1,0 +1,14 @@
+// Each file of entry points has one function that registers them with TVM.
+#ifndef TVM_MIOPEN_ENTRY_POINTS_H_
+#define TVM_MIOPEN_ENTRY_POINTS_H_
+
+namespace tvm_miopen::relay {
+
+void RegisterConvolutions();
+void RegisterSoftmax();
+void RegisterControl();
+void RegisterKernelLoader();
+
+}  // namespace tvm_miopen::relay
+
+#endif  // TVM_MIOPEN_ENTRY_POINTS_H_

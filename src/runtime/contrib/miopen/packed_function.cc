@@ -1,0 +1,102 @@
+#include "packed_function.h"
+
+#include <exception>
+
+#include "core/messages.h"
+
+namespace tvm_miopen::relay {
+namespace {
+
+struct Definition {
+  const char* name;
+  void (*body)(const Call&);
+};
+
+// TVM chooses the Python exception by the word that a message starts with.
+int ReportToTvm(const char* kind, const char* message) {
+  TVMAPISetLastError((std::string(kind) + ": " + message).c_str());
+  return -1;
+}
+
+int Dispatch(TVMValue* values, int* type_codes, int count, void* result, void* resource) {
+  const auto& definition = *static_cast<const Definition*>(resource);
+  try {
+    definition.body(Call(definition.name, values, type_codes, count, result));
+    return 0;
+  } catch (const Error& error) {
+    return ReportToTvm(error.kind_name(), error.what());
+  } catch (const std::exception& error) {
+    return ReportToTvm("RuntimeError", error.what());
+  }
+}
+
+}  // namespace
+
+Value IntValue(int64_t number) {
+  Value result{{}, kInt};
+  result.value.v_int64 = number;
+  return result;
+}
+
+Value TextValue(const char* text) {
+  Value result{{}, kString};
+  result.value.v_str = text;
+  return result;
+}
+
+Value PointerValue(void* pointer) {
+  Value result{{}, kOpaqueHandle};
+  result.value.v_handle = pointer;
+  return result;
+}
+
+void Call::ExpectCount(int expected) const {
+  if (count_ != expected) Refuse(function_, " takes ", expected, " arguments, not ", count_, ".");
+}
+
+bool Call::Bool(int index) const {
+  if (TypeAt(index) != kBool) RefuseArgument(index, "an integer");
+  return static_cast<uint8_t>(values_[index].v_int64) != 0;
+}
+
+void* Call::Pointer(int index) const {
+  if (TypeAt(index) != kOpaqueHandle || values_[index].v_handle == nullptr) {
+    RefuseArgument(index, "a pointer");
+  }
+  return values_[index].v_handle;
+}
+
+std::string Call::Text(int index) const {
+  if (TypeAt(index) == kInt || TypeAt(index) == kBool) return std::to_string(Int(index));
+  if (TypeAt(index) != kString) RefuseArgument(index, "a string");
+  return values_[index].v_str;
+}
+
+void Call::Return(Value result) const {
+  Check(TVMCFuncSetReturn(result_, &result.value, &result.type_code, 1));
+}
+
+void Call::RefuseArgument(int index, const char* expected) const {
+  Refuse("Argument ", index, " of ", function_, " must be ", expected, ".");
+}
+
+void Register(const char* name, void (*body)(const Call&)) {
+  void* function = nullptr;
+  Check(TVMFuncCreateFromCFunc(
+      Dispatch, new Definition{name, body},
+      [](void* definition) { delete static_cast<Definition*>(definition); }, &function));
+  const Reference reference(function);
+  Check(TVMFuncRegisterGlobal(name, function, /*replace=*/1));
+}
+
+void* FindFunction(const char* name) {
+  void* function = nullptr;
+  Check(TVMFuncGetGlobal(name, &function));
+  return function;
+}
+
+void Check(int status) {
+  if (status != 0) Fail(TVMGetLastError());
+}
+
+}  // namespace tvm_miopen::relay

@@ -1,0 +1,23 @@
+// Replaces TVM's file of this name. Both functions take (x, y, axis).
+#include "core/operators.h"
+#include "entry_points.h"
+#include "packed_function.h"
+#include "tvm_versions.h"
+
+namespace tvm_miopen::relay {
+namespace {
+
+template <SoftmaxKind kKind>
+void Softmax(const Call& call) {
+  call.ExpectCount(3);
+  SoftmaxForward(kKind, call.Int(2), call.Tensor(0), call.Tensor(1), CurrentStream());
+}
+
+}  // namespace
+
+void RegisterSoftmax() {
+  Register("tvm.contrib.miopen.softmax.forward", Softmax<SoftmaxKind::kPlain>);
+  Register("tvm.contrib.miopen.log_softmax.forward", Softmax<SoftmaxKind::kLog>);
+}
+
+}  // namespace tvm_miopen::relay
