@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import SetupError
-from . import bench, compile, run, setup, sim, tune
+from . import bench, compile, doctor, run, setup, sim, tune
 
-_COMMANDS = (compile, run, tune, bench, setup, sim)
+_COMMANDS = (compile, run, tune, bench, doctor, setup, sim)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,75 @@
+"""`tvm-miopen doctor`: what is installed, what is wrong, and how to mend it."""
+
+import argparse
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..doctor.findings import Finding
+
+_TOPIC_WIDTH = 24
+_PROBE_SECONDS = 120
+_SELF_TEST_SECONDS = 3600  # A cold MIOpen compiles and tunes each form.
+
+
+def add_parser(commands: Any) -> None:
+    summary = "check the set-up, and give a cure for each problem"
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "doctor", help=summary, description=summary
+    )
+    parser.add_argument(
+        "--self-test",
+        action="store_true",
+        help="also run each form of convolution, and an export and reload, on the GPU",
+    )
+    parser.set_defaults(handler=_doctor)
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from ..doctor.findings import REPORT_IT, from_child
+    from .terminal import counted
+
+    problems = _print(_examine())
+    if arguments.self_test and problems:
+        print("\nThe self-test was not run: mend the problems above first.")
+    elif arguments.self_test:
+        print("\nSelf-test (a first search can take minutes)", flush=True)
+        problems = _print(from_child("self_test", "Self-test", REPORT_IT, _SELF_TEST_SECONDS))
+    print(f"\n{counted(problems, 'problem')} found." if problems else "\nNo problems found.")
+    return 1 if problems else 0
+
+
+def _examine() -> Iterator["Finding"]:
+    from .. import sim
+    from ..doctor import host
+    from ..doctor.findings import Finding, from_child
+
+    yield from host.check_package()
+    yield from from_child("tvm_install", "TVM", "Reinstall or rebuild TVM.", _PROBE_SECONDS)
+    if not sim.active():
+        yield from host.check_driver()
+    yield from host.check_override()
+    cure = "Look at `dmesg`, and check that `rocminfo` works."
+    yield from from_child("rocm", "ROCm", cure, _PROBE_SECONDS)
+    yield from host.check_variables()
+    yield from host.check_folders()
+    try:
+        yield from host.check_compile_tools()
+    except ValueError as error:
+        yield Finding("FAIL", "Compile tools", str(error), "Correct or unset it.")
+
+
+def _print(findings: Iterable["Finding"]) -> int:
+    """Prints each finding as it comes, and counts the problems."""
+    home = os.environ.get("HOME", "").rstrip("/")
+    problems = 0
+    for finding in findings:
+        problems += finding.status == "FAIL"
+        head = f"{finding.status:<4}  {finding.topic:<{_TOPIC_WIDTH}}  "
+        lines = finding.detail.splitlines() + ([f"-> {finding.cure}"] if finding.cure else [])
+        text = head + f"\n{' ' * len(head)}".join(lines)
+        # The report is for pasting in public, so it leaves out the user's name.
+        print(re.sub(rf"(?<=[ =]){re.escape(home)}/", "~/", text) if home else text, flush=True)
+    return problems

@@ -1,0 +1,88 @@
+"""Checks TVM, and that this package is active in it. Runs in a process of its own."""
+
+import importlib.util
+import warnings
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ..convolution import CONV_FUNCTION
+from ..models.generation import (
+    INSTALL_ONNX,
+    INSTALL_ONNX_FOR_RELAY,
+    INSTALL_TVM,
+    installed_generation,
+    summarise,
+)
+from .findings import Finding, send_to_parent
+
+_REINSTALL = "Use TVM 0.14 to 0.19 or 0.25 to 0.27, and reinstall tvm-miopen-fix beside it."
+
+
+def check() -> Iterator[Finding]:
+    try:
+        with warnings.catch_warnings(record=True) as complaints:
+            warnings.simplefilter("always")
+            import tvm
+
+            relay = installed_generation().NAME == "relay"
+    except Exception as error:  # A broken TVM fails in any way.
+        yield Finding("FAIL", "TVM", summarise(error), INSTALL_TVM)
+        return
+    where = Path(tvm.__file__).parent
+    yield Finding("ok", "TVM", f"{tvm.__version__} ({'Relay' if relay else 'Relax'}), {where}")
+
+    if _has(tvm, CONV_FUNCTION):
+        yield _check_settings(tvm)
+    else:
+        said = [str(c.message) for c in complaints if "miopen" in str(c.message).lower()]
+        yield Finding("FAIL", "MIOpen back end", "\n".join(["not loaded", *said]), _REINSTALL)
+
+    if _has(tvm, "device_api.rocm"):
+        yield Finding("ok", "ROCm runtime", "registered with TVM")
+    else:
+        cure = "Build TVM with USE_ROCM=ON and USE_ROCBLAS=ON." if relay else _REINSTALL
+        yield Finding("FAIL", "ROCm runtime", "TVM has none", cure)
+
+    yield _check_generator(tvm)
+    yield _check_onnx(relay)
+
+
+def _has(tvm: Any, function: str) -> bool:
+    return tvm.get_global_func(function, allow_missing=True) is not None
+
+
+def _check_settings(tvm: Any) -> Finding:
+    try:
+        tvm.get_global_func("tvm_miopen_fix.stats")()
+    except Exception as error:
+        return Finding("FAIL", "MIOpen back end", summarise(error), "Correct or unset it.")
+    return Finding("ok", "MIOpen back end", "registered with TVM")
+
+
+def _check_generator(tvm: Any) -> Finding:
+    list_targets = tvm.get_global_func("target.llvm_get_targets", allow_missing=True)
+    if list_targets is None:  # No LLVM, or a TVM from before this function.
+        capable = _has(tvm, "target.build.rocm")
+    else:
+        capable = any(str(name).startswith("amdg") for name in list_targets())
+    if capable:
+        return Finding("ok", "Code generator", "TVM's LLVM has AMDGPU")
+    detail = "TVM has no LLVM with AMDGPU, so it cannot compile for a real GPU"
+    return Finding("note", "Code generator", detail, "Build TVM with an LLVM that has AMDGPU.")
+
+
+def _check_onnx(relay: bool) -> Finding:
+    cure = INSTALL_ONNX_FOR_RELAY if relay else INSTALL_ONNX
+    try:
+        version = metadata.version("onnx")
+    except metadata.PackageNotFoundError:
+        return Finding("note", "ONNX", "not installed; `compile` and the self-test need it", cure)
+    if relay and importlib.util.find_spec("onnx.mapping") is None:
+        return Finding("note", "ONNX", f"{version} is too new for Relay's importer", cure)
+    return Finding("ok", "ONNX", version)
+
+
+if __name__ == "__main__":
+    send_to_parent(check())
