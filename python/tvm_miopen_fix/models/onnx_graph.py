@@ -55,6 +55,14 @@ def known_shapes(graph: onnx.GraphProto) -> dict[str, tuple[Dimension, ...] | No
     return shapes
 
 
+def constant_tensors(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
+            constants[node.output[0]] = node.attribute[0].t
+    return constants
+
+
 def spec_of(value: onnx.ValueInfoProto) -> TensorSpec:
     element = value.type.tensor_type.elem_type
     if element in (onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING):

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 
 import onnx
 import onnx.inliner
-from onnx import helper, shape_inference
+from onnx import helper, numpy_helper, shape_inference
 
 from .interface import Dimension, Shapes, bind_sizes, complete_shapes
 from .onnx_graph import (
     all_nodes,
+    attributes_of,
+    constant_tensors,
     known_shapes,
+    label,
     shape_of,
     spec_of,
 )
@@ -35,6 +38,7 @@ def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onn
     model = shape_inference.infer_shapes(upgrade_opset(model), data_prop=True)
     make_padding_explicit(model.graph)
     _drop_empty_resize_inputs(model.graph)
+    _refuse_inexact_resizing(model.graph)
     _drop_training_remains(model.graph)
     _forget_inferred_shapes(model.graph)
     model = shape_inference.infer_shapes(model, data_prop=True)
@@ -124,6 +128,27 @@ def _drop_empty_resize_inputs(graph: onnx.GraphProto) -> None:
     for node in all_nodes(graph):
         if node.op_type == "Resize":
             node.input[1:] = ["" if shapes.get(name) == (0,) else name for name in node.input[1:]]
+
+
+def _refuse_inexact_resizing(graph: onnx.GraphProto) -> None:
+    """TVM samples by the ratio of the rounded sizes, and ONNX by the scale itself."""
+    shapes, constants = known_shapes(graph), constant_tensors(graph)
+    for node in graph.node:
+        if node.op_type != "Resize" or len(node.input) < 3 or node.input[2] not in constants:
+            continue
+        attributes = attributes_of(node)
+        if attributes.get("coordinate_transformation_mode") == b"align_corners":
+            continue
+        scales = numpy_helper.to_array(constants[node.input[2]]).tolist()
+        for size, scale in zip(shapes.get(node.input[0]) or (), scales, strict=False):
+            if isinstance(size, int) and not math.isclose(
+                size * scale, round(size * scale), rel_tol=1e-6
+            ):
+                raise ValueError(
+                    f"{label(node)} scales a size of {size} by {scale:g}, which is not a whole "
+                    "number, and TVM would sample other points than ONNX does. Choose another "
+                    "input size, or export the model with output sizes in place of scales."
+                )
 
 
 def _drop_training_remains(graph: onnx.GraphProto) -> None:

@@ -132,6 +132,15 @@ def test_old_resizing_keeps_its_meaning(load, opset, node):
     assert result.tolist() == [[[[1, 1, 2], [1, 1, 2], [3, 3, 4]]]]
 
 
+def test_resizing_that_tvm_would_get_wrong_is_refused(load):
+    model = parse_model(
+        f'{ON_IMAGE} {{ y = Resize<mode = "linear">(x, , scales) }}',
+        scales=np.float32([1, 1, 0.5, 0.5]),
+    )
+    with pytest.raises(ValueError, match=r"scales a size of 5 by 0\.5"):
+        load(model)
+
+
 def test_resize_with_empty_tensors_for_unused_inputs(load):
     model = parse_model(
         f"{ON_IMAGE} {{ y = Resize(x, empty, empty, sizes) }}",
