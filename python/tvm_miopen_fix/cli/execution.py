@@ -1,5 +1,6 @@
 """What `run`, `tune` and `bench` share: opening the library, and showing its first inference."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,12 @@ def open_model(
         model = LoadedModel(library, machine)
         if plans is not None:
             machine.load_plans(plans)
+            if rpc and not machine.stats()["plans_loaded"]:
+                print(
+                    f"tvm-miopen: warning: {machine.name} cannot use {plans}, and will search. "
+                    "Its log says why.",
+                    file=sys.stderr,
+                )
     return model
 
 

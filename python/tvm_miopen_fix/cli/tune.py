@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import tempfile
 from typing import Any
 
 from . import options
@@ -24,11 +25,16 @@ def _tune(arguments: argparse.Namespace) -> int:
     from .execution import following_convolutions, open_model
     from .terminal import Activity, counted, format_bytes
 
-    specs = read_manifest(arguments.library).inputs
+    manifest = read_manifest(arguments.library)
+    specs = manifest.inputs
     shape_sets = [complete_shapes(specs, given) for given in options.shape_sets(arguments.shape)]
     require_writable(arguments.output, sparing=(arguments.library,))
-    os.environ.pop("TVM_MIOPEN_PLANS", None)  # Older plans would take the place of the search.
-    with Activity() as activity:
+    if not manifest.convolutions:
+        raise ValueError(f"{arguments.library} has no convolution on MIOpen, so it needs no plans.")
+    with tempfile.TemporaryDirectory() as kernel_cache, Activity() as activity:
+        # The file takes in all the plans and kernels that the process has: start with none.
+        os.environ.pop("TVM_MIOPEN_PLANS", None)
+        os.environ["MIOPEN_CUSTOM_CACHE_DIR"] = kernel_cache
         model = open_model(arguments.library, arguments.rpc, None, activity)
         model.machine.configure("search", "tune")
         for shapes in shape_sets:
