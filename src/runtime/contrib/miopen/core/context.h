@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "conv_plan.h"
 #include "miopen_api.h"
 #include "recipe_book.h"
 #include "settings.h"
@@ -13,13 +14,6 @@
 #include "workspaces.h"
 
 namespace tvm_miopen {
-
-// A recipe made ready to run on one handle.
-struct ConvPlan {
-  miopen::Owned<miopen::Solution> solution;
-  size_t workspace_bytes = 0;
-  CallCounter calls;
-};
 
 class Context {
  public:

@@ -102,11 +102,9 @@ ConvWorkload ConvGeometry::Workload(miopen::DataType type) const {
   if (!workload.channels_last) return workload;
 
   // MIOpen guesses layouts from strides. Where both would do, give it the one with more solvers.
-  const int32_t weight_channels =
-      (workload.transposed ? workload.output_channels : workload.input_channels) / workload.groups;
   workload.channels_last =
       !(HasOneLayout(workload, workload.input_channels, &WorkloadAxis::input) &&
-        HasOneLayout(workload, weight_channels, &WorkloadAxis::kernel) &&
+        HasOneLayout(workload, workload.weight_channels(), &WorkloadAxis::kernel) &&
         HasOneLayout(workload, workload.output_channels, &WorkloadAxis::output));
   return workload;
 }

@@ -19,10 +19,7 @@ struct ConvCall {
 };
 
 void Launch(Context& context, const ConvPlan& plan, const ConvCall& call) {
-  const auto arguments = SolutionArguments(call.workload, call.buffers);
-  void* workspace = plan.workspace_bytes ? context.workspaces().Of(call.stream).get() : nullptr;
-  TVM_MIOPEN_CALL(miopenRunSolution, context.HandleOn(call.stream), plan.solution.get(),
-                  arguments.size(), arguments.data(), workspace, plan.workspace_bytes);
+  plan.Launch(context.HandleOn(call.stream), call.buffers, context.workspaces().Of(call.stream));
 }
 
 std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
@@ -58,12 +55,9 @@ SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
 
 // MIOpen loads a solution's kernels at its first run, so only a plan that has run is kept.
 void RunRecipe(Context& context, const SharedRecipe& recipe, const ConvCall& call) {
-  miopen::Solution* loaded = nullptr;
-  TVM_MIOPEN_CALL(miopenLoadSolution, &loaded, recipe->solution.data(), recipe->solution.size());
-  ConvPlan plan{miopen::Owned<miopen::Solution>(loaded), recipe->workspace_bytes, nullptr};
+  ConvPlan plan(call.workload, *recipe,
+                context.book().RecordUse(call.workload, context.device(), recipe));
   Launch(context, plan, call);
-  plan.calls = context.book().RecordUse(call.workload, context.device(), recipe);
-  ++*plan.calls;
   context.Keep(call.workload, std::move(plan));
 }
 
@@ -91,13 +85,12 @@ void RunConv(const ConvWorkload& workload, const ConvBuffers& buffers, int devic
   const ConvCall call{workload, buffers, stream};
   Context* context = WarmContext(device);
   const ConvPlan* plan = context ? context->PlanFor(workload) : nullptr;
-  if (!plan || plan->workspace_bytes > SizeOf(context->workspaces().Of(stream))) {
+  if (!plan || plan->workspace_bytes() > SizeOf(context->workspaces().Of(stream))) {
     PlanAndRun(ColdContext(device, stream), call);
     return;
   }
   context->PinIfCapturing(stream);
   Launch(*context, *plan, call);
-  plan->calls->fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace tvm_miopen

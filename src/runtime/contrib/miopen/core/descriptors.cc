@@ -10,6 +10,19 @@ std::vector<int> PerAxis(const ConvWorkload& workload, int32_t WorkloadAxis::* f
   return leading;
 }
 
+miopen::Owned<miopen::Tensor> CreateTensor() {
+  miopen::Tensor* tensor = nullptr;
+  TVM_MIOPEN_CALL(miopenCreateTensorDescriptor, &tensor);
+  return miopen::Owned<miopen::Tensor>(tensor);
+}
+
+miopen::Owned<miopen::Tensor> DescribeNdhwc(miopen::DataType type, const std::vector<int>& sizes) {
+  auto tensor = CreateTensor();
+  TVM_MIOPEN_CALL(miopenSetNdTensorDescriptorWithLayout, tensor.get(), type, miopen::Layout::kNdhwc,
+                  sizes.data(), static_cast<int>(sizes.size()));
+  return tensor;
+}
+
 void TrySetFindMode(miopen::Convolution* convolution, miopen::FindMode mode) {
   if (!miopen::Api().miopenSetConvolutionFindMode) return;
   TVM_MIOPEN_CALL(miopenSetConvolutionFindMode, convolution, mode);
@@ -37,23 +50,32 @@ miopen::Owned<miopen::Tensor> DescribeTensor(miopen::DataType type, const std::v
   if (!channels_last) place(1);
   strides[0] = stride;
 
-  miopen::Tensor* created = nullptr;
-  TVM_MIOPEN_CALL(miopenCreateTensorDescriptor, &created);
-  miopen::Owned<miopen::Tensor> tensor(created);
-  TVM_MIOPEN_CALL(miopenSetTensorDescriptor, created, type, rank, sizes.data(), strides.data());
+  auto tensor = CreateTensor();
+  TVM_MIOPEN_CALL(miopenSetTensorDescriptor, tensor.get(), type, rank, sizes.data(),
+                  strides.data());
   return tensor;
+}
+
+bool NeedsNamedLayout(const ConvWorkload& workload) {
+  const WorkloadAxis& width = workload.axes.back();
+  return workload.rank == 3 && workload.channels_last &&
+         ((workload.input_channels == 1 && width.input == 1) ||
+          (workload.weight_channels() == 1 && width.kernel == 1) ||
+          (workload.output_channels == 1 && width.output == 1));
 }
 
 ConvDescriptors::ConvDescriptors(const ConvWorkload& workload, bool deterministic)
     : workload_(workload), deterministic_(deterministic) {
   const auto describe = [&](miopen::DataType type, int first, int channels,
                             int32_t WorkloadAxis::* size) {
-    return DescribeTensor(type, PerAxis(workload, size, {first, channels}), workload.channels_last);
+    const std::vector<int> sizes = PerAxis(workload, size, {first, channels});
+    return NeedsNamedLayout(workload) ? DescribeNdhwc(type, sizes)
+                                      : DescribeTensor(type, sizes, workload.channels_last);
   };
   const int inputs = workload.input_channels, outputs = workload.output_channels;
   x_ = describe(workload.type, workload.batch, inputs, &WorkloadAxis::input);
-  w_ = describe(workload.type, workload.transposed ? inputs : outputs,
-                (workload.transposed ? outputs : inputs) / workload.groups, &WorkloadAxis::kernel);
+  w_ = describe(workload.type, workload.transposed ? inputs : outputs, workload.weight_channels(),
+                &WorkloadAxis::kernel);
   y_ = describe(workload.output_type(), workload.batch, outputs, &WorkloadAxis::output);
   convolution_ = DescribeConvolution(workload.transposed ? miopen::ConvolutionMode::kTransposed
                                                          : miopen::ConvolutionMode::kPlain);

@@ -17,6 +17,10 @@ miopen::Owned<miopen::Handle> CreateHandle(void* stream);
 miopen::Owned<miopen::Tensor> DescribeTensor(miopen::DataType type, const std::vector<int>& sizes,
                                              bool channels_last);
 
+// MIOpen misreads the strides of a 3-D channels-last tensor with one channel and a width of 1. Such
+// a workload has to name its layout, which a saved solution forgets, so it runs by solver number.
+bool NeedsNamedLayout(const ConvWorkload& workload);
+
 struct ConvBuffers {
   void* x;
   void* w;
@@ -25,11 +29,11 @@ struct ConvBuffers {
 
 // A transposed convolution is the backward pass of a plain one, which swaps the roles of x and y.
 // Solutions are made that way, because some MIOpen releases swap twice in their transposed mode.
-inline std::array<miopen::TensorArgument, 3> SolutionArguments(const ConvWorkload& workload,
+inline std::array<miopen::TensorArgument, 3> SolutionArguments(bool transposed,
                                                                const ConvBuffers& buffers) {
-  return {{{miopen::TensorId::kX, nullptr, workload.transposed ? buffers.y : buffers.x},
+  return {{{miopen::TensorId::kX, nullptr, transposed ? buffers.y : buffers.x},
            {miopen::TensorId::kW, nullptr, buffers.w},
-           {miopen::TensorId::kY, nullptr, workload.transposed ? buffers.x : buffers.y}}};
+           {miopen::TensorId::kY, nullptr, transposed ? buffers.x : buffers.y}}};
 }
 
 class ConvDescriptors {

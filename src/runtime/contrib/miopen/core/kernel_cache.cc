@@ -2,35 +2,46 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <set>
 
-#include "miopen_api.h"
+#include "descriptors.h"
+#include "messages.h"
 #include "miopen_folders.h"
 #include "sqlite.h"
 
 namespace tvm_miopen {
 namespace {
 
-// MIOpen's default folder has a part of its version that no call reveals, and moves when the home
-// is on a network. But from the first kernel on, MIOpen keeps its cache open.
-std::set<std::filesystem::path> OpenKernelCaches(const std::string& architecture) {
-  std::set<std::filesystem::path> caches;
-  for (const auto& descriptor : std::filesystem::directory_iterator("/proc/self/fd")) {
-    std::error_code closed_meanwhile;
-    std::filesystem::path path = std::filesystem::read_symlink(descriptor, closed_meanwhile);
-    if (IsMiopenFile(path, architecture, kKernelCacheEnding)) caches.insert(std::move(path));
-  }
-  return caches;
+// Any question about solvers makes MIOpen open its find database.
+void OpenFindDatabase() {
+  const ConvDescriptors any(ConvWorkload(), /*deterministic=*/false);
+  miopen::SolverEstimate estimate{};
+  size_t count = 0;
+  TVM_MIOPEN_CALL(miopenConvolutionForwardGetSolution, CreateHandle(nullptr).get(), any.w(),
+                  any.x(), any.convolution(), any.y(), 1, &count, &estimate);
 }
 
-std::filesystem::path FolderThatMiopenWillRead() {
-  if (const auto open = OpenKernelCaches("gfx"); !open.empty()) return open.begin()->parent_path();
+// Such as "3.4.0.abc123". No call reveals the last part, but it is in the name of the lock file
+// that MIOpen holds open for its find database: ...gfx1102_16.HIP.3_4_0_abc123.ufdb.txt.lock.
+std::string FullMiopenVersion() {
+  OpenFindDatabase();
+  constexpr std::string_view kBefore = ".HIP.", kAfter = ".ufdb.txt.lock";
+  for (const auto& descriptor : std::filesystem::directory_iterator("/proc/self/fd")) {
+    std::error_code closed_meanwhile;
+    const std::string name = std::filesystem::read_symlink(descriptor, closed_meanwhile).filename();
+    const size_t before = name.find(kBefore), after = name.rfind(kAfter);
+    if (before == std::string::npos || after == std::string::npos) continue;
+    std::string version = name.substr(0, after).substr(before + kBefore.size());
+    for (int part = 0; part < 3; ++part) version.replace(version.find('_'), 1, ".");
+    return version;
+  }
+  Fail("MIOpen's kernel cache was not found. Set ", kKernelFolderVariable, " to a folder for it.");
+}
+
+std::filesystem::path KernelCacheFolder() {
   const char* chosen = std::getenv(kKernelFolderVariable);
-  if (chosen && *chosen) return MiopenKernelFolder();
-  // MIOpen has yet to choose, so it can be told.
-  std::filesystem::path folder = MiopenKernelFolder() / miopen::Build();
+  std::filesystem::path folder = MiopenKernelFolder();
+  if (!chosen || !*chosen) folder /= FullMiopenVersion();
   std::filesystem::create_directories(folder);
-  setenv(kKernelFolderVariable, folder.c_str(), /*replace=*/1);
   return folder;
 }
 
@@ -38,7 +49,9 @@ std::filesystem::path FolderThatMiopenWillRead() {
 
 std::vector<KernelCache> ReadKernelCaches(const std::string& architecture) {
   std::vector<KernelCache> caches;
-  for (const std::filesystem::path& path : OpenKernelCaches(architecture)) {
+  for (const auto& entry : std::filesystem::directory_iterator(KernelCacheFolder())) {
+    const std::filesystem::path& path = entry.path();
+    if (!IsMiopenFile(path, architecture, kKernelCacheEnding)) continue;
     KernelCache& cache = caches.emplace_back(KernelCache{path.filename(), {}});
     const SqliteDatabase database(path);
     SqliteStatement select(database,
@@ -53,7 +66,7 @@ std::vector<KernelCache> ReadKernelCaches(const std::string& architecture) {
 }
 
 void InstallKernelCache(const KernelCache& cache) {
-  const SqliteDatabase database(FolderThatMiopenWillRead() / cache.file_name);
+  const SqliteDatabase database(KernelCacheFolder() / cache.file_name);
   database.Execute("BEGIN IMMEDIATE");
   database.Execute(
       "CREATE TABLE IF NOT EXISTS kern_db (id INTEGER PRIMARY KEY ASC, kernel_name TEXT NOT NULL, "

@@ -26,7 +26,7 @@ struct KernelCache {
   std::vector<CachedKernel> kernels;
 };
 
-// The caches that MIOpen has used in this process for the architecture.
+// The local caches for the architecture.
 std::vector<KernelCache> ReadKernelCaches(const std::string& architecture);
 
 // Adds the kernels that the local cache lacks.

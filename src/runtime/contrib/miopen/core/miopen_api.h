@@ -27,6 +27,7 @@ enum class Status {
   kUnsupported = 8,
 };
 enum class DataType { kHalf = 0, kFloat = 1, kInt32 = 2, kInt8 = 3, kBFloat16 = 5 };
+enum class Layout { kNdhwc = 8 };
 enum class ConvolutionMode { kPlain = 0, kTransposed = 1 };
 enum class ConvolutionAttribute { kDeterministic = 1 };
 enum class FindMode { kNormal = 1, kFast = 2, kHybrid = 3 };
@@ -64,6 +65,8 @@ struct TensorArgument {
   REQUIRED(miopenDestroy, Status(Handle*))                                                         \
   REQUIRED(miopenCreateTensorDescriptor, Status(Tensor**))                                         \
   REQUIRED(miopenSetTensorDescriptor, Status(Tensor*, DataType, int, const int*, const int*))      \
+  REQUIRED(miopenSetNdTensorDescriptorWithLayout,                                                  \
+    Status(Tensor*, DataType, Layout, const int*, int))                                            \
   REQUIRED(miopenDestroyTensorDescriptor, Status(Tensor*))                                         \
   REQUIRED(miopenCreateConvolutionDescriptor, Status(Convolution**))                               \
   REQUIRED(miopenInitConvolutionNdDescriptor,                                                      \
@@ -76,8 +79,9 @@ struct TensorArgument {
     Status(Handle*, Tensor*, Tensor*, Convolution*, Tensor*, size_t*))                             \
   REQUIRED(miopenConvolutionForwardGetSolution,                                                    \
     Status(Handle*, Tensor*, Tensor*, Convolution*, Tensor*, size_t, size_t*, SolverEstimate*))    \
-  REQUIRED(miopenConvolutionForwardCompileSolution,                                                \
-    Status(Handle*, Tensor*, Tensor*, Convolution*, Tensor*, uint64_t))                            \
+  REQUIRED(miopenConvolutionForwardImmediate,                                                      \
+    Status(Handle*, Tensor*, const void*, Tensor*, const void*, Convolution*, Tensor*, void*,      \
+           void*, size_t, uint64_t))                                                               \
   REQUIRED(miopenFindConvolutionForwardAlgorithm,                                                  \
     Status(Handle*, Tensor*, const void*, Tensor*, const void*, Convolution*, Tensor*, void*, int, \
            int*, AlgorithmResult*, void*, size_t, bool))                                           \

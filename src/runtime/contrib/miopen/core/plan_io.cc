@@ -8,8 +8,8 @@
 #include <set>
 #include <vector>
 
-#include "descriptors.h"
 #include "messages.h"
+#include "miopen_folders.h"
 #include "plan_file.h"
 #include "recipe_book.h"
 
@@ -20,23 +20,14 @@ std::string DescribeGpu(const GpuModel& model) {
   return Text(model.architecture, " with ", model.compute_units, " compute units");
 }
 
-// Find caches a kernel under other build options than a new process asks for. Building each
-// solution on a new handle, as that process will, puts the right ones in the cache.
-void CacheKernelsForLoading(const GpuPlans& gpu, int device) {
-  const DeviceScope scope(device);
-  const auto handle = CreateHandle(nullptr);
-  for (const auto& [workload, recipe] : gpu.recipes) {
-    const ConvDescriptors descriptors(workload, recipe.deterministic);
-    TVM_MIOPEN_CALL(miopenConvolutionForwardCompileSolution, handle.get(), descriptors.w(),
-                    descriptors.x(), descriptors.convolution(), descriptors.y(), recipe.solver_id);
-  }
-}
-
 GpuPlans CollectPlans(RecipeBook& book) {
   GpuPlans gpu{book.model(), book.Export(CurrentSettings()), {}, {}};
   const std::lock_guard no_search_writes(book.search_mutex());
-  CacheKernelsForLoading(gpu, book.some_device());
   gpu.kernel_caches = ReadKernelCaches(gpu.model.architecture);
+  if (gpu.kernel_caches.empty()) {
+    Warn("the plans are saved without kernels, because MIOpen's cache is off or not in its usual ",
+         "place. Set ", kKernelFolderVariable, " to a local folder, and make them again.");
+  }
   gpu.tuning_databases = ReadTuningDatabases(gpu.model.architecture);
   return gpu;
 }

@@ -24,7 +24,7 @@ RecipeBook& RecipeBook::For(int device) {
   for (RecipeBook* book : Books()) {
     if (book->model_ == model) return *book;
   }
-  return *Books().emplace_back(new RecipeBook(std::move(model), device));
+  return *Books().emplace_back(new RecipeBook(std::move(model)));
 }
 
 std::vector<RecipeBook*> RecipeBook::All() {
@@ -68,7 +68,10 @@ SharedRecipe RecipeBook::Add(const ConvWorkload& workload, Recipe recipe, size_t
 // Forgets a quarter at a time, so that the scan is rare.
 void RecipeBook::ForgetOldest(size_t max_plans) {
   std::map<uint64_t, ConvWorkload> by_age;
-  for (const auto& [workload, entry] : entries_) {
+  for (auto& [workload, entry] : entries_) {
+    uint64_t calls = 0;  // Warm calls leave no other trace.
+    for (const auto& [device, layer] : entry.layers) calls += *layer.calls;
+    if (std::exchange(entry.calls_seen, calls) < calls) entry.last_use = ++use_clock;
     if (std::none_of(entry.recipes.begin(), entry.recipes.end(), IsFromFile)) {
       by_age.emplace(entry.last_use, workload);
     }

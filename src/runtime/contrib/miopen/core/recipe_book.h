@@ -34,7 +34,6 @@ class RecipeBook {
   static std::vector<RecipeBook*> All();
 
   const GpuModel& model() const { return model_; }
-  int some_device() const { return some_device_; }
 
   // Held while searching: threads then share one search, and benchmarks do not disturb each other.
   std::mutex& search_mutex() { return search_mutex_; }
@@ -61,15 +60,15 @@ class RecipeBook {
     std::vector<SharedRecipe> recipes;  // Newest first.
     std::map<int, Layer> layers;        // By device.
     uint64_t last_use = 0;
+    uint64_t calls_seen = 1;  // When last_use was brought up to date.
 
     SharedRecipe Serving(const Settings& settings) const;
   };
 
-  RecipeBook(GpuModel model, int device) : model_(std::move(model)), some_device_(device) {}
+  explicit RecipeBook(GpuModel model) : model_(std::move(model)) {}
   void ForgetOldest(size_t max_plans);
 
   const GpuModel model_;
-  const int some_device_;
   std::mutex search_mutex_;
   mutable std::mutex mutex_;
   WorkloadMap<ConvWorkload, Entry> entries_;

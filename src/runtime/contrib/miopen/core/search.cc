@@ -72,7 +72,8 @@ std::optional<Recipe> BestSolution(const SearchCall& call, miopen::FindMode mode
   const miopen::Owned<miopen::FindOptions> options(created);
   TVM_MIOPEN_CALL(miopenSetFindOptionPreallocatedWorkspace, created, call.workspace,
                   call.workspace_bytes);
-  for (const miopen::TensorArgument& tensor : SolutionArguments(call.workload, call.buffers)) {
+  for (const miopen::TensorArgument& tensor :
+       SolutionArguments(call.workload.transposed, call.buffers)) {
     TVM_MIOPEN_CALL(miopenSetFindOptionPreallocatedTensor, created, tensor.id, tensor.buffer);
   }
 

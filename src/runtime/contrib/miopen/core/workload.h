@@ -41,6 +41,9 @@ struct ConvWorkload {
   miopen::DataType output_type() const {
     return type == miopen::DataType::kInt8 ? miopen::DataType::kInt32 : type;
   }
+  int32_t weight_channels() const {
+    return (transposed ? output_channels : input_channels) / groups;
+  }
   std::string ToString() const;
 };
 
