@@ -3,7 +3,7 @@
 import functools
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -14,11 +14,11 @@ import tvm
 from .. import sim
 from ..architectures import normalise, wavefront_size
 from ..targets import PORTABLE_THREAD_LIMIT, present_architecture
+from . import device_math
 
 _HARDWARE_THREAD_LIMIT = 1024
 
-# TVM asks for the files to link in through a callback that is told nothing about the build.
-_bitcode_files: ContextVar[tuple[str, ...]] = ContextVar("bitcode_files", default=())
+_bitcode_files: ContextVar[Callable[[], list[str]]] = ContextVar("bitcode_files", default=list)
 
 
 def install() -> None:
@@ -29,13 +29,14 @@ def install() -> None:
         return
     hooks = {
         "target.build.rocm": functools.partial(_generate, generate),
-        "tvm_callback_rocm_bitcode_path": lambda: list(_bitcode_files.get()),
+        "tvm_callback_rocm_bitcode_path": lambda: _bitcode_files.get()(),
         "tvm_callback_rocm_get_arch": present_architecture,
         "tvm_callback_rocm_link": _link,
     }
     for name, hook in hooks.items():
         tvm.register_global_func(name, hook, override=True)
     _correct_targets_of(tvm.tirx)
+    device_math.install()
 
 
 def _lanes(target: Any) -> int:
@@ -98,14 +99,18 @@ def _thread_limit_of(target: Any) -> Iterator[None]:
 
 @contextmanager
 def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
+    """Answers TVM's request for files to link in, which tells nothing about the build."""
     from .. import compile_tools
 
-    # TVM's own operators use LLVM's intrinsics alone, so most builds can do without the library.
-    files = [compile_tools.require_bitcode()] if "__ocml_" in mod.script() else []
+    def files() -> list[str]:
+        if device_math.PREFIX in mod.script():  # Most kernels can do without the library.
+            return [str(compile_tools.require_bitcode()), options.name]
+        return [options.name]
+
     with tempfile.NamedTemporaryFile("w", suffix=".ll") as options:
         options.write(_options_module(target, compile_tools.code_object_version()))
         options.flush()
-        token = _bitcode_files.set((*map(str, files), options.name))
+        token = _bitcode_files.set(files)
         try:
             yield
         finally:

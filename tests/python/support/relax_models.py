@@ -66,7 +66,7 @@ def kernel_module(executable):
 def kernel_calls(executable):
     """How many of TVM's own functions one inference calls."""
     calls = [line.split()[1] for line in executable.as_text().splitlines() if " call " in line]
-    return sum(not name.startswith(("vm.", "tvm_miopen_fix.", "tvm.contrib.")) for name in calls)
+    return sum(not name.startswith(("vm.", "tvm_miopen_fix.", "tvm.contrib.", "shape_func")) for name in calls)
 
 
 def counted(counter, work):
