@@ -20,6 +20,8 @@ _LINKER_PACKAGE = "lld >=19"
 # Newer releases are written by an LLVM that may be newer than TVM's, which could not read them.
 _BITCODE_PACKAGE = "rocm-device-libs >=5.7,<7"
 
+_STANDARD_PREFIXES = ("/opt/rocm", "/usr")
+_LINKER_FOLDERS = ("llvm/bin", "lib/llvm/bin", "bin")
 _BITCODE_PATTERNS = (
     "amdgcn/bitcode",  # ROCm
     "lib/amdgcn/bitcode",  # conda-forge
@@ -51,7 +53,7 @@ def find_linker() -> Path | None:
 
 def find_bitcode() -> Path | None:
     """The device library of mathematical functions, ocml.bc."""
-    for prefix in (tools_dir(), *_rocm_prefixes(), Path("/usr")):
+    for prefix in _prefixes():
         for pattern in _BITCODE_PATTERNS:
             for path in sorted(prefix.glob(f"{pattern}/ocml.bc")):
                 return path
@@ -113,14 +115,13 @@ def _required(path: Path | None, what: str) -> Path:
     return path
 
 
-def _rocm_prefixes() -> list[Path]:
-    named = (os.environ.get("ROCM_PATH"), "/opt/rocm", os.environ.get("CONDA_PREFIX"))
-    return [Path(prefix) for prefix in named if prefix]
+def _prefixes() -> list[Path]:
+    named = (os.environ.get("ROCM_PATH"), os.environ.get("CONDA_PREFIX"), *_STANDARD_PREFIXES)
+    return [tools_dir(), *(Path(prefix) for prefix in named if prefix)]
 
 
 def _linkers() -> Iterator[Path]:
-    folders = [tools_dir() / "bin"]
-    folders += [prefix / sub for prefix in _rocm_prefixes() for sub in ("llvm/bin", "lib/llvm/bin")]
+    folders = [prefix / sub for prefix in _prefixes() for sub in _LINKER_FOLDERS]
     for folder in (*folders, *map(Path, os.get_exec_path())):
         # Distributions add the version to the name.
         for path in (folder / "ld.lld", *sorted(folder.glob("ld.lld-[0-9]*"), reverse=True)):

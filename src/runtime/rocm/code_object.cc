@@ -2,10 +2,9 @@
 
 #include <elf.h>
 
-#include <cctype>
 #include <cstring>
-#include <string_view>
 
+#include "code_architecture.h"
 #include "core/messages.h"
 #include "hip.h"
 
@@ -22,21 +21,6 @@ Elf64_Ehdr ReadHeader(const std::string& image) {
     Refuse("The library's ROCm kernels are damaged. Compile the model again.");
   }
   return header;
-}
-
-// From the target in the metadata, which needs no table of ELF machine numbers kept up to date.
-// Empty when there is none, or when the code is for a whole family, such as gfx11-generic.
-std::string ArchitectureOf(std::string_view image) {
-  constexpr std::string_view kPrefix = "amdgcn-amd-amdhsa-";
-  for (size_t at = image.find(kPrefix); at != image.npos; at = image.find(kPrefix, at + 1)) {
-    // The triple's last part comes first. It is "hcc" in TVM's targets, and empty in others.
-    const size_t start = image.find('-', at + kPrefix.size()) + 1;
-    if (image.substr(start, 3) != "gfx") continue;
-    size_t end = start;
-    while (end < image.size() && std::isalnum(static_cast<unsigned char>(image[end]))) ++end;
-    return image.substr(end, 1) == "-" ? "" : std::string(image.substr(start, end - start));
-  }
-  return "";
 }
 
 std::string AdviceOnRefusal(const Elf64_Ehdr& header) {

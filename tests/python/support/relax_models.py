@@ -44,6 +44,12 @@ def batch_norm(x, channels, axis=1, dtype="float32", **options):
     return nn.batch_norm(x, *statistics, axis=axis, training=False, **options)[0]
 
 
+def every_kind_of_call():
+    """For an input of shape (1, 2, 3, 3): MIOpen, then one of TVM's kernels, then rocBLAS."""
+    weight = constant(2, 2, 1, 1)
+    return module(lambda x: relax.op.matmul(nn.relu(nn.conv2d(x, weight)), x), (1, 2, 3, 3))
+
+
 def load(executable, device):
     """A function of NumPy arrays."""
     machine = relax.VirtualMachine(executable, device)
@@ -66,7 +72,10 @@ def kernel_module(executable):
 def kernel_calls(executable):
     """How many of TVM's own functions one inference calls."""
     calls = [line.split()[1] for line in executable.as_text().splitlines() if " call " in line]
-    return sum(not name.startswith(("vm.", "tvm_miopen_fix.", "tvm.contrib.", "shape_func")) for name in calls)
+    return sum(
+        not name.startswith(("vm.", "tvm_miopen_fix.", "tvm.contrib.", "shape_func"))
+        for name in calls
+    )
 
 
 def counted(counter, work):

@@ -32,6 +32,9 @@ _REWRITES = (
     # What was inferred about the GPU's instructions is not true of the calls that replace them.
     (r"^(attributes #\d+) = .*", r'\1 = { nounwind "target-cpu"="x86-64-v3" }'),
     (r"\bamdgpu_kernel ", ""),
+    # The C library stands in for ROCm's device library.
+    (r"@__ocml_(\w+)_f32\b", r"@\1f"),
+    (r"@__ocml_(\w+)_f64\b", r"@\1"),
     # TVM marks shared memory volatile where it counts on a wavefront's lanes advancing together.
     (r"^(?=.* (?:load|store) volatile .*addrspace\(3\))", "  call void @hipsim_lockstep()\n"),
     (r'\bsyncscope\("[\w-]+"\) ', ""),
