@@ -100,6 +100,12 @@ def test_what_each_search_setting_does_with_a_cold_and_a_warm_database(
         assert outcome.value["finds"] == len(exhaustive_flags)
 
 
+def test_without_a_search_a_dilated_convolution_still_gets_its_workspace(tmp_path):
+    outcome = in_new_process(run_often, 2, 2, home=tmp_path, env={"TVM_MIOPEN_SEARCH": "none"})
+    assert outcome.value["layers"][0]["algorithm"] == "GEMM"
+    assert outcome.log == ""
+
+
 def change_settings_between_calls():
     conv = Conv()
     finds = []

@@ -35,21 +35,27 @@ std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const Con
   return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);
 }
 
+void WarnOfFallback(const ConvWorkload& workload, size_t bytes) {
+  static std::atomic<bool> warned{false};
+  if (warned.exchange(true)) return;
+  Warn("no GPU memory for a workspace of ", bytes, " bytes, so ", workload.ToString(),
+       " and maybe others use a solver that needs less and may be slower.");
+}
+
 // The best recipe whose workspace can be had, with that workspace reserved.
 SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
   Settings settings = context.settings();
+  size_t refused_bytes = 0;
   while (true) {
     const auto outcome = FindOrSearch(context, call, settings);
     const auto* recipe = std::get_if<SharedRecipe>(&outcome);
     const size_t bytes = recipe ? (*recipe)->workspace_bytes : std::get<OutOfMemory>(outcome).bytes;
-    if (recipe && context.workspaces().Reserve(call.stream, bytes)) return *recipe;
-
-    settings.workspace_limit = bytes - 1;
-    static std::atomic<bool> warned{false};
-    if (!warned.exchange(true)) {
-      Warn("no GPU memory for a workspace of ", bytes, " bytes, so ", call.workload.ToString(),
-           " and maybe others use a solver that needs less and may be slower.");
+    if (recipe && context.workspaces().Reserve(call.stream, bytes)) {
+      if (refused_bytes > 0) WarnOfFallback(call.workload, refused_bytes);
+      return *recipe;
     }
+    refused_bytes = bytes;
+    settings.workspace_limit = bytes - 1;
   }
 }
 

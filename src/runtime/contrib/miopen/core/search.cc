@@ -27,7 +27,8 @@ struct SearchCall {
 
 // The workspace sizes that solvers ask for. MIOpen's own query answers 0 for dilated convolutions
 // although GEMM needs megabytes, so the solvers' estimates are added.
-std::set<size_t> WorkspaceSizes(miopen::Handle* handle, const ConvDescriptors& descriptors) {
+std::set<size_t> WorkspaceSizes(miopen::Handle* handle, const ConvDescriptors& descriptors,
+                                Search search) {
   size_t queried = 0;
   TVM_MIOPEN_CALL(miopenConvolutionForwardGetWorkSpaceSize, handle, descriptors.w(),
                   descriptors.x(), descriptors.convolution(), descriptors.y(), &queried);
@@ -38,6 +39,8 @@ std::set<size_t> WorkspaceSizes(miopen::Handle* handle, const ConvDescriptors& d
                   estimates.data());
   std::set<size_t> sizes{0, queried};
   for (size_t index = 0; index < count; ++index) sizes.insert(estimates.at(index).workspace_size);
+  // With nothing to time, the query's answer is that of the solver which MIOpen will choose.
+  if (search == Search::kNone) sizes.erase(sizes.upper_bound(queried), sizes.end());
   return sizes;
 }
 
@@ -109,7 +112,7 @@ std::variant<Recipe, OutOfMemory> SearchConv(miopen::Handle* handle, const ConvW
   if (settings.search == Search::kNone) descriptors.SetFindMode(miopen::FindMode::kFast);
 
   const size_t limit = settings.workspace_limit;
-  const std::set<size_t> sizes = WorkspaceSizes(handle, descriptors);
+  const std::set<size_t> sizes = WorkspaceSizes(handle, descriptors, settings.search);
   const size_t bytes = *std::prev(sizes.upper_bound(limit));
   const bool every_solver_fits = bytes == *sizes.rbegin();
   DeviceMemory larger;
