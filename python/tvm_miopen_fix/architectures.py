@@ -1,5 +1,6 @@
 """AMD GPU architectures: their names, their wavefronts, and the one in this machine."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -43,10 +44,11 @@ def device_architecture() -> str | None:
 
 
 def _open_hip() -> ctypes.CDLL | None:
-    for folder in (Path(), Path(os.environ.get("ROCM_PATH") or "/opt/rocm") / "lib"):
-        for suffix in ("", ".7", ".6", ".5"):
-            try:
-                return ctypes.CDLL(str(folder / f"libamdhip64.so{suffix}"))
-            except OSError:
-                continue
+    """Searches as the runtime does, which this module must work without."""
+    roots = filter(None, (os.environ.get("ROCM_PATH"), "/opt/rocm"))
+    places = [(Path(), os.RTLD_NOLOAD), (Path(), 0), *((Path(root, "lib"), 0) for root in roots)]
+    for folder, mode in places:
+        for version in (7, 6, 5):
+            with contextlib.suppress(OSError):
+                return ctypes.CDLL(str(folder / f"libamdhip64.so.{version}"), mode)
     return None

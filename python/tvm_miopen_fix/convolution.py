@@ -16,6 +16,11 @@ _OUTPUT_DTYPE = {
 }
 
 
+def why_softmax_unsupported(dtype: str) -> str | None:
+    """The reason to leave a softmax to TVM, or None when MIOpen takes it."""
+    return None if dtype in ("float32", "float16") else f"MIOpen has no {dtype} softmax"
+
+
 @dataclass(frozen=True)
 class Axis:
     """One spatial axis of a convolution, as the model states it."""

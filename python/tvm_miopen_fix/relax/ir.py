@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import tvm
+import tvm_ffi
 from numpy.typing import NDArray
 from tvm import relax
 
@@ -42,6 +43,10 @@ def tensor_info(expr: Any) -> TensorInfo | None:
         return None
     shape = (int(size) if isinstance(size, tvm.tirx.IntImm) else size for size in type_.shape)
     return TensorInfo(tuple(shape), str(type_.dtype), type_.vdevice)
+
+
+def same_sizes(left: Sequence[Any], right: Sequence[Any]) -> bool:
+    return bool(tvm_ffi.structural_equal(list(left), list(right)))
 
 
 def is_constant(expr: Any) -> bool:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import tvm_ffi
 from tvm import relax
 
 from . import ir
@@ -38,7 +37,7 @@ def _has_regular_batch(operand: ir.TensorInfo, output: ir.TensorInfo) -> bool:
     def sizes(tensor: ir.TensorInfo) -> list[Any]:
         return [size for size in tensor.shape[:-2] if not (isinstance(size, int) and size == 1)]
 
-    return not sizes(operand) or bool(tvm_ffi.structural_equal(sizes(operand), sizes(output)))
+    return not sizes(operand) or ir.same_sizes(sizes(operand), sizes(output))
 
 
 def _untransposed(operand: Any, rewriter: ir.Rewriter) -> tuple[Any, int]:

@@ -12,12 +12,14 @@ from .convolutions import offload_convolution
 from .folding import fold_scaling
 from .matmul import offload_matmul
 from .scheduling import schedule_kernels
+from .shapes import assume_sizes_agree
 from .softmax import offload_softmax
 
 
 def offload_to_miopen(mod: Any) -> Any:
     # TVM fuses only inside dataflow blocks.
-    mod = fold_scaling(relax.transform.ConvertToDataflow()(mod))
+    mod = relax.transform.ConvertToDataflow()(mod)
+    mod = fold_scaling(ir.rewrite(mod, assume_sizes_agree))
     return ir.rewrite(ir.rewrite(mod, offload_convolution), offload_softmax)
 
 

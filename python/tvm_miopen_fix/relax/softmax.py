@@ -4,7 +4,7 @@ from typing import Any
 
 from tvm import relax
 
-from ..convolution import LOG_SOFTMAX_FUNCTION, SOFTMAX_FUNCTION
+from ..convolution import LOG_SOFTMAX_FUNCTION, SOFTMAX_FUNCTION, why_softmax_unsupported
 from ..report import Decision, record
 from . import ir
 
@@ -16,11 +16,8 @@ def offload_softmax(call: Any, rewriter: ir.Rewriter) -> Any:
     if name not in _FUNCTIONS:
         return None
     data, axis = ir.tensor_info(call.args[0]), int(call.attrs.axis)
-    reason = None
-    if data is None:
-        reason = "its shape or type is not known, even as symbols"
-    elif data.dtype not in ("float32", "float16"):
-        reason = f"MIOpen has no softmax of {data.dtype}"
+    unknown = "its shape or type is not known, even as symbols"
+    reason = unknown if data is None else why_softmax_unsupported(data.dtype)
     record(Decision(name.removeprefix("nn."), f"{data or '?'} along axis {axis}", reason))
     if data is None or reason is not None:
         return None

@@ -6,6 +6,7 @@ from typing import Any
 
 from tvm.contrib import miopen
 
+from ..convolution import why_softmax_unsupported
 from ..report import Decision, record
 from .hooks import describe, hook_legalize, hook_strategy, single_strategy
 
@@ -16,19 +17,15 @@ def install() -> None:
         hook_strategy(operator, partial(_choose, operator))
 
 
-def _why_unsupported(dtype: str) -> str | None:
-    return None if dtype in ("float32", "float16") else f"MIOpen has no {dtype} softmax"
-
-
 def _report(operator: str, attrs: Any, _inputs: Any, types: Any) -> None:
     description = f"{describe(types[0])}, axis {attrs.axis}"
-    record(Decision(operator, description, _why_unsupported(types[0].dtype)))
+    record(Decision(operator, description, why_softmax_unsupported(types[0].dtype)))
 
 
 def _choose(
     operator: str, attrs: Any, inputs: Any, _out_type: Any, tvm_kernels: Callable[[], Any]
 ) -> Any:
-    if _why_unsupported(inputs[0].dtype):
+    if why_softmax_unsupported(inputs[0].dtype):
         return tvm_kernels()
     call_miopen = getattr(miopen, operator)
     return single_strategy(

@@ -102,3 +102,21 @@ def test_simulated_code_that_hip_refuses_is_a_clear_error(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"hipsim_target", b"hipsim_absent"))
     with pytest.raises(RuntimeError, match=r"compiled under `tvm-miopen sim`.*outside it"):
         run_library(path)
+
+
+def test_tvm_with_its_own_runtime_and_no_gpu_refuses_more_than_256_threads():
+    result = run_python(
+        """
+        import tvm, tvm_ffi
+        from support.relax_models import module, nn
+        tvm_ffi.remove_global_func("tvm_miopen_fix.rocm.assume_thread_limit")  # Ours has it.
+        for threads in (256, 512):
+            target = {"kind": "rocm", "mcpu": "gfx90a", "max_num_threads": threads}
+            tvm.compile(module(nn.relu, (8,)), tvm.target.Target(target))
+            print(threads)
+        """,
+        on_host=True,
+        check=False,
+    )
+    assert result.stdout == "256\n"
+    assert "512 threads in a block, but kernels compiled here can have 256" in result.stderr

@@ -105,5 +105,5 @@ def test_float64_softmax_stays_with_tvm():
     mod = module(nn.softmax, ROWS.shape, dtype="float64")
     with tvm_miopen_fix.offload_report() as decisions:
         run = on_gpu(mod)
-    assert [decision.reason for decision in decisions] == ["MIOpen has no softmax of float64"]
+    assert [decision.reason for decision in decisions] == ["MIOpen has no float64 softmax"]
     assert_close(run(ROWS.astype("float64")), on_cpu(mod)(ROWS.astype("float64")), 1e-12)

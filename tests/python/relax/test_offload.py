@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tvm
 from tvm import relax
+from tvm.script import relax as R
 
 import tvm_miopen_fix
 from support.relax_models import (
@@ -92,6 +93,47 @@ def test_symbolic_sizes_get_one_plan_for_each_shape():
         assert_close(run(random(*shape)), expected)
     assert run(random(0, 5, 6, 7)).shape == (0, 3, 3, 3)
     assert tvm_miopen_fix.stats()["finds"] - before == 2
+
+
+@pytest.mark.parametrize("join", [relax.op.add, lambda *pair: relax.op.concat(pair, axis=1)])
+def test_skip_connection_at_a_symbolic_size_is_checked_at_run_time(join):
+    def body(x):
+        restored = nn.conv2d_transpose(nn.max_pool2d(x, 2, 2), constant(2, 2, 2, 2), strides=2)
+        joined = relax.BlockBuilder.current().emit(join(x, restored))
+        return nn.relu(nn.conv2d(joined, constant(1, 2 if join is relax.op.add else 4, 1, 1)))
+
+    run = on_gpu(module(body, (1, 2, symbol("h"), symbol("w"))))
+    x = random(1, 2, 4, 6)
+    assert_close(run(x), on_cpu(module(body, x.shape))(x))
+    with pytest.raises(RuntimeError, match="mismatch"):
+        run(random(1, 2, 5, 6))
+
+
+def test_branches_and_private_functions_are_offloaded():
+    @tvm.script.ir.ir_module
+    class Branches:
+        @R.function(private=True)
+        def convolve(x: R.Tensor((1, 2, 4), "float32"), w: R.Tensor((2, 2, 1), "float32")):
+            return R.nn.conv1d(x, w)
+
+        @R.function
+        def main(
+            flag: R.Tensor((), "bool"),
+            x: R.Tensor((1, 2, 4), "float32"),
+            w: R.Tensor((2, 2, 1), "float32"),
+        ):
+            if flag:  # noqa: SIM108
+                y = Branches.convolve(x, w)
+            else:
+                y = R.nn.softmax(x)
+            return y
+
+    with offload_report() as decisions:
+        run = on_gpu(Branches)
+    assert sorted(d.operator for d in decisions if d.offloaded) == ["conv1d", "softmax"]
+    for flag in (True, False):
+        arrays = (np.array(flag), random(1, 2, 4), random(2, 2, 1))
+        assert_close(run(*arrays), on_cpu(Branches)(*arrays))
 
 
 def test_unknown_shapes_and_split_layouts_are_reported():
