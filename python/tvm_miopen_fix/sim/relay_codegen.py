@@ -60,6 +60,16 @@ def _cpp_type(dtype: str) -> str:
     return tvm_object.scalar_type(dtype.startswith("float"), tvm.DataType(dtype).bits)
 
 
+def _keep_in_memory(let: Any) -> Any:
+    """The CPU generator gives a float variable debug information that recent LLVMs refuse."""
+    if not let.var.dtype.startswith("float"):
+        return None
+    cell = tir.decl_buffer([1], let.var.dtype, let.var.name, scope="local")
+    body = tir.stmt_functor.substitute(let.body, {let.var: tir.BufferLoad(cell, [0])})
+    body = tir.SeqStmt([tir.BufferStore(cell, let.value, [0]), body])
+    return tir.Allocate(cell.data, cell.dtype, [1], tir.const(True), body)
+
+
 class _Rewriter:
     """Rewrites the body of one kernel."""
 
@@ -70,7 +80,7 @@ class _Rewriter:
         self._indices: dict[Any, Any] = {}
 
     def rewrite(self, body: Any) -> Any:
-        kinds = ["tir.AttrStmt", "tir.Allocate", "tir.Call"]
+        kinds = ["tir.AttrStmt", "tir.Allocate", "tir.Call", "tir.LetStmt"]
         body = tir.stmt_functor.ir_transform(body, None, self._replace, kinds)
         for variable, index in self._indices.items():
             body = tir.LetStmt(variable, index, body)
@@ -81,6 +91,8 @@ class _Rewriter:
             return self._bind_index(node) if node.attr_key == "thread_extent" else None
         if isinstance(node, tir.Allocate):
             return self._place_shared(node)
+        if isinstance(node, tir.LetStmt):
+            return _keep_in_memory(node)
         return self._replace_call(node)
 
     def _bind_index(self, node: Any) -> Any:

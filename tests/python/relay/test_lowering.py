@@ -147,3 +147,7 @@ def test_rocblas_gets_only_the_products_that_it_takes(dtype, products):
     expected = (x @ w.T).reshape(2, 2, 6) @ v.transpose(0, 2, 1)
     np.testing.assert_allclose(run(library, x), expected, atol=0.05)
     assert sim.counters()["gemms"] == before + products
+
+
+def test_a_reduction_across_lanes_runs_on_the_simulator():
+    np.testing.assert_allclose(run(build(relay.mean(variable(X))), X), X.mean(), atol=1e-6)
