@@ -18,9 +18,12 @@ class _IfItFits(dlight.ScheduleRule):  # type: ignore[misc]
 
     def apply(self, function: Any, target: Any, tunable: bool) -> Any:
         try:
-            return self._rule.apply(function, target, tunable)
-        except (tvm.s_tir.ScheduleError, AssertionError):
+            schedule = self._rule.apply(function, target, tunable)
+            if schedule is not None:  # Some schedules fail only here, such as a grouped sum's.
+                tvm.s_tir.transform.LowerCrossThreadReduction()(schedule.mod)
+        except (tvm.s_tir.ScheduleError, AssertionError, ValueError):
             return None
+        return schedule
 
 
 def schedule_kernels(mod: Any) -> Any:

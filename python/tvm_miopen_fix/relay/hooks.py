@@ -67,7 +67,10 @@ def _schedule(outs: Any) -> Any:
         for tensor in call.input_tensors:
             schedule[tensor].compute_root()  # A library needs its inputs in memory.
     for stage in schedule.stages:
-        if isinstance(stage.op, te.ComputeOp) and stage.attach_type != _INLINED:
+        if not isinstance(stage.op, te.ComputeOp) or stage.attach_type == _INLINED:
+            continue
+        # TVM launches a grid of no blocks as one block. A plain loop over nothing is removed.
+        if 0 not in static_shape(stage.op.output(0)):
             topi.cuda.injective.schedule_injective_from_existing(schedule, stage.op.output(0))
     return schedule
 

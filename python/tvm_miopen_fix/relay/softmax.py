@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tvm import topi
 from tvm.contrib import miopen
 
 from ..convolution import why_softmax_unsupported
@@ -23,11 +24,19 @@ def _report(operator: str, attrs: Any, _inputs: Any, types: Any) -> None:
 
 
 def _choose(
-    operator: str, attrs: Any, inputs: Any, _out_type: Any, tvm_kernels: Callable[[], Any]
+    operator: str, attrs: Any, inputs: Any, _out_type: Any, _tvm_kernels: Callable[[], Any]
 ) -> Any:
     if why_softmax_unsupported(inputs[0].dtype):
-        return tvm_kernels()
+        return single_strategy(
+            f"{operator}.rocm", lambda tensors: _plain(operator, tensors[0], int(attrs.axis))
+        )
     call_miopen = getattr(miopen, operator)
     return single_strategy(
         f"{operator}.miopen", lambda tensors: call_miopen(tensors[0], attrs.axis)
     )
+
+
+def _plain(operator: str, data: Any, axis: int) -> Any:
+    """TVM's own GPU schedule reduces across threads, which does not compile for bfloat16."""
+    wide = topi.cast(data, "float32") if data.dtype == "bfloat16" else data
+    return topi.cast(getattr(topi.nn, operator)(wide, axis), data.dtype)
