@@ -20,3 +20,7 @@ setup: .venv-relay/rocm.stamp
 	cp tools/relay_rocm/load_tvm_rocm.py $(RELAY_PACKAGES)
 	echo 'import load_tvm_rocm' > $(RELAY_PACKAGES)/load_tvm_rocm.pth
 	touch $@
+
+.PHONY: test-rebuild
+test-rebuild: setup
+	$(SIM) -- $(RELAY)/python -m pytest tests/rebuild
