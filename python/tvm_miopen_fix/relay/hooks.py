@@ -10,7 +10,7 @@ from tvm.target import Target
 
 from .targets import uses_miopen
 
-_ABOVE_TVM = 11  # TVM registers its operators' attributes at level 10.
+ABOVE_TVM = 11  # TVM registers its operators' attributes at level 10.
 _INLINED = 2  # TVM's AttachType::kInline.
 
 # (attrs, inputs, types) -> a replacement for the call, or None to keep it.
@@ -28,7 +28,7 @@ def hook_legalize(operator: str, legalize: Legalizer) -> None:
         rule = legalize if uses_miopen(Target.current(allow_none=True)) else previous
         return rule(attrs, inputs, types) if rule else None
 
-    tvm.ir.register_op_attr(name, "FTVMLegalize", dispatch, level=_ABOVE_TVM)
+    tvm.ir.register_op_attr(name, "FTVMLegalize", dispatch, level=ABOVE_TVM)
 
 
 def hook_strategy(operator: str, choose: Chooser) -> None:

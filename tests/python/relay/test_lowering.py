@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
+import tvm
 from tvm import relay
 
 from support.forms import reference
-from support.relay_models import build, random, run, run_on_cpu
+from support.relay_models import PLAIN_TARGET, build, random, run, run_on_cpu
 from tvm_miopen_fix import offload_report, sim, stats
 from tvm_miopen_fix.convolution import Axis
 
@@ -151,3 +152,20 @@ def test_rocblas_gets_only_the_products_that_it_takes(dtype, products):
 
 def test_a_reduction_across_lanes_runs_on_the_simulator():
     np.testing.assert_allclose(run(build(relay.mean(variable(X))), X), X.mean(), atol=1e-6)
+
+
+def test_float64_softmax_takes_its_functions_from_the_device_library():
+    x = random(3, 5, dtype="float64")
+    lowered = []
+
+    @tvm.ir.instrument.pass_instrument
+    class Watch:
+        def run_after_pass(self, module, info):
+            if info.name == "tir.LowerIntrin":
+                lowered.append(module.script())
+
+    module = tvm.IRModule.from_expr(relay.nn.log_softmax(variable(x)))
+    with tvm.transform.PassContext(instruments=[Watch()]):
+        library = relay.build(module, target=PLAIN_TARGET)
+    assert all(name in "".join(lowered) for name in ("__ocml_exp_f64", "__ocml_log_f64"))
+    np.testing.assert_allclose(run(library, x), reference.log_softmax(x, 1), rtol=1e-12)
