@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from .. import sim
 from ..architectures import normalise
+from ..errors import SetupError
 from ..report import Decision
 from ..targets import present_architecture, target
 from . import options
@@ -25,7 +27,13 @@ def add_parser(commands: Any) -> None:
 
 def _compile(arguments: argparse.Namespace) -> int:
     from ..models.files import require_library_name, require_writable
-    from ..models.generation import installed_generation, require_onnx
+    from ..models.generation import (
+        INSTALL_AMDGPU,
+        NO_AMDGPU,
+        generates_amdgpu_code,
+        installed_generation,
+        require_onnx,
+    )
     from .terminal import Activity, format_bytes, print_table
 
     shapes = options.single_shapes(arguments.shape)
@@ -41,6 +49,8 @@ def _compile(arguments: argparse.Namespace) -> int:
     with Activity() as activity:
         activity.show("Starting TVM")
         installed_generation()
+        if not sim.active() and not generates_amdgpu_code():
+            raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
         compiled = compile_onnx(model, arguments.output, target(arch), shapes, activity.show)
 
     ends = {"input": compiled.manifest.inputs, "output": compiled.manifest.outputs}
@@ -49,12 +59,14 @@ def _compile(arguments: argparse.Namespace) -> int:
         [(end, s.name, s.dtype, format_shape(s.shape)) for end in ends for s in ends[end]],
     )
     print()
-    print_report(compiled.decisions)
+    _print_report(compiled.decisions)
     print(f"Wrote {arguments.output} for {arch} ({format_bytes(arguments.output.stat().st_size)}).")
+    if sim.active():
+        print("It runs on the simulator only. For a GPU, compile outside `tvm-miopen sim`.")
     return 0
 
 
-def print_report(decisions: Sequence[Decision]) -> None:
+def _print_report(decisions: Sequence[Decision]) -> None:
     from .terminal import counted, print_table
 
     if decisions:

@@ -9,9 +9,12 @@ from typing import Any
 
 from ..convolution import CONV_FUNCTION
 from ..models.generation import (
+    INSTALL_AMDGPU,
     INSTALL_ONNX,
     INSTALL_ONNX_FOR_RELAY,
     INSTALL_TVM,
+    NO_AMDGPU,
+    generates_amdgpu_code,
     installed_generation,
     summarise,
 )
@@ -45,7 +48,10 @@ def check() -> Iterator[Finding]:
         cure = "Build TVM with USE_ROCM=ON and USE_ROCBLAS=ON." if relay else _REINSTALL
         yield Finding("FAIL", "ROCm runtime", "TVM has none", cure)
 
-    yield _check_generator(tvm)
+    if generates_amdgpu_code():
+        yield Finding("ok", "Code generator", "TVM's LLVM has AMDGPU")
+    else:
+        yield Finding("note", "Code generator", NO_AMDGPU, INSTALL_AMDGPU)
     yield _check_onnx(relay)
 
 
@@ -59,18 +65,6 @@ def _check_settings(tvm: Any) -> Finding:
     except Exception as error:
         return Finding("FAIL", "MIOpen back end", summarise(error), "Correct or unset it.")
     return Finding("ok", "MIOpen back end", "registered with TVM")
-
-
-def _check_generator(tvm: Any) -> Finding:
-    list_targets = tvm.get_global_func("target.llvm_get_targets", allow_missing=True)
-    if list_targets is None:  # No LLVM, or a TVM from before this function.
-        capable = _has(tvm, "target.build.rocm")
-    else:
-        capable = any(str(name).startswith("amdg") for name in list_targets())
-    if capable:
-        return Finding("ok", "Code generator", "TVM's LLVM has AMDGPU")
-    detail = "TVM has no LLVM with AMDGPU, so it cannot compile for a real GPU"
-    return Finding("note", "Code generator", detail, "Build TVM with an LLVM that has AMDGPU.")
 
 
 def _check_onnx(relay: bool) -> Finding:

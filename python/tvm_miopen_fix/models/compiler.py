@@ -17,6 +17,16 @@ from .manifest import Manifest, write_source
 from .onnx_graph import spec_of
 from .onnx_import import normalise
 
+# ONNX's checker would refuse these models up front, but also many old ones that work.
+_MALFORMED_MODEL_ERRORS = (
+    AttributeError,
+    LookupError,
+    TypeError,
+    ZeroDivisionError,
+    onnx.checker.ValidationError,
+    onnx.shape_inference.InferenceError,
+)
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -39,7 +49,10 @@ def compile_onnx(
 
     target = targets.target() if target is None else tvm.target.Target(target)
     on_step("Importing the model")
-    model = normalise(model, shapes or {}, static=generation.NEEDS_STATIC_SHAPES)
+    try:
+        model = normalise(model, shapes or {}, static=generation.NEEDS_STATIC_SHAPES)
+    except _MALFORMED_MODEL_ERRORS as error:
+        raise ValueError(f"The ONNX model is not valid ({error}). Export it again.") from error
     inputs, outputs = (
         tuple(map(spec_of, ends)) for ends in (model.graph.input, model.graph.output)
     )

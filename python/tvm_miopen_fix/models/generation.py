@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import onnx
 
 INSTALL_TVM = "Run `pip install 'tvm-miopen-fix[tvm]'`, or put your own TVM on PYTHONPATH."
+NO_AMDGPU = "This TVM has no LLVM with AMDGPU, so it cannot compile for a real GPU."
+INSTALL_AMDGPU = "Build TVM with an LLVM that has it, such as ROCm's or your distribution's."
 INSTALL_ONNX = "Run `pip install 'tvm-miopen-fix[onnx]'`."
 INSTALL_ONNX_FOR_RELAY = "Run `pip install onnx==1.17.0`."
 
@@ -61,6 +63,15 @@ def installed_generation() -> Generation:
     from . import with_relax
 
     return with_relax
+
+
+def generates_amdgpu_code() -> bool:
+    import tvm
+
+    list_targets = tvm.get_global_func("target.llvm_get_targets", allow_missing=True)
+    if list_targets is None:  # No LLVM, or a TVM from before this function.
+        return tvm.get_global_func("target.build.rocm", allow_missing=True) is not None
+    return any(str(name).startswith("amdg") for name in list_targets())
 
 
 def require_onnx() -> None:

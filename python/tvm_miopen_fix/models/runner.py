@@ -25,7 +25,8 @@ class LoadedModel:
                 f"({generation.NAME.title()}) cannot load. Use that TVM, or compile it again."
             )
         self.machine = machine or LocalMachine()
-        with explaining_tvm_errors(f"Cannot load {library} on {self.machine.name}"):
+        described = f"{library}, compiled with TVM {self.manifest.tvm_version},"
+        with explaining_tvm_errors(f"Cannot load {described} on {self.machine.name}"):
             self._device = self.machine.device(self.manifest.device)
             if self.manifest.device == "rocm":
                 self._require_gpu()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -29,12 +30,12 @@ def import_model(model: "onnx.ModelProto") -> Any:
 
 
 def build(imported: Any, target: Any) -> Any:
-    from tvm import autotvm, relay
+    from tvm import relay
 
-    # With a dispatch context of our own, Relay does not try to download tuning logs.
-    untuned = autotvm.apply_history_best([])
+    # Relay would download tuning logs for its own kernels, and fail where there is no network.
+    os.environ.setdefault("TOPHUB_LOCATION", "NONE")
     logging.getLogger("autotvm").setLevel(logging.ERROR)
-    with untuned, tvm.transform.PassContext(opt_level=3):
+    with tvm.transform.PassContext(opt_level=3):
         return relay.build(imported, target=target)
 
 

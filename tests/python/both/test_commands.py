@@ -13,6 +13,7 @@ from onnx.reference import ReferenceEvaluator
 from support import miopen_log
 from support.onnx_models import parse_model, random_array, two_layer_model
 from support.processes import TVM_MIOPEN, cold_miopen, run
+from tvm_miopen_fix.models.generation import installed_generation
 
 NAME = "serving/image:0"
 IMAGE = random_array(1, 3, 8, 8)
@@ -45,8 +46,8 @@ def folder(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module")
-def server(folder, tmp_path_factory):
+@pytest.fixture
+def server(tmp_path_factory):
     """The `--rpc` option for a server with a cold MIOpen, and the file of MIOpen's log there."""
     state = tmp_path_factory.mktemp("server")
     environment = os.environ | LOGGING | {k: str(v) for k, v in cold_miopen(state).items()}
@@ -112,6 +113,15 @@ def test_tuned_plans_spare_a_clean_machine_the_search(folder, tmp_path):
     assert (miopen_log.finds(planned.stderr), miopen_log.convolutions(planned.stderr)) == (0, 2)
 
 
+@pytest.mark.skipif(installed_generation().NEEDS_STATIC_SHAPES, reason="Relay fixes the batch")
+def test_one_plan_file_holds_several_batch_sizes(folder):
+    shapes = f"--shape {NAME}=1,3,8,8 --shape {NAME}=4,3,8,8"
+    assert "4 plans" in command(folder, f"tune model.so -o batches.plans {shapes}").stdout
+    words = f"bench model.so --plans batches.plans --shape {NAME}=4,3,8,8 --runs 1"
+    printed = command(folder, words).stdout
+    assert "batch=4" in printed and "with 0 Finds" in printed
+
+
 def test_a_damaged_plan_file_is_only_a_warning(folder):
     (folder / "damaged.plans").write_bytes(b"not plans")
     words = "run model.so --inputs in.npz --outputs searched.npz --plans damaged.plans"
@@ -144,6 +154,13 @@ def test_a_machine_without_a_gpu_tunes_runs_and_benches_over_rpc(folder, server)
     result = json.loads((folder / "remote.json").read_text())
     assert (result["simulated"], result["finds"], len(result["layers"])) == (True, 0, 2)
     assert miopen_log.finds(log.read_text(errors="replace")) == 2
+
+
+def test_plans_that_the_server_cannot_use_are_reported_to_the_client(folder, server):
+    (folder / "foreign.plans").write_bytes(b"not plans")
+    words = f"run model.so --inputs in.npz --outputs foreign.npz --plans foreign.plans {server[0]}"
+    assert "cannot use foreign.plans" in command(folder, words, on_host=True).stderr
+    assert_right_outputs(folder / "foreign.npz")
 
 
 def test_running_without_a_gpu_points_to_the_doctor(folder):

@@ -208,6 +208,12 @@ def test_an_unknown_operator_is_named_and_the_old_library_stays(load, tmp_path):
     assert [(f.name, f.read_bytes()) for f in tmp_path.iterdir()] == [("model.so", b"old")]
 
 
+def test_a_malformed_attribute_is_the_models_fault(load):
+    node = 'MaxPool<kernel_shape = 3, auto_pad = "SAME_UPPER">(x)'
+    with pytest.raises(ValueError, match="The ONNX model is not valid"):
+        load(parse_model(f"{ON_IMAGE} {{ y = {node} }}"))
+
+
 def test_weights_in_another_file(load, tmp_path):
     path, weights = tmp_path / "model.onnx", tmp_path / "weights.data"
     onnx.save(

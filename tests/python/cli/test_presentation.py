@@ -1,0 +1,47 @@
+"""The plot and the progress bar."""
+
+import io
+import re
+import sys
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+
+from tvm_miopen_fix.cli.bench_plot import draw
+from tvm_miopen_fix.cli.terminal import Activity
+from tvm_miopen_fix.models.benchmark import SIMULATOR_NOTICE, Benchmark, Latency, Layer
+
+
+def plotted_text(path, layer_count, simulated):
+    layers = [Layer(f"conv {n}", "Winograd", "Winograd", 1, 2048, 3) for n in range(layer_count)]
+    result = Benchmark("$a_$.so", "GPU", simulated, {}, 9.0, 0, Latency(1, 2, 2, 2), 0, layers)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        draw(result, path)
+    return {text.strip() for text in ElementTree.parse(path).getroot().itertext()}
+
+
+@pytest.mark.parametrize("simulated", [False, True])
+def test_the_plot_says_what_it_shows(tmp_path, simulated):
+    text = plotted_text(tmp_path / "plot.svg", 31, simulated)
+    assert {"conv 29", "3 calls", "2.0 KiB", "The 30 costliest of 31 workloads"} <= text
+    assert "conv 30" not in text
+    assert (SIMULATOR_NOTICE in text) == simulated
+
+
+def test_the_plot_of_a_model_without_convolutions(tmp_path):
+    text = plotted_text(tmp_path / "plot.svg", 0, False)
+    assert "$a_$.so on GPU: first run 9 ms, steady 2.000 ms" in text
+
+
+def test_a_terminal_gets_a_bar_and_names_are_not_markup(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setenv("TERM", "xterm")
+    with Activity() as activity:
+        activity.show("Tuning [/x]", 3, 20)
+    shown = re.sub(r"\x1b\[[\d;?]*\w", "", sys.stderr.getvalue())
+    assert re.search(r"Tuning \[/x\] \S{5,}.* 3/20", shown)
