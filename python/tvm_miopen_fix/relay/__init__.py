@@ -36,9 +36,10 @@ def _install() -> None:
     if tvm._ffi.base._RUNTIME_ONLY:
         return
 
-    from . import convolutions, matmul, softmax, targets
+    from . import convolutions, intrinsics, matmul, softmax, targets
 
     targets.install()
+    intrinsics.install()
     convolutions.install()
     softmax.install()
     matmul.install()

@@ -4,34 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import tvm
 from tvm import topi
 from tvm.contrib import miopen
 
 from ..convolution import why_softmax_unsupported
 from ..report import Decision, record
-from .hooks import ABOVE_TVM, describe, hook_legalize, hook_strategy, single_strategy
+from .hooks import describe, hook_legalize, hook_strategy, single_strategy
 
 
 def install() -> None:
     for operator in ("softmax", "log_softmax"):
         hook_legalize(operator, partial(_report, operator))
         hook_strategy(operator, partial(_choose, operator))
-    for function in ("exp", "log"):
-        _take_float64_from_device_library(function)
-
-
-def _take_float64_from_device_library(function: str) -> None:
-    """Later TVMs leave it to LLVM, which has it in float32 only on AMD GPUs."""
-    operator, rule = tvm.ir.Op.get(f"tir.{function}"), "rocm.FLowerIntrinsic"
-    previous = operator.get_attr(rule)
-
-    def lower(call: Any) -> Any:
-        if call.dtype != "float64":
-            return previous(call)
-        return tvm.tir.call_pure_extern("float64", f"__ocml_{function}_f64", *call.args)
-
-    operator.set_attr(rule, lower, ABOVE_TVM)
 
 
 def _report(operator: str, attrs: Any, _inputs: Any, types: Any) -> None:

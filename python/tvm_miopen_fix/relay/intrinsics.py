@@ -1,0 +1,42 @@
+"""Mends how some versions of TVM lower the intrinsics that a softmax of its own needs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import tvm
+from tvm import tir
+
+from .hooks import ABOVE_TVM
+
+_RULE = "rocm.FLowerIntrinsic"
+
+
+def install() -> None:
+    for name in ("exp", "log"):
+        _override(name, _float64_from_device_library)
+    for name in ("tvm_warp_shuffle", "tvm_warp_shuffle_up", "tvm_warp_shuffle_down"):
+        _override(name, _shuffle_as_integer)
+
+
+def _override(name: str, lower: Callable[[Any, Any], Any]) -> None:
+    operator = tvm.ir.Op.get(f"tir.{name}")
+    operator.set_attr(_RULE, partial(lower, operator.get_attr(_RULE)), ABOVE_TVM)
+
+
+def _float64_from_device_library(tvm_rule: Any, call: Any) -> Any:
+    """TVM 0.19 leaves these to LLVM, which has them in float32 only on AMD GPUs."""
+    if call.dtype != "float64":
+        return tvm_rule(call)
+    name = call.op.name.removeprefix("tir.")
+    return tir.call_pure_extern("float64", f"__ocml_{name}_f64", *call.args)
+
+
+def _shuffle_as_integer(tvm_rule: Any, call: Any) -> Any:
+    """The instruction moves integers, and TVM 0.14 forgets to convert."""
+    if call.dtype != "float32":
+        return tvm_rule(call)
+    mask, value, *lanes = call.args
+    bits = tir.call_intrin("int32", "tir.reinterpret", value)
+    moved = tvm_rule(tir.Call("int32", call.op, [mask, bits, *lanes]))
+    return tir.call_intrin("float32", "tir.reinterpret", moved)
