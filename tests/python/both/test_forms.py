@@ -22,7 +22,8 @@ from tvm_miopen_fix.report import offload_report
 
 DRAWN = {f"drawn_{seed}": draw_form(seed) for seed in range(int(os.getenv("FORMS_DRAWN", "12")))}
 CONVOLUTIONS = table.CONVOLUTIONS | table.REPORTED | DRAWN
-FORMS = CONVOLUTIONS | table.SOFTMAXES | table.FALLBACKS | table.EMPTY
+FALLBACKS = table.FALLBACKS | (table.RELAY_FALLBACKS if GENERATION.name == "relay" else {})
+FORMS = CONVOLUTIONS | table.SOFTMAXES | FALLBACKS | table.EMPTY
 
 # The simulator's clock makes GEMM win wherever MIOpen offers it.
 ENVIRONMENTS = {"direct": {"MIOPEN_DEBUG_CONV_GEMM": "0"}, "best": {"MIOPEN_DEBUG_CONV_GEMM": "1"}}
@@ -117,7 +118,7 @@ def test_miopen_runs_the_softmax(name, export, run):
     assert miopen_log.softmaxes(log) == 2 * FORMS[name].count(Softmax)
 
 
-@pytest.mark.parametrize("name", table.FALLBACKS)
+@pytest.mark.parametrize("name", FALLBACKS)
 def test_what_miopen_cannot_do_stays_with_tvm_and_is_reported(name, export, run):
     _, log = run(name)
     (decision,) = export(name)[1]

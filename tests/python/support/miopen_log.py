@@ -12,7 +12,7 @@ def finds(log):
 
 
 def convolutions(log):
-    return calls(log, "miopenRunSolution", "miopenConvolutionForward")
+    return calls(log, "miopenRunSolution", "miopenConvolutionForward(?:Immediate)?")
 
 
 def softmaxes(log):

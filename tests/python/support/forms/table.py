@@ -71,6 +71,8 @@ REPORTED = {
     "nhwc_one_output_channel": nhwc(IMAGE, Conv(1, pads=1)),
     "nhwc_1x1_image": nhwc((2, 4, 1, 1), Conv(6, pads=1)),
     "nhwc_1x1_output": nhwc((2, 4, 3, 3), Conv(6)),
+    "nhwc_3d_one_channel": nhwc((2, 1, 3, 5, 6), Conv(3, 2)),
+    "nhwc_3d_transposed_to_one_channel": nhwc(VOLUME, up(1, 2, stride=2)),
     "fp16_two_groups": Form(IMAGE, Conv(6, groups=2), dtype="float16"),
     "bf16_1x7_dilation_3": Form((2, 4, 5, 23), Conv(6, (1, 7), dilation=3), dtype="bfloat16"),
 }
@@ -107,6 +109,13 @@ FALLBACKS = {
     "bf16_softmax": Form((3, 5), Softmax(1), dtype="bfloat16", stays_because="bfloat16"),
     "bf16_log_softmax": Form(SIGNAL, Softmax(1, True), dtype="bfloat16", stays_because="bfloat16"),
     "fp64_softmax": Form((3, 100), Softmax(1), dtype="float64", stays_because="float64"),
+}
+
+# Relax refuses these itself, on any target.
+RELAY_FALLBACKS = {
+    "output_padding_of_a_stride": Form(
+        IMAGE, up(6, dilation=2, pads=1, output_padding=1), stays_because="output padding"
+    ),
 }
 
 EMPTY = {
