@@ -39,7 +39,8 @@ def main() -> None:
             built.export_library(library)
             deployed = in_new_process(deploy, library, image)
 
-        cpu = GraphModule(relay.build(mod, target="llvm")["default"](tvm.cpu()))
+        with tvm.transform.PassContext(opt_level=0):  # The model as written, with nothing folded.
+            cpu = GraphModule(relay.build(mod, target="llvm")["default"](tvm.cpu()))
         check(model, decisions, deployed, infer(cpu, image))
 
 
