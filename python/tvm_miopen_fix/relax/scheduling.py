@@ -7,16 +7,18 @@ from tvm.s_tir import dlight
 
 
 class _IfItFits(dlight.ScheduleRule):  # type: ignore[misc]
-    """Passes a function on to the next rule, where TVM would stop the build.
+    """Keeps one of TVM's specialised rules from the functions that it claims but cannot do.
 
-    TVM's specialised rules claim functions that they then fail on: the one for matrix products
-    takes padded convolutions, for one.
+    The rule for matrix products takes convolutions. On some it stops the build, and on others
+    TVM 0.25 gives wrong numbers.
     """
 
     def __init__(self, rule: Any) -> None:
         self._rule = rule
 
     def apply(self, function: Any, target: Any, tunable: bool) -> Any:
+        if not self._rule.is_target_available(target) or _has_convolution(function):
+            return None
         try:
             schedule = self._rule.apply(function, target, tunable)
             if schedule is not None:  # Some schedules fail only here, such as a grouped sum's.
@@ -24,6 +26,17 @@ class _IfItFits(dlight.ScheduleRule):  # type: ignore[misc]
         except (tvm.s_tir.ScheduleError, AssertionError, ValueError):
             return None
         return schedule
+
+
+def _has_convolution(function: Any) -> bool:
+    """Whether a stage combines two tensors over several axes."""
+    schedule = tvm.s_tir.Schedule(function)
+    blocks = map(schedule.get, schedule.get_child_blocks(dlight.analysis.get_root_block(schedule)))
+    return any(
+        len(block.reads) > 1
+        and sum(axis.iter_type == axis.CommReduce for axis in block.iter_vars) > 1
+        for block in blocks
+    )
 
 
 def schedule_kernels(mod: Any) -> Any:

@@ -1,7 +1,6 @@
 #include "saved_module.h"
 
 #include <cstdint>
-#include <cstring>
 
 #include "core/messages.h"
 
@@ -17,7 +16,7 @@ class Reader {
   template <typename T>
   T Value() {
     T value;
-    std::memcpy(&value, Take(sizeof(T)).data(), sizeof(T));
+    Take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 

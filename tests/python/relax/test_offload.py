@@ -167,3 +167,16 @@ def test_libs_choose_the_offloads(libs):
     assert ("miopen.softmax" in executable.as_text()) == ("miopen" in libs)
     assert ("tvm_miopen_fix.matmul" in executable.as_text()) == ("rocblas" in libs)
     assert_close(load(executable, tvm.rocm())(random(2, 4)), on_cpu(mod)(random(2, 4)))
+
+
+@pytest.mark.parametrize(
+    ("body", "reference"),
+    [
+        (lambda x: relax.op.exp(relax.op.sum(x)), lambda x: np.exp(x.sum())),
+        (relax.op.sort, np.sort),
+        (lambda x: relax.op.einsum([x, x], "ij,ij->"), lambda x: (x * x).sum()),
+    ],
+    ids=["scalar", "sort", "two summed axes"],
+)
+def test_other_operators_are_still_scheduled(body, reference):
+    assert_close(on_gpu(module(body, (2, 5)))(random(2, 5)), reference(random(2, 5)))

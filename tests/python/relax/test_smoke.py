@@ -73,6 +73,14 @@ def test_target_with_the_wrong_wavefront_is_corrected():
     assert_close(run(random(2, 300)), random(2, 300).sum(axis=1))
 
 
+def test_convolution_that_stays_with_tvm_is_right():
+    x = random(2, 4, 5, 6, dtype="int32")
+    mod = module(
+        lambda x: nn.conv2d(x, constant(4, 4, 2, 3, dtype="int32")), x.shape, dtype="int32"
+    )
+    assert_close(on_gpu(mod)(x), on_cpu(mod)(x), 0)
+
+
 def test_errors_keep_their_kind():
     with pytest.raises(ValueError, match="There is no rocm:7"):
         tvm.runtime.empty((4,), "float32", tvm.rocm(7))
