@@ -34,6 +34,7 @@ Context::Context(int device, void* stream)
   ++handle_count;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.
 Context::~Context() {
   conv_plan_count -= conv_plans_.size();
   if (used_by_graph_) {

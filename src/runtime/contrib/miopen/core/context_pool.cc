@@ -77,7 +77,10 @@ Context& ColdContext(int device, void* stream) {
   }
   LoadPlansFromEnvironment();
   std::unique_ptr<Context>& context = ThreadSlot(device);
-  if (!context && (context = TakeIdleContext(device))) context->workspaces().ReleaseAllBut(stream);
+  if (!context) {
+    context = TakeIdleContext(device);
+    if (context) context->workspaces().ReleaseAllBut(stream);
+  }
   if (context && (context->IsOutdated() || context->IsFull())) context.reset();
   if (!context) context = std::make_unique<Context>(device, stream);
   return *context;

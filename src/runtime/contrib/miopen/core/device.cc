@@ -49,6 +49,7 @@ DeviceScope::DeviceScope(int device) : device_(device) {
   TVM_MIOPEN_CALL_HIP(hipSetDevice, device);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.
 DeviceScope::~DeviceScope() {
   if (device_ != previous_) hip::Api().hipSetDevice(previous_);
 }

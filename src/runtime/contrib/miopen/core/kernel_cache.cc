@@ -1,5 +1,6 @@
 #include "kernel_cache.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -31,6 +32,7 @@ std::string FullMiopenVersion() {
     const size_t before = name.find(kBefore), after = name.rfind(kAfter);
     if (before == std::string::npos || after == std::string::npos) continue;
     std::string version = name.substr(0, after).substr(before + kBefore.size());
+    if (std::count(version.begin(), version.end(), '_') < 3) continue;
     for (int part = 0; part < 3; ++part) version.replace(version.find('_'), 1, ".");
     return version;
   }

@@ -1,7 +1,6 @@
 #include "plan_file.h"
 
 #include <array>
-#include <cstring>
 #include <type_traits>
 
 #include "messages.h"
@@ -129,7 +128,7 @@ class Decoder {
   template <typename Value>
   void Get(Value& value) {
     if constexpr (std::is_scalar_v<Value>) {
-      std::memcpy(&value, Next(sizeof(Value)).data(), sizeof(Value));
+      Next(sizeof(Value)).copy(reinterpret_cast<char*>(&value), sizeof(Value));
     } else {
       Layout(*this, value);
     }

@@ -116,7 +116,10 @@ std::variant<Recipe, OutOfMemory> SearchConv(miopen::Handle* handle, const ConvW
   const size_t bytes = *std::prev(sizes.upper_bound(limit));
   const bool every_solver_fits = bytes == *sizes.rbegin();
   DeviceMemory larger;
-  if (bytes > SizeOf(workspace) && !(larger = TryAllocate(bytes))) return OutOfMemory{bytes};
+  if (bytes > SizeOf(workspace)) {
+    larger = TryAllocate(bytes);
+    if (!larger) return OutOfMemory{bytes};
+  }
   void* memory = bytes == 0 ? nullptr : (larger ? larger : workspace).get();
   const SearchCall call{handle, workload, buffers, descriptors, memory, bytes};
 
