@@ -56,11 +56,14 @@ def compile_onnx(
     inputs, outputs = (
         tuple(map(spec_of, ends)) for ends in (model.graph.input, model.graph.output)
     )
-    with explaining_tvm_errors("TVM cannot import the model"), warnings.catch_warnings():
+    what = "the model"
+    if not all(spec.is_static for spec in inputs):
+        what += " with symbolic sizes (fixing them with --shape may help)"
+    with explaining_tvm_errors(f"TVM cannot import {what}"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About names that it changes and users never see.
         imported = generation.import_model(model)
     on_step("Compiling kernels")
-    with explaining_tvm_errors("TVM cannot compile the model"), offload_report() as decisions:
+    with explaining_tvm_errors(f"TVM cannot compile {what}"), offload_report() as decisions:
         built = generation.build(imported, target)
     on_gpu = target.kind.name == "rocm"
     manifest = Manifest(

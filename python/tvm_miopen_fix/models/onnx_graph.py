@@ -9,6 +9,7 @@ from onnx import helper
 from .interface import Dimension, TensorSpec
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
+LARGEST_SHAPE_TENSOR = 1024  # Anything larger is taken for weights.
 
 
 def opset_of(model: onnx.ModelProto) -> int:

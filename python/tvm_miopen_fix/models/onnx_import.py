@@ -9,7 +9,9 @@ import onnx.inliner
 from onnx import helper, numpy_helper, shape_inference
 
 from .interface import Dimension, Shapes, bind_sizes, complete_shapes
+from .onnx_folding import fold_constants
 from .onnx_graph import (
+    LARGEST_SHAPE_TENSOR,
     all_nodes,
     attributes_of,
     constant_tensors,
@@ -22,7 +24,6 @@ from .onnx_opsets import upgrade_opset
 from .onnx_padding import make_padding_explicit
 
 _OLDEST_IR_VERSION = 7  # In the earliest ones, every initializer had to be an input too.
-_LARGEST_SHAPE_TENSOR = 1024
 
 
 def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onnx.ModelProto:
@@ -35,7 +36,7 @@ def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onn
     _name_unknown_sizes(model.graph)
     _fix_input_shapes(model.graph, shapes, static=static)
     _forget_inferred_shapes(model.graph)
-    model = shape_inference.infer_shapes(upgrade_opset(model), data_prop=True)
+    model = fold_constants(upgrade_opset(model))
     make_padding_explicit(model.graph)
     _drop_empty_resize_inputs(model.graph)
     _refuse_inexact_resizing(model.graph)
@@ -47,7 +48,7 @@ def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onn
 
 
 def _is_weight(tensor: onnx.TensorProto) -> bool:
-    return math.prod(tensor.dims) > _LARGEST_SHAPE_TENSOR and tensor.HasField("raw_data")
+    return math.prod(tensor.dims) > LARGEST_SHAPE_TENSOR and tensor.HasField("raw_data")
 
 
 def _without_weights(original: onnx.ModelProto) -> onnx.ModelProto:

@@ -23,6 +23,7 @@ _ENTRY = "main"
 def import_model(model: "onnx.ModelProto") -> Any:
     from tvm.relax.frontend.onnx import from_onnx
 
+    _hide_batch_from_resize(model.graph)
     # The importer prints the operator that it failed on, with all of its weights.
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
@@ -31,6 +32,26 @@ def import_model(model: "onnx.ModelProto") -> Any:
             if operator := re.search(r"converting operator (\w+)", printed.getvalue()):
                 raise ValueError(f"operator {operator[1]}: {error}") from error
             raise
+
+
+def _hide_batch_from_resize(graph: "onnx.GraphProto") -> None:
+    """PyTorch writes Resize's sizes as Concat(batch and channels, image size). The importer ignores
+    the first part, but fails on it where the batch is symbolic.
+    """
+    from onnx import numpy_helper
+
+    from .onnx_graph import constant_tensors, known_shapes
+
+    constants, shapes = constant_tensors(graph), known_shapes(graph)
+    parts = {node.output[0]: node.input for node in graph.node if node.op_type == "Concat"}
+    for node in graph.node:
+        if node.op_type != "Resize" or len(node.input) < 4:
+            continue
+        image_size = constants.get(parts.get(node.input[3], [""])[-1])
+        if image_size and list(image_size.dims) == [len(shapes.get(node.input[0]) or ()) - 2]:
+            sizes = np.concatenate([[1, 1], numpy_helper.to_array(image_size)])
+            node.input[3] = f"{node.output[0]}.sizes"
+            graph.initializer.append(numpy_helper.from_array(sizes, node.input[3]))
 
 
 def build(imported: Any, target: Any) -> Any:

@@ -93,6 +93,59 @@ def test_pytorchs_way_to_flatten(load):
     assert_close(load(model)({"x": IMAGE})["y"], IMAGE.reshape(1, 60))
 
 
+def test_pytorchs_way_to_pad(load):
+    model = parse_model(
+        f"""{ON_IMAGE} {{
+            zeros = ConstantOfShape<value = int64[1] {{0}}>(four)
+            all = Concat<axis = 0>(last_axis_first, zeros)
+            pairs = Reshape(all, by_two)
+            ordered = Slice(pairs, back, far_back, zero, back)
+            sides = Transpose<perm = [1, 0]>(ordered)
+            flat = Reshape(sides, back)
+            pads = Cast<to = 7>(flat)
+            y = Pad(x, pads)
+        }}""",
+        opset=12,
+        four=np.int64([4]),
+        last_axis_first=np.int64([1, 2, 0, 3]),
+        by_two=np.int64([-1, 2]),
+        back=np.int64([-1]),
+        far_back=np.int64([1 - 2**63]),
+        zero=np.int64([0]),
+    )
+    assert_close(load(model)({"x": IMAGE})["y"], np.pad(IMAGE, [(0, 0), (0, 0), (0, 3), (1, 2)]))
+
+
+def test_pytorchs_way_to_resize_to_a_size(load):
+    model = parse_model(
+        """(float[N, 2, 5, 6] x) => (float[N, 2, 10, 12] y) {
+            shape = Shape(x)
+            kept = Slice(shape, zero, two, zero)
+            sizes = Concat<axis = 0>(kept, image_size)
+            y = Resize(x, , , sizes)
+        }""",
+        zero=np.int64([0]),
+        two=np.int64([2]),
+        image_size=np.int64([10, 12]),
+    )
+    images = IMAGE if installed_generation().NEEDS_STATIC_SHAPES else random_array(3, 2, 5, 6)
+    assert_close(load(model)({"x": images})["y"], images.repeat(2, 2).repeat(2, 3))
+
+
+def test_shape_arithmetic_rounds_towards_zero(load):
+    model = parse_model(
+        f"""{ON_IMAGE} {{
+            shape = Shape(x)
+            height = Gather(shape, two)
+            negative = Neg(height)
+            start = Div(negative, two)
+            y = Slice(x, start, height, two)
+        }}""",
+        two=np.int64([2]),
+    )
+    assert_close(load(model)({"x": IMAGE})["y"], IMAGE[:, :, -2:])
+
+
 def test_initializers_listed_as_inputs_and_operators_of_2018(load):
     weights, slope = random_array(600, 2, 1, 1), random_array(600)
     model = parse_model(
