@@ -39,7 +39,9 @@ def load(contender):
 
 def warm_call(name):
     layer = LAYERS[name]
-    upstream = layer.through_tvm()
+    # TVM's Find stores nothing for a dilated layer. One column fewer keeps it from reading ours.
+    narrower = layer._replace(x=(*layer.x[:3], layer.x[3] - 1))
+    upstream = (narrower if layer.dilation > 1 else layer).through_tvm()
     fix()
     ours = layer.through_tvm()
     ours()

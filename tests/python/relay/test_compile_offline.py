@@ -1,6 +1,6 @@
-from support.onnx_models import parse_model, random_array
 from tvm.autotvm import tophub
 
+from support.onnx_models import parse_model, random_array
 from tvm_miopen_fix.models.compiler import compile_onnx
 
 
