@@ -13,9 +13,14 @@ MIOPEN_USER_DB_PATH=$(abspath $(CORE_TESTS))/miopen MIOPEN_DEBUG_CONV_DIRECT=0 \
   $(SIM) --devices 2 --interleave -- $(CORE_TESTS)/$(1)
 endef
 
-test-core: .venv/product.stamp
+DOCTEST := build/doctest/usr
+build/doctest.stamp: | .venv/product.stamp
+	$(CURRENT)/python tools/unpack_debian.py doctest-dev build/doctest
+	touch $@
+
+test-core: .venv/product.stamp build/doctest.stamp
 	cmake -G "Unix Makefiles" -S tests/cpp -B $(CORE_TESTS) -DROCM_DIR="$$($(SIM) --prefix)" \
-	  -DDLPACK_INCLUDE_DIR="$$($(CURRENT)/tvm-ffi-config --dlpack-includedir)"
+	  -DCMAKE_PREFIX_PATH="$(CURDIR)/$(DOCTEST)" -DDLPACK_INCLUDE_DIR="$$($(CURRENT)/tvm-ffi-config --dlpack-includedir)"
 	cmake --build $(CORE_TESTS) -- --no-print-directory
 	$(call run-core-tests,thread_tests --test-suite-exclude=exit)
 	$(call run-core-tests,thread_tests --test-suite=exit)

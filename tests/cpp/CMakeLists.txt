@@ -9,10 +9,7 @@ set(ROCM_DIR "" CACHE PATH "The output of `tvm-miopen sim --prefix`")
 set(DLPACK_INCLUDE_DIR "" CACHE PATH "The folder that holds dlpack/dlpack.h")
 
 find_package(Threads REQUIRED)
-find_package(doctest QUIET)
-if(NOT doctest_FOUND)
-  message(FATAL_ERROR "The C++ tests need doctest: apt-get install doctest-dev")
-endif()
+find_package(doctest REQUIRED)
 
 get_filename_component(repository ../.. ABSOLUTE)
 set(core_dir ${repository}/src/runtime/contrib/miopen/core)

@@ -1,0 +1,11 @@
+"""Usage: unpack_debian.py PACKAGE FOLDER. Gives the tests a Debian package without root."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tvm_miopen_fix.debian import Archive
+
+package, folder = sys.argv[1:]
+with tempfile.TemporaryDirectory() as scratch:
+    Archive("sid", Path(scratch)).unpack([package], Path(folder).absolute())
