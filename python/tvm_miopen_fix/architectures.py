@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import re
+from collections.abc import Container
 from pathlib import Path
 
 # The major version, then one hexadecimal digit each for the minor version and the stepping.
@@ -22,10 +23,10 @@ def normalise(arch: str) -> str:
     return name
 
 
-def wavefront_size(arch: str) -> int:
-    """The lanes in a wavefront: 64 on GCN and CDNA, 32 on RDNA."""
+def wavefront_size(arch: str, features: Container[str] = ()) -> int:
+    """The lanes in a wavefront: 64 on GCN and CDNA, 32 on RDNA unless LLVM's `features` ask."""
     major = int(normalise(arch)[len("gfx") : -2])
-    return 32 if major >= _FIRST_RDNA_MAJOR else 64
+    return 32 if major >= _FIRST_RDNA_MAJOR and "+wavefrontsize64" not in features else 64
 
 
 def device_architecture() -> str | None:

@@ -51,7 +51,7 @@ def _load_library(name: str) -> None:
     except OSError as error:
         raise SetupError(
             f"{name} does not load into TVM {tvm.__version__} with tvm-ffi {tvm_ffi.__version__} "
-            f"({error}). Reinstall both with `pip install --force-reinstall 'tvm-miopen-fix[tvm]'`."
+            f"({error}). Run `pip install --force-reinstall '.[tvm]'` in a clone of tvm-miopen-fix."
         ) from error
 
 

@@ -40,10 +40,7 @@ def install() -> None:
 
 
 def _lanes(target: Any) -> int:
-    """The wavefront size of the code that LLVM generates for `target`."""
-    if "+wavefrontsize64" in target.attrs.get("mattr", ()):
-        return 64
-    return wavefront_size(target.attrs["mcpu"])
+    return wavefront_size(target.attrs["mcpu"], target.attrs.get("mattr", ()))
 
 
 def _correct_targets_of(tirx: Any) -> None:

@@ -33,7 +33,7 @@ def _mended(target: Any) -> Any:
         return target
     arch = present_architecture() if target.mcpu == _NO_GPU else target.mcpu
     # TVM assumes 64 lanes. On RDNA its reductions would then lose half of their terms.
-    lanes = 64 if "+wavefrontsize64" in target.mattr else wavefront_size(arch)
+    lanes = wavefront_size(arch, target.mattr)
     if (target.mcpu, target.thread_warp_size) == (arch, lanes):
         return target
     return Target({**target.export(), "mcpu": arch, "thread_warp_size": lanes})
