@@ -40,6 +40,7 @@ def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onn
     make_padding_explicit(model.graph)
     _drop_empty_resize_inputs(model.graph)
     _refuse_inexact_resizing(model.graph)
+    _refuse_wrapping_with_cropping(model.graph)
     _drop_training_remains(model.graph)
     _forget_inferred_shapes(model.graph)
     model = shape_inference.infer_shapes(model, data_prop=True)
@@ -142,14 +143,30 @@ def _refuse_inexact_resizing(graph: onnx.GraphProto) -> None:
             continue
         scales = numpy_helper.to_array(constants[node.input[2]]).tolist()
         for size, scale in zip(shapes.get(node.input[0]) or (), scales, strict=False):
-            if isinstance(size, int) and not math.isclose(
-                size * scale, round(size * scale), rel_tol=1e-6
-            ):
+            if not isinstance(size, int):
+                if not float(scale).is_integer():
+                    raise ValueError(
+                        f"{label(node)} scales a symbolic size by {scale:g}, and for some sizes "
+                        "TVM would sample other points than ONNX does. Fix the size with --shape."
+                    )
+            elif not math.isclose(size * scale, round(size * scale), rel_tol=1e-6):
                 raise ValueError(
                     f"{label(node)} scales a size of {size} by {scale:g}, which is not a whole "
                     "number, and TVM would sample other points than ONNX does. Choose another "
                     "input size, or export the model with output sizes in place of scales."
                 )
+
+
+def _refuse_wrapping_with_cropping(graph: onnx.GraphProto) -> None:
+    constants = constant_tensors(graph)
+    for node in graph.node:
+        wraps = node.op_type == "Pad" and attributes_of(node).get("mode") == b"wrap"
+        pads = constants.get(node.input[1]) if wraps else None
+        if pads is not None and (numpy_helper.to_array(pads) < 0).any():
+            raise ValueError(
+                f"{label(node)} wraps around with negative pads, which TVM gets wrong. Export the "
+                "model with a Slice before the Pad."
+            )
 
 
 def _drop_training_remains(graph: onnx.GraphProto) -> None:

@@ -194,6 +194,26 @@ def test_resizing_that_tvm_would_get_wrong_is_refused(load):
         load(model)
 
 
+def test_a_fractional_scale_needs_a_fixed_size(load):
+    model = parse_model(
+        "(float[1, 2, H, 6] x) => (float[?, ?, ?, ?] y) { y = Resize(x, , scales) }",
+        scales=np.float32([1, 1, 0.5, 1]),
+    )
+    with pytest.raises(ValueError, match="--shape"):
+        load(model)
+
+
+def test_wrapping_with_negative_pads_is_refused(load):
+    model = parse_model(
+        f'{ON_IMAGE} {{ y = Pad<mode = "wrap">(x, pads) }}',
+        opset=19,
+        ir_version=9,
+        pads=np.int64([0, 0, 0, -1, 0, 0, 0, 2]),
+    )
+    with pytest.raises(ValueError, match="wraps around with negative pads"):
+        load(model)
+
+
 def test_resize_with_empty_tensors_for_unused_inputs(load):
     model = parse_model(
         f"{ON_IMAGE} {{ y = Resize(x, empty, empty, sizes) }}",
