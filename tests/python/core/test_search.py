@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -126,6 +127,23 @@ def test_a_change_of_settings_searches_again_only_if_it_asks_for_more(tmp_path):
     outcome = in_new_process(change_settings_between_calls, home=tmp_path, env=LOGGING)
     assert outcome.value == [0, 1, 0, 1, 0]
     assert re.search(r"miopenSetConvolutionAttribute.*\n.*\n.*attr = 1\n.*value = 1", outcome.log)
+
+
+def run_deterministically_on_two_handles(transposed):
+    fix.configure(deterministic=True)
+    conv = Conv(w=(2, 2, 3, 3), transposed=transposed == "True").run().check()
+    fix.configure(max_plans=7)  # The new handle has not searched, like that of another thread.
+    print("second handle", file=sys.stderr, flush=True)
+    conv.run().check()
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_deterministic_gemm_turns_atomics_off_on_every_handle(tmp_path, transposed):
+    env = ONLY_GEMM | {"MIOPEN_LOG_LEVEL": "6"}
+    log = in_new_process(
+        run_deterministically_on_two_handles, transposed, home=tmp_path, env=env
+    ).log
+    assert "DisableRocblasAtomics" in log.partition("second handle")[2]
 
 
 def search_while_the_kernel_cache_is_locked():

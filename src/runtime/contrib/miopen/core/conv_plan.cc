@@ -9,8 +9,11 @@ ConvPlan::ConvPlan(const ConvWorkload& workload, const Recipe& recipe, CallCount
       workspace_bytes_(recipe.workspace_bytes),
       transposed_(workload.transposed),
       calls_(std::move(calls)) {
-  if (NeedsNamedLayout(workload)) {
-    named_layout_ = std::make_unique<ConvDescriptors>(workload, recipe.deterministic);
+  // A saved solution forgets a named layout. It also forgets the deterministic attribute, which
+  // GEMM needs in order to turn rocBLAS's atomics off.
+  if (NeedsNamedLayout(workload) ||
+      (recipe.deterministic && recipe.algorithm == miopen::Algorithm::kGemm)) {
+    descriptors_ = std::make_unique<ConvDescriptors>(workload, recipe.deterministic);
     return;
   }
   miopen::Solution* loaded = nullptr;
@@ -26,8 +29,8 @@ void ConvPlan::Launch(miopen::Handle* handle, const ConvBuffers& buffers,
     TVM_MIOPEN_CALL(miopenRunSolution, handle, solution_.get(), arguments.size(), arguments.data(),
                     memory, workspace_bytes_);
   } else {
-    TVM_MIOPEN_CALL(miopenConvolutionForwardImmediate, handle, named_layout_->w(), buffers.w,
-                    named_layout_->x(), buffers.x, named_layout_->convolution(), named_layout_->y(),
+    TVM_MIOPEN_CALL(miopenConvolutionForwardImmediate, handle, descriptors_->w(), buffers.w,
+                    descriptors_->x(), buffers.x, descriptors_->convolution(), descriptors_->y(),
                     buffers.y, memory, workspace_bytes_, solver_id_);
   }
   calls_->fetch_add(1, std::memory_order_relaxed);

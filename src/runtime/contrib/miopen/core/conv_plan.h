@@ -24,7 +24,7 @@ class ConvPlan {
 
  private:
   miopen::Owned<miopen::Solution> solution_;
-  std::unique_ptr<ConvDescriptors> named_layout_;  // In its place, where NeedsNamedLayout.
+  std::unique_ptr<ConvDescriptors> descriptors_;  // In its place, where a solution would not do.
   uint64_t solver_id_;
   size_t workspace_bytes_;
   bool transposed_;
