@@ -6,10 +6,11 @@ CORE_TESTS := build/core-tests
 
 # $(1): the program and its arguments. MIOpen starts cold, with only GEMM, which uses a workspace.
 # Races inside MIOpen and the simulator, which are not instrumented, cannot be judged.
+# With the interception, LeakSanitizer guesses the size of thread-local blocks and can crash.
 define run-core-tests
 rm -rf $(CORE_TESTS)/miopen
 MIOPEN_USER_DB_PATH=$(abspath $(CORE_TESTS))/miopen MIOPEN_DEBUG_CONV_DIRECT=0 \
-  TSAN_OPTIONS=ignore_noninstrumented_modules=1 \
+  TSAN_OPTIONS=ignore_noninstrumented_modules=1 ASAN_OPTIONS=intercept_tls_get_addr=0 \
   $(SIM) --devices 2 --interleave -- $(CORE_TESTS)/$(1)
 endef
 
