@@ -4,6 +4,8 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <thread>
+#include <tuple>
 
 #include "core/device.h"
 #include "core/messages.h"
@@ -32,13 +34,30 @@ struct StreamHandle {
     }
   };
 
-  StreamHandle(int device, void* stream) : device(device), stream(stream) {}
+  StreamHandle(int device, void* stream, std::thread::id thread)
+      : device(device), stream(stream), thread(thread) {}
+  ~StreamHandle() {
+    if (used_by_graph) std::ignore = handle.release();  // The graph uses its workspace for good.
+  }
 
   const int device;
   void* const stream;
+  const std::thread::id thread;  // Only for hipStreamPerThread.
   std::mutex mutex;
   std::unique_ptr<rocblas::Handle, Destroy> handle;  // Made at first use.
+  bool used_by_graph = false;
 };
+
+auto CreateRocblasHandle(void* stream) {
+  RequireNotCapturing(stream);
+  rocblas::Handle* handle = nullptr;
+  TVM_MIOPEN_ROCBLAS_CALL(rocblas_create_handle, &handle);
+  std::unique_ptr<rocblas::Handle, StreamHandle::Destroy> owned(handle);
+  TVM_MIOPEN_ROCBLAS_CALL(rocblas_set_stream, handle, stream);
+  // With atomics, a product's last bits would vary from run to run.
+  TVM_MIOPEN_ROCBLAS_CALL(rocblas_set_atomics_mode, handle, rocblas::Atomics::kNotAllowed);
+  return owned;
+}
 
 // Nobody says when a stream is destroyed, so the handles that were used longest ago make room.
 std::shared_ptr<StreamHandle> HandleFor(int device, void* stream) {
@@ -49,15 +68,16 @@ std::shared_ptr<StreamHandle> HandleFor(int device, void* stream) {
   };
   static auto* const cache = new Cache();  // Never destroyed: rocBLAS may be gone by then.
 
+  const auto thread = IsPerThread(stream) ? std::this_thread::get_id() : std::thread::id();
   const std::lock_guard lock(cache->mutex);
   auto& handles = cache->newest_first;
   const auto found = std::find_if(handles.begin(), handles.end(), [&](const auto& entry) {
-    return entry->device == device && entry->stream == stream;
+    return entry->device == device && entry->stream == stream && entry->thread == thread;
   });
   if (found != handles.end()) {
     handles.splice(handles.begin(), handles, found);
   } else {
-    handles.push_front(std::make_shared<StreamHandle>(device, stream));
+    handles.push_front(std::make_shared<StreamHandle>(device, stream, thread));
     if (handles.size() > kMaxHandles) handles.pop_back();
   }
   return handles.front();
@@ -144,13 +164,8 @@ void Matmul(const MatmulOperand& a, const MatmulOperand& b, const DLTensor& y, v
   const DeviceScope scope(product.device);
   const std::shared_ptr<StreamHandle> entry = HandleFor(product.device, stream);
   const std::lock_guard lock(entry->mutex);
-  if (!entry->handle) {
-    rocblas::Handle* handle = nullptr;
-    TVM_MIOPEN_ROCBLAS_CALL(rocblas_create_handle, &handle);
-    std::unique_ptr<rocblas::Handle, StreamHandle::Destroy> owned(handle);
-    TVM_MIOPEN_ROCBLAS_CALL(rocblas_set_stream, handle, stream);
-    entry->handle = std::move(owned);
-  }
+  if (!entry->handle) entry->handle = CreateRocblasHandle(stream);
+  entry->used_by_graph |= IsCapturing(stream);
   Multiply(entry->handle.get(), left, right, product);
 }
 

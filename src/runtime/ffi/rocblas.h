@@ -15,12 +15,14 @@ enum class Status { kSuccess = 0 };
 enum class Operation { kNone = 111, kTranspose = 112 };
 enum class DataType { kHalf = 150, kFloat = 151, kBFloat16 = 168 };
 enum class Algorithm { kStandard = 0 };
+enum class Atomics { kNotAllowed = 0 };
 
 // clang-format off
 #define TVM_MIOPEN_ROCBLAS_FUNCTIONS(F)                                                            \
   F(rocblas_create_handle, Status(Handle**))                                                       \
   F(rocblas_destroy_handle, Status(Handle*))                                                       \
   F(rocblas_set_stream, Status(Handle*, void*))                                                    \
+  F(rocblas_set_atomics_mode, Status(Handle*, Atomics))                                            \
   F(rocblas_status_to_string, const char*(Status))                                                 \
   F(rocblas_gemm_strided_batched_ex,                                                               \
     Status(Handle*, Operation, Operation, int, int, int, const void*,                              \

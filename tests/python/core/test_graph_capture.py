@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from ctypes import byref, c_size_t, c_void_p
 
+import numpy as np
 import pytest
 
 import tvm_miopen_fix as fix
@@ -60,3 +61,23 @@ def test_a_cold_call_is_refused_and_the_capture_survives():
         warm.run(stream)
     replay(graph, stream)
     warm.check()
+
+
+def capture_a_product():
+    import tvm  # Here, so that the other tests run without it.
+
+    multiply = tvm.get_global_func("tvm_miopen_fix.matmul")
+    a, y = (tvm.runtime.tensor(np.ones((2, 2), "float32"), tvm.rocm()) for _ in range(2))
+    stream = hip().create("hipStreamCreate")
+    tvm.rocm().set_raw_stream(stream.value)
+    with capture(stream), pytest.raises(RuntimeError, match="Warm up before the capture"):
+        multiply(a, a, y, 0, 0)
+    multiply(a, a, y, 0, 0)
+    with capture(stream) as graph:
+        multiply(y, y, a, 0, 0)
+    replay(graph, stream)
+    return a.numpy().tolist()
+
+
+def test_only_a_warm_matrix_product_can_be_captured(tmp_path):
+    assert in_new_process(capture_a_product, home=tmp_path).value == [[8, 8], [8, 8]]

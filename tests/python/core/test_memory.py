@@ -115,6 +115,35 @@ def test_streams_that_come_and_go_hold_a_bounded_number_of_workspaces():
     assert 0 < fix.stats()["workspace_bytes"] <= before + 16 * 1152
 
 
+def alternate_between_two_streams():
+    conv, streams = Conv(), [hip().create("hipStreamCreate") for _ in range(2)]
+    for stream in 3 * streams:
+        conv.run(stream).check()
+    return fix.stats()
+
+
+def test_streams_share_no_handle_since_rocblas_has_scratch_memory_in_it(tmp_path):
+    outcome = in_new_process(alternate_between_two_streams, home=tmp_path, env=LOGGING | ONLY_GEMM)
+    assert miopen_log.calls(outcome.log, "miopenSetStream") == 0
+    assert (outcome.value["handles"], outcome.value["finds"]) == (2, 1)
+
+
+def count_waits_on_ever_new_streams():
+    conv = Conv().run().check()
+    waits = []
+    for stream in [hip().create("hipStreamCreate") for _ in range(17)]:
+        before = sim.counters()["synchronisations"]
+        conv.run(stream)
+        waits.append(sim.counters()["synchronisations"] - before)
+        conv.check()
+    return waits, fix.stats()["handles"]
+
+
+def test_a_handle_changes_stream_only_after_a_wait(tmp_path):
+    waits, handles = in_new_process(count_waits_on_ever_new_streams, home=tmp_path).value
+    assert (waits, handles) == (15 * [0] + 2 * [1], 16)
+
+
 class MallocInfo(ctypes.Structure):
     _fields_ = (
         ("before", ctypes.c_size_t * 7),

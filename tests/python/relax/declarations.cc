@@ -61,4 +61,5 @@ CHECK_VALUE(DataType::kHalf, rocblas_datatype_f16_r);
 CHECK_VALUE(DataType::kFloat, rocblas_datatype_f32_r);
 CHECK_VALUE(DataType::kBFloat16, rocblas_datatype_bf16_r);
 CHECK_VALUE(Algorithm::kStandard, rocblas_gemm_algo_standard);
+CHECK_VALUE(Atomics::kNotAllowed, rocblas_atomics_not_allowed);
 }  // namespace tvm_miopen::rocblas

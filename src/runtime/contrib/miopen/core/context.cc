@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,7 @@ Context::Context(int device, void* stream)
 // NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.
 Context::~Context() {
   conv_plan_count -= conv_plans_.size();
+  ReleaseWorkspace();
   if (used_by_graph_) {
     KeepForGraphs(std::move(handle_));
     return;
@@ -45,12 +47,23 @@ Context::~Context() {
   --handle_count;
 }
 
-miopen::Handle* Context::HandleOn(void* stream) {
-  if (stream != stream_) {
-    TVM_MIOPEN_CALL(miopenSetStream, handle_.get(), stream);
-    stream_ = stream;
-  }
-  return handle_.get();
+void Context::MoveTo(void* stream) {
+  // The old stream may have been destroyed, so it cannot be asked.
+  hip::Check("hipDeviceSynchronize", hip::Api().hipDeviceSynchronize());
+  TVM_MIOPEN_CALL(miopenSetStream, handle_.get(), stream);
+  stream_ = stream;
+}
+
+bool Context::ReserveWorkspace(size_t bytes) {
+  if (bytes <= SizeOf(workspace_)) return true;
+  ReleaseWorkspace();
+  workspace_ = TryAllocate(bytes);
+  return workspace_ != nullptr;
+}
+
+void Context::ReleaseWorkspace() {
+  if (std::exchange(workspace_is_pinned_, false)) std::ignore = workspace_.release();
+  workspace_.reset();
 }
 
 const ConvPlan* Context::PlanFor(const ConvWorkload& workload) const {
@@ -71,10 +84,10 @@ void Context::Keep(const SoftmaxWorkload& workload, miopen::Owned<miopen::Tensor
   softmax_plans_.insert_or_assign(workload, std::move(descriptor));
 }
 
-void Context::PinIfCapturing(void* stream) {
-  if (!IsCapturing(stream)) return;
+void Context::PinIfCapturing() {
+  if (!IsCapturing(stream_)) return;
   used_by_graph_ = true;
-  workspaces_.Pin(stream);
+  workspace_is_pinned_ = true;
 }
 
 size_t Context::HandleCount() { return handle_count; }

@@ -1,5 +1,6 @@
-// A MIOpen handle with its plans and workspaces. One thread at a time owns a context, so it needs
-// no lock.
+// A MIOpen handle with its plans and workspace. One thread at a time owns a context, so it needs no
+// lock. It serves one stream: before ROCm 7, the rocBLAS inside a handle has scratch memory of its
+// own, which two streams in flight would share.
 #ifndef TVM_MIOPEN_CORE_CONTEXT_H_
 #define TVM_MIOPEN_CORE_CONTEXT_H_
 
@@ -7,11 +8,11 @@
 #include <cstdint>
 
 #include "conv_plan.h"
+#include "device.h"
 #include "miopen_api.h"
 #include "recipe_book.h"
 #include "settings.h"
 #include "workload.h"
-#include "workspaces.h"
 
 namespace tvm_miopen {
 
@@ -26,10 +27,16 @@ class Context {
   int device() const { return device_; }
   const Settings& settings() const { return settings_; }
   RecipeBook& book() const { return book_; }
-  Workspaces& workspaces() { return workspaces_; }
+  void* stream() const { return stream_; }
+  miopen::Handle* handle() const { return handle_.get(); }
+  const DeviceMemory& workspace() const { return workspace_; }
+  bool used_by_graph() const { return used_by_graph_; }
 
-  // The handle, set to queue its work on `stream`.
-  miopen::Handle* HandleOn(void* stream);
+  // Waits for the work queued so far, and serves `stream` from then on.
+  void MoveTo(void* stream);
+
+  // Grows the workspace to `bytes`. False when the device is out of memory.
+  bool ReserveWorkspace(size_t bytes);
 
   // Null if there is none yet.
   const ConvPlan* PlanFor(const ConvWorkload& workload) const;
@@ -38,7 +45,7 @@ class Context {
   void Keep(const SoftmaxWorkload& workload, miopen::Owned<miopen::Tensor> descriptor);
 
   // Call before each warm run: a graph that captures it needs the kernels and workspace for good.
-  void PinIfCapturing(void* stream);
+  void PinIfCapturing();
 
   bool IsOutdated() const { return generation_ != PlanGeneration(); }
   // MIOpen caches kernels for every workload that a handle has seen, until the handle is destroyed.
@@ -49,6 +56,8 @@ class Context {
   static size_t ConvPlanCount();
 
  private:
+  void ReleaseWorkspace();
+
   const int device_;
   const uint64_t generation_;  // Read before the settings, so that a change in between is noticed.
   const Settings settings_;
@@ -56,7 +65,8 @@ class Context {
   miopen::Owned<miopen::Handle> handle_;
   void* stream_;
   bool used_by_graph_ = false;
-  Workspaces workspaces_;
+  DeviceMemory workspace_;
+  bool workspace_is_pinned_ = false;
   WorkloadMap<ConvWorkload, ConvPlan> conv_plans_;
   WorkloadMap<SoftmaxWorkload, miopen::Owned<miopen::Tensor>> softmax_plans_;
 };

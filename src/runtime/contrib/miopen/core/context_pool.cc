@@ -3,8 +3,10 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "messages.h"
@@ -16,8 +18,11 @@ namespace {
 
 using Contexts = std::vector<std::unique_ptr<Context>>;
 
+// Streams are destroyed without notice. Past this many, a thread reuses its oldest context.
+constexpr std::ptrdiff_t kMaxStreamsPerDevice = 16;
+
 std::mutex idle_mutex;
-thread_local Contexts* contexts_by_device = nullptr;
+thread_local Contexts* thread_contexts = nullptr;  // Oldest first.
 
 // Never destroyed: HIP may be gone by the time that globals are.
 Contexts& IdleContexts() {
@@ -27,63 +32,90 @@ Contexts& IdleContexts() {
 
 void ReturnContexts(void* /*key_value*/) {
   if (ForkedAfterUse()) return;
-  const std::unique_ptr<Contexts> contexts(std::exchange(contexts_by_device, nullptr));
+  const std::unique_ptr<Contexts> contexts(std::exchange(thread_contexts, nullptr));
   const std::lock_guard lock(idle_mutex);
-  for (auto& context : *contexts) {
-    if (context) IdleContexts().push_back(std::move(context));
-  }
+  for (auto& context : *contexts) IdleContexts().push_back(std::move(context));
 }
 
 // A key's destructor runs after those of thread-locals, which may still run operators.
-std::unique_ptr<Context>& ThreadSlot(int device) {
+Contexts& ThreadContexts() {
   static const pthread_key_t key = [] {
     pthread_key_t created{};
     if (pthread_key_create(&created, ReturnContexts) != 0)
       Fail("The process has no thread keys left.");
     return created;
   }();
-  if (!contexts_by_device) {
-    contexts_by_device = new Contexts;
-    pthread_setspecific(key, contexts_by_device);
+  if (!thread_contexts) {
+    thread_contexts = new Contexts;
+    pthread_setspecific(key, thread_contexts);
   }
-  contexts_by_device->resize(std::max<size_t>(contexts_by_device->size(), device + size_t{1}));
-  return (*contexts_by_device)[device];
+  return *thread_contexts;
 }
 
-std::unique_ptr<Context> TakeIdleContext(int device) {
-  const std::lock_guard lock(idle_mutex);
-  Contexts& idle = IdleContexts();
-  const auto found = std::find_if(idle.rbegin(), idle.rend(),
-                                  [device](const auto& one) { return one->device() == device; });
-  if (found == idle.rend()) return nullptr;
+auto OnDevice(int device) {
+  return [device](const auto& context) { return context->device() == device; };
+}
+
+auto OnStream(int device, void* stream) {
+  return [=](const auto& context) {
+    return context->device() == device && context->stream() == stream;
+  };
+}
+
+// Null if there is none.
+template <typename Predicate>
+std::unique_ptr<Context> TakeFirst(Contexts& contexts, Predicate is_wanted) {
+  const auto found = std::find_if(contexts.begin(), contexts.end(), is_wanted);
+  if (found == contexts.end()) return nullptr;
   std::unique_ptr<Context> context = std::move(*found);
-  idle.erase(std::next(found).base());
+  contexts.erase(found);
   return context;
+}
+
+// One that this thread or a finished one can do without, if any.
+std::unique_ptr<Context> TakeSpareContext(Contexts& own, int device, void* stream) {
+  if (std::count_if(own.begin(), own.end(), OnDevice(device)) >= kMaxStreamsPerDevice) {
+    return TakeFirst(own, OnDevice(device));
+  }
+  const std::lock_guard lock(idle_mutex);
+  std::unique_ptr<Context> context = TakeFirst(IdleContexts(), OnStream(device, stream));
+  return context ? std::move(context) : TakeFirst(IdleContexts(), OnDevice(device));
+}
+
+std::unique_ptr<Context> ReusedOrNewContext(Contexts& own, int device, void* stream) {
+  std::unique_ptr<Context> context = TakeSpareContext(own, device, stream);
+  if (context && !context->IsOutdated() && !context->IsFull()) {
+    if (context->stream() == stream && !IsPerThread(stream)) return context;
+    if (!context->used_by_graph()) {  // A graph goes on running on the old stream.
+      context->MoveTo(stream);
+      return context;
+    }
+  }
+  context.reset();
+  return std::make_unique<Context>(device, stream);
 }
 
 }  // namespace
 
-Context* WarmContext(int device) {
-  const Contexts* contexts = contexts_by_device;
-  if (!contexts || static_cast<size_t>(device) >= contexts->size()) return nullptr;
-  Context* context = (*contexts)[device].get();
-  return context && !context->IsOutdated() ? context : nullptr;
+Context* WarmContext(int device, void* stream) {
+  const Contexts* own = thread_contexts;
+  if (!own) return nullptr;
+  const auto found = std::find_if(own->begin(), own->end(), OnStream(device, stream));
+  return found == own->end() || (*found)->IsOutdated() ? nullptr : found->get();
 }
 
 Context& ColdContext(int device, void* stream) {
-  if (IsCapturing(stream)) {
-    Fail("A first call cannot be captured in a HIP graph. Warm up before the capture: run the ",
-         "model once with these shapes, on this thread and stream (tvm_miopen_fix.warm_up).");
-  }
+  RequireNotCapturing(stream);
   LoadPlansFromEnvironment();
-  std::unique_ptr<Context>& context = ThreadSlot(device);
-  if (!context) {
-    context = TakeIdleContext(device);
-    if (context) context->workspaces().ReleaseAllBut(stream);
-  }
-  if (context && (context->IsOutdated() || context->IsFull())) context.reset();
-  if (!context) context = std::make_unique<Context>(device, stream);
-  return *context;
+  Contexts& own = ThreadContexts();
+  const auto is_spent = [=](const auto& context) {
+    return context->device() == device &&
+           (context->IsOutdated() || (context->stream() == stream && context->IsFull()));
+  };
+  own.erase(std::remove_if(own.begin(), own.end(), is_spent), own.end());
+  const auto found = std::find_if(own.begin(), own.end(), OnStream(device, stream));
+  if (found != own.end()) return **found;
+  return *own.emplace_back(ReusedOrNewContext(own, device, stream));
 }
 
 }  // namespace tvm_miopen

@@ -1,4 +1,4 @@
-// Gives each thread one context per device, and passes those of finished threads on.
+// Gives each thread one context per device and stream, and passes those of finished threads on.
 #ifndef TVM_MIOPEN_CORE_CONTEXT_POOL_H_
 #define TVM_MIOPEN_CORE_CONTEXT_POOL_H_
 
@@ -7,7 +7,7 @@
 namespace tvm_miopen {
 
 // This thread's context if it has an up-to-date one, else null. Takes no lock.
-Context* WarmContext(int device);
+Context* WarmContext(int device, void* stream);
 
 // This thread's context, up to date and with room for one more plan. The device must be current.
 // What follows may allocate and wait, so this refuses a stream that is being captured.

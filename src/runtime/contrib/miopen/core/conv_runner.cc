@@ -15,11 +15,10 @@ namespace {
 struct ConvCall {
   const ConvWorkload& workload;
   const ConvBuffers& buffers;
-  void* stream;
 };
 
 void Launch(Context& context, const ConvPlan& plan, const ConvCall& call) {
-  plan.Launch(context.HandleOn(call.stream), call.buffers, context.workspaces().Of(call.stream));
+  plan.Launch(context.handle(), call.buffers, context.workspace());
 }
 
 std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
@@ -29,8 +28,8 @@ std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const Con
   const std::lock_guard lock(book.search_mutex());
   if (SharedRecipe found_meanwhile = book.Find(call.workload, settings)) return found_meanwhile;
 
-  auto outcome = SearchConv(context.HandleOn(call.stream), call.workload, call.buffers, settings,
-                            context.workspaces().Of(call.stream));
+  auto outcome =
+      SearchConv(context.handle(), call.workload, call.buffers, settings, context.workspace());
   if (const auto* shortage = std::get_if<OutOfMemory>(&outcome)) return *shortage;
   return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);
 }
@@ -50,7 +49,7 @@ SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
     const auto outcome = FindOrSearch(context, call, settings);
     const auto* recipe = std::get_if<SharedRecipe>(&outcome);
     const size_t bytes = recipe ? (*recipe)->workspace_bytes : std::get<OutOfMemory>(outcome).bytes;
-    if (recipe && context.workspaces().Reserve(call.stream, bytes)) {
+    if (recipe && context.ReserveWorkspace(bytes)) {
       if (refused_bytes > 0) WarnOfFallback(call.workload, refused_bytes);
       return *recipe;
     }
@@ -88,14 +87,14 @@ void PlanAndRun(Context& context, const ConvCall& call) {
 }  // namespace
 
 void RunConv(const ConvWorkload& workload, const ConvBuffers& buffers, int device, void* stream) {
-  const ConvCall call{workload, buffers, stream};
-  Context* context = WarmContext(device);
+  const ConvCall call{workload, buffers};
+  Context* context = WarmContext(device, stream);
   const ConvPlan* plan = context ? context->PlanFor(workload) : nullptr;
-  if (!plan || plan->workspace_bytes() > SizeOf(context->workspaces().Of(stream))) {
+  if (!plan || plan->workspace_bytes() > SizeOf(context->workspace())) {
     PlanAndRun(ColdContext(device, stream), call);
     return;
   }
-  context->PinIfCapturing(stream);
+  context->PinIfCapturing();
   Launch(*context, *plan, call);
 }
 

@@ -40,6 +40,16 @@ bool IsCapturing(void* stream) {
   return status != hip::CaptureStatus::kNone;
 }
 
+void RequireNotCapturing(void* stream) {
+  if (!IsCapturing(stream)) return;
+  Fail("A first call cannot be captured in a HIP graph. Warm up before the capture: run the ",
+       "model once with these shapes, on this thread and stream (tvm_miopen_fix.warm_up).");
+}
+
+bool IsPerThread(void* stream) {
+  return reinterpret_cast<uintptr_t>(stream) == hip::kStreamPerThread;
+}
+
 DeviceScope::DeviceScope(int device) : device_(device) {
   TVM_MIOPEN_CALL_HIP(hipGetDevice, &previous_);
   if (device == previous_) return;

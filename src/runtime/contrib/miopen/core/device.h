@@ -26,6 +26,12 @@ GpuModel ModelOf(int device);
 // Whether the work queued on the stream goes into a HIP graph.
 bool IsCapturing(void* stream);
 
+// For a first call, which allocates and waits. That would spoil a capture.
+void RequireNotCapturing(void* stream);
+
+// hipStreamPerThread is one value for a different stream in each thread.
+bool IsPerThread(void* stream);
+
 // Makes a device current, and puts the caller's back afterwards.
 class DeviceScope {
  public:

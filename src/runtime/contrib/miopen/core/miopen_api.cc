@@ -17,8 +17,7 @@ Functions OpenMiopen() {
   if (functions.library.Required("hipMalloc") != hip::Api().library.Required("hipMalloc")) {
     Fail(
         "The MIOpen that was found belongs to another ROCm than the HIP in use. Put the lib "
-        "folder ",
-        "of one ROCm first in LD_LIBRARY_PATH.");
+        "folder of one ROCm first in LD_LIBRARY_PATH.");
   }
   EnsureWritableMiopenFolders();
   NoteRocmOpened();

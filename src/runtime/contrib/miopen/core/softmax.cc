@@ -35,15 +35,15 @@ void CheckSoftmaxTensors(int64_t axis, const DeviceTensor& x, const DeviceTensor
 void RunSoftmax(const SoftmaxWorkload& workload, const void* x, void* y, int device, void* stream) {
   const auto launch = [&](Context& context, miopen::Tensor* descriptor) {
     const float one = 1, zero = 0;
-    TVM_MIOPEN_CALL(miopenSoftmaxForward_V2, context.HandleOn(stream), &one, descriptor, x, &zero,
+    TVM_MIOPEN_CALL(miopenSoftmaxForward_V2, context.handle(), &one, descriptor, x, &zero,
                     descriptor, y,
                     workload.kind == SoftmaxKind::kLog ? miopen::SoftmaxAlgorithm::kLog
                                                        : miopen::SoftmaxAlgorithm::kAccurate,
                     miopen::SoftmaxMode::kChannel);
   };
-  Context* warm = WarmContext(device);
+  Context* warm = WarmContext(device, stream);
   if (miopen::Tensor* descriptor = warm ? warm->PlanFor(workload) : nullptr) {
-    warm->PinIfCapturing(stream);
+    warm->PinIfCapturing();
     launch(*warm, descriptor);
     return;
   }
