@@ -3,9 +3,9 @@
 #include <tvm/ffi/extra/c_env_api.h>
 #include <tvm_miopen.h>
 
-#include <algorithm>
 #include <string>
 
+#include "conv_arguments.h"
 #include "core/messages.h"
 #include "core/operators.h"
 #include "glue.h"
@@ -54,22 +54,12 @@ class Arguments {
 };
 
 void Convolve(const Arguments& arguments) {
-  constexpr int kFlags = 3;
-  constexpr int kPerAxis = 4;
-  ConvParams params;
-  params.spatial_rank =
-      std::clamp((arguments.integer_count() - kFlags) / kPerAxis, 1, kMaxSpatialRank);
-  arguments.RequireIntegers(kFlags + params.spatial_rank * kPerAxis,
+  const int count = ValidConvIntegerCount(arguments.integer_count());
+  arguments.RequireIntegers(count,
                             "transposed, channels_last, groups, and for each of 1 to 3 axes a "
                             "stride, padding, dilation and output padding");
-  params.transposed = arguments.integer(0) != 0;
-  params.channels_last = arguments.integer(1) != 0;
-  params.groups = arguments.integer(2);
-  for (int axis = 0; axis < params.spatial_rank; ++axis) {
-    const int first = kFlags + axis * kPerAxis;
-    params.axes[axis] = {arguments.integer(first), arguments.integer(first + 1),
-                         arguments.integer(first + 2), arguments.integer(first + 3)};
-  }
+  const ConvParams params =
+      ConvParamsFrom(count, [&](int index) { return arguments.integer(index); });
   ConvForward(params, arguments.input(0), arguments.input(1), arguments.output(),
               arguments.stream());
 }

@@ -105,10 +105,8 @@ inline Event MakeEvent() {
   return Event(event);
 }
 
-// Without its features: gfx90a, not gfx90a:sramecc+:xnack-.
 inline std::string DeviceArchitecture(int device) {
-  const std::string name = ModelOf(device).architecture;
-  return name.substr(0, name.find(':'));
+  return WithoutFeatures(ModelOf(device).architecture);
 }
 
 }  // namespace tvm_miopen::rocm

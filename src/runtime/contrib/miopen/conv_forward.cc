@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "conv_arguments.h"
 #include "core/messages.h"
 #include "core/operators.h"
 #include "entry_points.h"
@@ -72,23 +73,12 @@ void Conv2dForward(const Call& call) {
   ConvForward(params, x, w, y, CurrentStream());
 }
 
-// (x, w, y, transposed, channels_last, groups, then for each spatial axis: stride, padding,
-// dilation, output_padding)
+// (x, w, y, then the integers of conv_arguments.h)
 ConvParams ReadConvParams(const Call& call) {
-  constexpr int kLeading = 6;
-  constexpr int kPerAxis = 4;
-  ConvParams params;
-  params.spatial_rank = std::clamp((call.count() - kLeading) / kPerAxis, 1, kMaxSpatialRank);
-  call.ExpectCount(kLeading + kPerAxis * params.spatial_rank);
-  params.transposed = call.Int(3) != 0;
-  params.channels_last = call.Int(4) != 0;
-  params.groups = call.Int(5);
-  for (int axis = 0; axis < params.spatial_rank; ++axis) {
-    const int first = kLeading + kPerAxis * axis;
-    params.axes[axis] = {call.Int(first), call.Int(first + 1), call.Int(first + 2),
-                         call.Int(first + 3)};
-  }
-  return params;
+  constexpr int kTensors = 3;
+  const int count = ValidConvIntegerCount(call.count() - kTensors);
+  call.ExpectCount(kTensors + count);
+  return ConvParamsFrom(count, [&](int index) { return call.Int(kTensors + index); });
 }
 
 void AnyConvForward(const Call& call) {

@@ -26,8 +26,7 @@ std::vector<std::string> DeviceArchitectures() {
   std::vector<std::string> names;
   try {
     for (int device = 0; device < DeviceCount(); ++device) {
-      const std::string with_features = ModelOf(device).architecture;
-      names.push_back(with_features.substr(0, with_features.find(':')));
+      names.push_back(WithoutFeatures(ModelOf(device).architecture));
     }
   } catch (const Error&) {
     return {};

@@ -20,6 +20,11 @@ struct GpuModel {
   }
 };
 
+// gfx90a, for gfx90a:sramecc+:xnack-.
+inline std::string WithoutFeatures(const std::string& architecture) {
+  return architecture.substr(0, architecture.find(':'));
+}
+
 int DeviceCount();
 GpuModel ModelOf(int device);
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "device.h"
 #include "files.h"
 #include "messages.h"
 
@@ -59,8 +60,7 @@ std::filesystem::path MiopenKernelFolder() {
 bool IsMiopenFile(const std::filesystem::path& path, const std::string& architecture,
                   std::string_view ending) {
   const std::string name = path.filename();
-  return name.rfind(architecture.substr(0, architecture.find(':')), 0) == 0 &&
-         EndsWith(name, ending);
+  return name.rfind(WithoutFeatures(architecture), 0) == 0 && EndsWith(name, ending);
 }
 
 void EnsureWritableMiopenFolders() {
