@@ -21,8 +21,9 @@ build/doctest.stamp: | .venv/product.stamp
 
 test-core: .venv/product.stamp build/doctest.stamp
 	cmake -G "Unix Makefiles" -S tests/cpp -B $(CORE_TESTS) -DROCM_DIR="$$($(SIM) --prefix)" \
-	  -DCMAKE_PREFIX_PATH="$(CURDIR)/$(DOCTEST)" -DDLPACK_INCLUDE_DIR="$$($(CURRENT)/tvm-ffi-config --dlpack-includedir)"
-	cmake --build $(CORE_TESTS) -- --no-print-directory
+	  -DDOCTEST_INCLUDE_DIR="$(CURDIR)/$(DOCTEST)/include" \
+	  -DDLPACK_INCLUDE_DIR="$$($(CURRENT)/tvm-ffi-config --dlpack-includedir)"
+	+cmake --build $(CORE_TESTS) -- --no-print-directory
 	$(call run-core-tests,thread_tests --test-suite-exclude=exit)
 	$(call run-core-tests,thread_tests --test-suite=exit)
 	$(call run-core-tests,address_tests --test-suite-exclude=exit)

@@ -2,5 +2,5 @@
 .PHONY: test-install
 test: test-install
 
-test-install: setup
+test-install: compile-tools
 	$(SIM) -- $(CURRENT)/python -m pytest tests/install

@@ -7,20 +7,20 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(ROCM_DIR "" CACHE PATH "The output of `tvm-miopen sim --prefix`")
 set(DLPACK_INCLUDE_DIR "" CACHE PATH "The folder that holds dlpack/dlpack.h")
+set(DOCTEST_INCLUDE_DIR "" CACHE PATH "The folder that holds doctest/doctest.h")
 
 find_package(Threads REQUIRED)
-find_package(doctest REQUIRED)
 
 get_filename_component(repository ../.. ABSOLUTE)
 set(core_dir ${repository}/src/runtime/contrib/miopen/core)
 file(GLOB core_sources CONFIGURE_DEPENDS ${core_dir}/*.cc)
 
 include_directories(${core_dir} ${repository}/include)
-include_directories(SYSTEM ${DLPACK_INCLUDE_DIR} ${ROCM_DIR}/include)
+include_directories(SYSTEM ${DLPACK_INCLUDE_DIR} ${DOCTEST_INCLUDE_DIR} ${ROCM_DIR}/include)
 add_compile_definitions(__HIP_PLATFORM_AMD__ DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_compile_options(-Wall -Wextra -g1)
 link_directories(${ROCM_DIR}/lib)
-link_libraries(doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 add_link_options(LINKER:--allow-shlib-undefined)
 set(CMAKE_SKIP_BUILD_RPATH ON)
 
