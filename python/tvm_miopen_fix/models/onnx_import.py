@@ -39,6 +39,7 @@ def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onn
     model = fold_constants(upgrade_opset(model))
     make_padding_explicit(model.graph)
     _drop_empty_resize_inputs(model.graph)
+    _refuse_resizing_that_tvm_ignores(model.graph)
     _refuse_inexact_resizing(model.graph)
     _refuse_wrapping_with_cropping(model.graph)
     _drop_training_remains(model.graph)
@@ -130,6 +131,39 @@ def _drop_empty_resize_inputs(graph: onnx.GraphProto) -> None:
     for node in all_nodes(graph):
         if node.op_type == "Resize":
             node.input[1:] = ["" if shapes.get(name) == (0,) else name for name in node.input[1:]]
+
+
+def _refuse_resizing_that_tvm_ignores(graph: onnx.GraphProto) -> None:
+    """Both importers skip the first two axes and the attributes of opset 18 without a word."""
+    shapes = known_shapes(graph)
+    for node in graph.node:
+        if node.op_type != "Resize":
+            continue
+        attributes = attributes_of(node)
+        sizes = zip(shapes.get(node.input[0]) or (), shapes.get(node.output[0]) or (), strict=False)
+        growth = {
+            axis: after - before
+            for axis, (before, after) in enumerate(sizes)
+            if isinstance(before, int) and isinstance(after, int)
+        }
+        if growth.get(0) or growth.get(1):
+            raise ValueError(
+                f"{label(node)} resizes one of the first two axes, which TVM takes for the batch "
+                "and the channels and leaves as they are. Export the model channels-first."
+            )
+        if attributes.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
+            raise ValueError(
+                f"{label(node)} has a keep_aspect_ratio_policy, which TVM ignores. Export the "
+                "model with the final sizes."
+            )
+        # Antialiasing acts only on shrinking, which an unknown size may do.
+        rank = len(shapes.get(node.input[0]) or ())
+        may_shrink = not rank or any(growth.get(axis, -1) < 0 for axis in range(2, rank))
+        if attributes.get("antialias") and may_shrink:
+            raise ValueError(
+                f"{label(node)} has antialias, which TVM ignores. Export the model with "
+                "antialias off, or resize the image before the model."
+            )
 
 
 def _refuse_inexact_resizing(graph: onnx.GraphProto) -> None:

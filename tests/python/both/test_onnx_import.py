@@ -194,6 +194,40 @@ def test_resizing_that_tvm_would_get_wrong_is_refused(load):
         load(model)
 
 
+@pytest.mark.parametrize(
+    ("node", "complaint"),
+    [
+        ("Resize(x, , channels_last)", "first two axes"),
+        ("Resize(x, , , more_channels)", "first two axes"),
+        ('Resize<mode = "linear", antialias = 1>(x, , , smaller)', "antialias"),
+        ('Resize<keep_aspect_ratio_policy = "not_smaller">(x, , , smaller)', "aspect_ratio"),
+    ],
+)
+def test_resizing_that_tvm_would_ignore_is_refused(load, node, complaint):
+    model = parse_model(
+        f"{ON_IMAGE} {{ y = {node} }}",
+        opset=18,
+        channels_last=np.float32([1, 2, 2, 1]),
+        more_channels=np.int64([1, 4, 10, 6]),
+        smaller=np.int64([1, 2, 2, 3]),
+    )
+    with pytest.raises(ValueError, match=complaint):
+        load(model)
+
+
+@pytest.mark.skipif(
+    installed_generation().NEEDS_STATIC_SHAPES,
+    reason="Relay's CPU generator writes debug information for this that recent LLVMs refuse",
+)
+def test_antialias_does_no_harm_when_enlarging(load):
+    model = parse_model(
+        f'{ON_IMAGE} {{ y = Resize<mode = "linear", antialias = 1>(x, , , sizes) }}',
+        opset=18,
+        sizes=np.int64([1, 2, 10, 12]),
+    )
+    assert_matches_onnx(load(model), model, {"x": IMAGE})
+
+
 def test_a_fractional_scale_needs_a_fixed_size(load):
     model = parse_model(
         "(float[1, 2, H, 6] x) => (float[?, ?, ?, ?] y) { y = Resize(x, , scales) }",
