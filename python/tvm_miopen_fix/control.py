@@ -26,7 +26,7 @@ def configure(
     search: "exhaustive" (the default), "fast", "none" or "tune".
     deterministic: use only solvers that give the same bits at every run.
     workspace_limit: bytes, a size such as "512MiB", or "none".
-    max_plans: how many workloads a thread keeps ready on a device.
+    max_plans: how many workloads a thread keeps ready on a device and stream.
     """
     given = {
         "search": search,
