@@ -7,17 +7,11 @@ import math
 
 import numpy as np
 import onnx
-from onnx import numpy_helper, shape_inference
+from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from .interface import Array, Dimension
-from .onnx_graph import (
-    DEFAULT_DOMAINS,
-    LARGEST_SHAPE_TENSOR,
-    constant_tensors,
-    known_shapes,
-    opset_of,
-)
+from .onnx_graph import DEFAULT_DOMAINS, LARGEST_SHAPE_TENSOR, constant_tensors, known_shapes
 
 # The arithmetic of shapes. Anything else is left to TVM.
 _FOLDED = {
@@ -28,15 +22,8 @@ _FOLDED = {
 _PLAIN_TYPES = (onnx.TensorProto.BOOL, onnx.TensorProto.FLOAT, onnx.TensorProto.INT64)
 
 
-def fold_constants(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Also infers shapes: each round of one may enable more of the other."""
-    while True:
-        model = shape_inference.infer_shapes(model, data_prop=True)
-        if not _fold_once(model.graph, opset_of(model)):
-            return model
-
-
-def _fold_once(graph: onnx.GraphProto, opset: int) -> bool:
+def fold_constants(graph: onnx.GraphProto, opset: int) -> bool:
+    """Needs the graph's inferred shapes. Tells whether anything was folded."""
     shapes = known_shapes(graph)
     values = {
         name: numpy_helper.to_array(tensor)

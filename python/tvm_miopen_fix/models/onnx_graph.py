@@ -1,7 +1,7 @@
 """Small questions and edits on ONNX graphs."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
 from onnx import helper
@@ -12,17 +12,38 @@ DEFAULT_DOMAINS = ("", "ai.onnx")
 LARGEST_SHAPE_TENSOR = 1024  # Anything larger is taken for weights.
 
 
+class Scope(NamedTuple):
+    """A graph, with what is known of its own values and of those that it sees around it."""
+
+    graph: onnx.GraphProto
+    shapes: dict[str, tuple[Dimension, ...] | None]
+    constants: dict[str, onnx.TensorProto]
+
+
 def opset_of(model: onnx.ModelProto) -> int:
     return next((int(o.version) for o in model.opset_import if o.domain in DEFAULT_DOMAINS), 1)
 
 
+def nodes_of(
+    graph: onnx.GraphProto, *operators: str, outer: Scope | None = None
+) -> Iterator[tuple[onnx.NodeProto, Scope]]:
+    """The nodes of these operators, also in branches and loops, each with its scope."""
+    shapes, constants = (outer.shapes, outer.constants) if outer else ({}, {})
+    scope = Scope(graph, shapes | known_shapes(graph), constants | constant_tensors(graph))
+    yield from ((node, scope) for node in graph.node if node.op_type in operators)
+    for body in _bodies(graph):
+        yield from nodes_of(body, *operators, outer=scope)
+
+
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     """The graph's nodes, and those of its branches and loops."""
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from all_nodes(attribute.g)
+    yield from graph.node
+    for body in _bodies(graph):
+        yield from all_nodes(body)
+
+
+def _bodies(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
+    return [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
 
 
 def label(node: onnx.NodeProto) -> str:
@@ -54,6 +75,19 @@ def known_shapes(graph: onnx.GraphProto) -> dict[str, tuple[Dimension, ...] | No
     shapes = {v.name: shape_of(v) for v in (*graph.value_info, *graph.output, *graph.input)}
     shapes.update((tensor.name, tuple(tensor.dims)) for tensor in graph.initializer)
     return shapes
+
+
+def forget_inferred_shapes(graph: onnx.GraphProto) -> None:
+    """They are stale once sizes are fixed or renamed, and often were in the file."""
+    del graph.value_info[:]
+    inputs = {value.name: value for value in graph.input}
+    for value in graph.output:
+        if value.name in inputs:
+            value.CopyFrom(inputs[value.name])
+        elif shape_of(value) is not None:
+            value.type.tensor_type.ClearField("shape")
+    for body in _bodies(graph):
+        forget_inferred_shapes(body)
 
 
 def constant_tensors(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:

@@ -6,22 +6,22 @@ from collections.abc import Sequence
 
 import onnx
 import onnx.inliner
-from onnx import helper, numpy_helper, shape_inference
+from onnx import helper, shape_inference
 
 from .interface import Dimension, Shapes, bind_sizes, complete_shapes
 from .onnx_folding import fold_constants
 from .onnx_graph import (
     LARGEST_SHAPE_TENSOR,
     all_nodes,
-    attributes_of,
-    constant_tensors,
-    known_shapes,
-    label,
-    shape_of,
+    forget_inferred_shapes,
+    nodes_of,
+    opset_of,
     spec_of,
 )
 from .onnx_opsets import upgrade_opset
 from .onnx_padding import make_padding_explicit
+from .onnx_pooling import crop_next_pool
+from .onnx_refusals import refuse_what_tvm_gets_wrong
 
 _OLDEST_IR_VERSION = 7  # In the earliest ones, every initializer had to be an input too.
 
@@ -35,15 +35,13 @@ def normalise(original: onnx.ModelProto, shapes: Shapes, *, static: bool) -> onn
     _drop_constant_inputs(model.graph)
     _name_unknown_sizes(model.graph)
     _fix_input_shapes(model.graph, shapes, static=static)
-    _forget_inferred_shapes(model.graph)
-    model = fold_constants(upgrade_opset(model))
+    forget_inferred_shapes(model.graph)
+    model = _work_out_shapes(upgrade_opset(model))
     make_padding_explicit(model.graph)
     _drop_empty_resize_inputs(model.graph)
-    _refuse_resizing_that_tvm_ignores(model.graph)
-    _refuse_inexact_resizing(model.graph)
-    _refuse_wrapping_with_cropping(model.graph)
+    refuse_what_tvm_gets_wrong(model.graph)
     _drop_training_remains(model.graph)
-    _forget_inferred_shapes(model.graph)
+    forget_inferred_shapes(model.graph)
     model = shape_inference.infer_shapes(model, data_prop=True)
     _restore_weights(model, original)
     return model
@@ -114,93 +112,20 @@ def _set_shape(value: onnx.ValueInfoProto, shape: Sequence[Dimension]) -> None:
     value.type.CopyFrom(helper.make_tensor_type_proto(value.type.tensor_type.elem_type, shape))
 
 
-def _forget_inferred_shapes(graph: onnx.GraphProto) -> None:
-    """They are stale once sizes are fixed or renamed, and often were in the file."""
-    del graph.value_info[:]
-    inputs = {value.name: value for value in graph.input}
-    for value in graph.output:
-        if value.name in inputs:
-            value.CopyFrom(inputs[value.name])
-        elif shape_of(value) is not None:
-            value.type.tensor_type.ClearField("shape")
+def _work_out_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Inference and folding enable each other. Pools come first, or wrong sizes would be folded."""
+    while True:
+        model = shape_inference.infer_shapes(model, data_prop=True)
+        if crop_next_pool(model.graph):
+            forget_inferred_shapes(model.graph)
+        elif not fold_constants(model.graph, opset_of(model)):
+            return model
 
 
 def _drop_empty_resize_inputs(graph: onnx.GraphProto) -> None:
     """Exporters fill the inputs that they do not use with empty tensors, which TVM refuses."""
-    shapes = known_shapes(graph)
-    for node in all_nodes(graph):
-        if node.op_type == "Resize":
-            node.input[1:] = ["" if shapes.get(name) == (0,) else name for name in node.input[1:]]
-
-
-def _refuse_resizing_that_tvm_ignores(graph: onnx.GraphProto) -> None:
-    """Both importers skip the first two axes and the attributes of opset 18 without a word."""
-    shapes = known_shapes(graph)
-    for node in graph.node:
-        if node.op_type != "Resize":
-            continue
-        attributes = attributes_of(node)
-        sizes = zip(shapes.get(node.input[0]) or (), shapes.get(node.output[0]) or (), strict=False)
-        growth = {
-            axis: after - before
-            for axis, (before, after) in enumerate(sizes)
-            if isinstance(before, int) and isinstance(after, int)
-        }
-        if growth.get(0) or growth.get(1):
-            raise ValueError(
-                f"{label(node)} resizes one of the first two axes, which TVM takes for the batch "
-                "and the channels and leaves as they are. Export the model channels-first."
-            )
-        if attributes.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
-            raise ValueError(
-                f"{label(node)} has a keep_aspect_ratio_policy, which TVM ignores. Export the "
-                "model with the final sizes."
-            )
-        # Antialiasing acts only on shrinking, which an unknown size may do.
-        rank = len(shapes.get(node.input[0]) or ())
-        may_shrink = not rank or any(growth.get(axis, -1) < 0 for axis in range(2, rank))
-        if attributes.get("antialias") and may_shrink:
-            raise ValueError(
-                f"{label(node)} has antialias, which TVM ignores. Export the model with "
-                "antialias off, or resize the image before the model."
-            )
-
-
-def _refuse_inexact_resizing(graph: onnx.GraphProto) -> None:
-    """TVM samples by the ratio of the rounded sizes, and ONNX by the scale itself."""
-    shapes, constants = known_shapes(graph), constant_tensors(graph)
-    for node in graph.node:
-        if node.op_type != "Resize" or len(node.input) < 3 or node.input[2] not in constants:
-            continue
-        attributes = attributes_of(node)
-        if attributes.get("coordinate_transformation_mode") == b"align_corners":
-            continue
-        scales = numpy_helper.to_array(constants[node.input[2]]).tolist()
-        for size, scale in zip(shapes.get(node.input[0]) or (), scales, strict=False):
-            if not isinstance(size, int):
-                if not float(scale).is_integer():
-                    raise ValueError(
-                        f"{label(node)} scales a symbolic size by {scale:g}, and for some sizes "
-                        "TVM would sample other points than ONNX does. Fix the size with --shape."
-                    )
-            elif not math.isclose(size * scale, round(size * scale), rel_tol=1e-6):
-                raise ValueError(
-                    f"{label(node)} scales a size of {size} by {scale:g}, which is not a whole "
-                    "number, and TVM would sample other points than ONNX does. Choose another "
-                    "input size, or export the model with output sizes in place of scales."
-                )
-
-
-def _refuse_wrapping_with_cropping(graph: onnx.GraphProto) -> None:
-    constants = constant_tensors(graph)
-    for node in graph.node:
-        wraps = node.op_type == "Pad" and attributes_of(node).get("mode") == b"wrap"
-        pads = constants.get(node.input[1]) if wraps else None
-        if pads is not None and (numpy_helper.to_array(pads) < 0).any():
-            raise ValueError(
-                f"{label(node)} wraps around with negative pads, which TVM gets wrong. Export the "
-                "model with a Slice before the Pad."
-            )
+    for node, scope in nodes_of(graph, "Resize"):
+        node.input[1:] = ["" if scope.shapes.get(name) == (0,) else name for name in node.input[1:]]
 
 
 def _drop_training_remains(graph: onnx.GraphProto) -> None:

@@ -4,19 +4,18 @@ TVM's importers ignore `output_shape`, put some padding on the wrong side, and p
 input in a kernel of its own.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import onnx
 
 from .interface import Dimension
-from .onnx_graph import all_nodes, attributes_of, known_shapes, label, set_attributes
+from .onnx_graph import Scope, attributes_of, label, nodes_of, set_attributes
 
-_WINDOW_OPERATORS = ("Conv", "ConvInteger", "ConvTranspose", "AveragePool", "LpPool", "MaxPool")
+POOLS = ("AveragePool", "LpPool", "MaxPool")
 _SAME = (b"SAME_UPPER", b"SAME_LOWER")
 
 
-class _Window(NamedTuple):
+class Window(NamedTuple):
     """One spatial axis of a convolution or a pool."""
 
     size: Dimension
@@ -26,17 +25,12 @@ class _Window(NamedTuple):
 
 def make_padding_explicit(graph: onnx.GraphProto) -> None:
     """Needs the graph's inferred shapes."""
-    shapes = known_shapes(graph)
-    for node in all_nodes(graph):
-        if node.op_type not in _WINDOW_OPERATORS:
-            continue
+    for node, scope in nodes_of(graph, "Conv", "ConvInteger", "ConvTranspose", *POOLS):
         attributes = attributes_of(node)
         mode = attributes.get("auto_pad")
         if mode in _SAME or attributes.get("output_shape"):
-            weights = shapes.get(node.input[1]) if len(node.input) > 1 else None
-            windows = _windows(node, shapes.get(node.input[0]), weights)
             pad = _pad_transposed if node.op_type == "ConvTranspose" else _pad_same
-            pad(node, windows, extra_at_end=mode == b"SAME_UPPER")
+            pad(node, windows_of(node, scope), extra_at_end=mode == b"SAME_UPPER")
         elif mode == b"VALID":
             set_attributes(node, pads=None)
         elif mode not in (None, b"", b"NOTSET"):
@@ -44,14 +38,14 @@ def make_padding_explicit(graph: onnx.GraphProto) -> None:
         set_attributes(node, auto_pad=None, output_shape=None)
 
 
-def _windows(
-    node: onnx.NodeProto, data: Sequence[Dimension] | None, weights: Sequence[Dimension] | None
-) -> list[_Window]:
+def windows_of(node: onnx.NodeProto, scope: Scope) -> list[Window]:
+    data = scope.shapes.get(node.input[0])
+    weights = scope.shapes.get(node.input[1]) if len(node.input) > 1 else None
     attributes = attributes_of(node)
     kernel = [_fixed(k, node) for k in attributes.get("kernel_shape") or (weights or "???")[2:]]
     ones = [1] * len(kernel)
     return [
-        _Window(size, (width - 1) * dilation + 1, stride)
+        Window(size, (width - 1) * dilation + 1, stride)
         for size, width, dilation, stride in zip(
             data[2:] if data else "?" * len(kernel),
             kernel,
@@ -62,7 +56,7 @@ def _windows(
     ]
 
 
-def _pad_same(node: onnx.NodeProto, windows: list[_Window], *, extra_at_end: bool) -> None:
+def _pad_same(node: onnx.NodeProto, windows: list[Window], *, extra_at_end: bool) -> None:
     totals = []
     for size, extent, stride in windows:
         size_matters = stride > 1 and extent > 1
@@ -71,7 +65,7 @@ def _pad_same(node: onnx.NodeProto, windows: list[_Window], *, extra_at_end: boo
     set_attributes(node, pads=_split(totals, extra_at_end), ceil_mode=None)
 
 
-def _pad_transposed(node: onnx.NodeProto, windows: list[_Window], *, extra_at_end: bool) -> None:
+def _pad_transposed(node: onnx.NodeProto, windows: list[Window], *, extra_at_end: bool) -> None:
     attributes = attributes_of(node)
     wanted = attributes.get("output_shape", [])[-len(windows) :]  # It may include N and C.
     output_padding = attributes.get("output_padding", [0] * len(windows))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
@@ -228,6 +229,41 @@ def test_antialias_does_no_harm_when_enlarging(load):
     assert_matches_onnx(load(model), model, {"x": IMAGE})
 
 
+def test_resizing_a_symbolic_first_axis_is_refused(load):
+    model = parse_model(
+        "(float[N, 2, 5, 6] x) => (float[?, ?, ?, ?] y) { y = Resize(x, , scales) }",
+        scales=np.float32([2, 1, 1, 1]),
+    )
+    with pytest.raises(ValueError, match="first two axes"):
+        load(model)
+
+
+@pytest.mark.parametrize(
+    ("node", "complaint"),
+    [
+        ("Resize(relu, , channels_last)", "first two axes"),
+        ("Resize(relu, , halves)", r"scales a size of 5 by 0\.5"),
+        ('Pad<mode = "wrap">(relu, pads)', "negative pads"),
+    ],
+)
+def test_what_is_refused_is_refused_in_a_branch_too(load, node, complaint):
+    model = parse_model(
+        f"""(float[1, 2, 5, 6] x, bool chosen) => (float[?, ?, ?, ?] y) {{
+            y = If(chosen) <
+                then_branch = yes () => (float[?, ?, ?, ?] a) {{ relu = Relu(x) a = {node} }},
+                else_branch = no () => (float[?, ?, ?, ?] b) {{ b = Neg(x) }}
+            >
+        }}""",
+        opset=19,
+        ir_version=9,
+        channels_last=np.float32([1, 2, 2, 1]),
+        halves=np.float32([1, 1, 0.5, 0.5]),
+        pads=np.int64([0, 0, 0, -1, 0, 0, 0, 2]),
+    )
+    with pytest.raises(ValueError, match=complaint):
+        load(model)
+
+
 def test_a_fractional_scale_needs_a_fixed_size(load):
     model = parse_model(
         "(float[1, 2, H, 6] x) => (float[?, ?, ?, ?] y) { y = Resize(x, , scales) }",
@@ -282,6 +318,36 @@ def test_automatic_padding(load, operator, automatic, explicit):
         return parse_model(f"{ON_IMAGE} {{ y = {node} }}", w=random_array(2, 2, 3, 3))
 
     assert_matches_onnx(load(model_with(automatic)), model_with(explicit), {"x": IMAGE})
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        "MaxPool<kernel_shape = [2, 3], pads = [1, 0, 1, 0]",
+        "MaxPool<kernel_shape = [2, 1]",
+        "MaxPool<kernel_shape = [2, 3]",
+        "AveragePool<kernel_shape = [2, 3], pads = [1, 0, 1, 0], count_include_pad = 1",
+        'AveragePool<kernel_shape = [2, 1], auto_pad = "VALID"',
+    ],
+)
+def test_a_pool_that_rounds_up_has_no_window_past_the_data(load, pool):
+    model = parse_model(
+        f"""{ON_IMAGE} {{
+            first = {pool}, strides = [2, 2], ceil_mode = 1>(x)
+            second = {pool}, strides = [2, 2], ceil_mode = 1>(first)
+            shape = Shape(second)
+            y = Reshape(second, shape)
+        }}""",
+        opset=12,
+    )
+    options = onnxruntime.SessionOptions()
+    # Its optimiser would fold the wrong shape that ONNX infers.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    reference = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    (expected,) = reference.run(None, {"x": IMAGE})
+    loaded = load(model)
+    assert_close(loaded({"x": IMAGE})["y"], expected)
+    assert loaded.manifest.outputs[0].shape == expected.shape
 
 
 def test_padding_that_depends_on_a_symbolic_size_asks_for_the_shape(load):
