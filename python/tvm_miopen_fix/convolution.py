@@ -91,3 +91,8 @@ class Convolution:
         for axis, padding in zip(self.axes, self.symmetric_padding(), strict=True):
             arguments += [axis.stride, padding, axis.dilation, axis.output_padding]
         return arguments
+
+
+def whole_axes(layout: str) -> str:
+    """The layout without the inner parts of its split axes: NCHW for NCHW4c."""
+    return "".join(filter(str.isupper, layout))

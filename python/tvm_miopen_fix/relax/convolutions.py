@@ -21,6 +21,23 @@ def is_transposed(call: Any) -> bool:
     return str(call.op.name).endswith("_transpose")
 
 
+def with_layouts(call: Any, operands: list[Any], data: str, kernel: str, out: str) -> Any:
+    """The same convolution, of operands in other layouts."""
+    output = ir.tensor_info(call)
+    assert output is not None
+    names = ["strides", "padding", "dilation", "groups"]
+    if is_transposed(call):
+        names.append("output_padding")
+    return getattr(relax.op.nn, str(call.op.name).removeprefix("relax.nn."))(
+        *operands,
+        data_layout=data,
+        kernel_layout=kernel,
+        out_layout=out,
+        out_dtype=output.dtype,
+        **{name: getattr(call.attrs, name) for name in names},
+    )
+
+
 def offload_convolution(call: Any, rewriter: ir.Rewriter) -> Any:
     if not is_convolution(call):
         return None
@@ -32,9 +49,6 @@ def offload_convolution(call: Any, rewriter: ir.Rewriter) -> Any:
         record(
             Decision(operator, description, "its shapes or types are not known, even as symbols")
         )
-        return None
-    if not (attrs.data_layout + attrs.kernel_layout + attrs.out_layout).isalpha():
-        record(Decision(operator, description, "MIOpen has no layout with split axes"))
         return None
     convolution = _describe(call, data, weight, output)
     reason = convolution.why_unsupported()
@@ -136,12 +150,5 @@ def _call_tvm(call: Any, convolution: Convolution, rewriter: ir.Rewriter) -> Any
     if not convolution.transposed and attrs.out_layout == attrs.data_layout:
         return None
     layout, _ = layouts = _layouts(replace(convolution, channels_last=False))
-    names = ["strides", "padding", "dilation", "groups"]
-    if convolution.transposed:
-        names.append("output_padding")
-    result = getattr(relax.op.nn, str(call.op.name).removeprefix("relax.nn."))(
-        *_operands(call, layouts, rewriter),
-        out_dtype=convolution.out_dtype,
-        **{name: getattr(attrs, name) for name in names},
-    )
+    result = with_layouts(call, _operands(call, layouts, rewriter), *layouts, layout)
     return ir.relayout(result, layout, attrs.out_layout)

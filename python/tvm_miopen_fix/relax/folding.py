@@ -133,8 +133,6 @@ def _unscaled(convolution: Any, rewriter: ir.Rewriter) -> _ScaledConvolution | N
         return None
     if output.dtype not in ir.FLOAT_DTYPES or output.dtype != weight_info.dtype:
         return None
-    if not (attrs.out_layout + attrs.kernel_layout).isalpha():  # Split axes, as in NCHW4c.
-        return None
     channels = output.shape[attrs.out_layout.index("C")]
     return _ScaledConvolution(convolution, np.ones(channels), np.zeros(channels))
 

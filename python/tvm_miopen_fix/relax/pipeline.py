@@ -14,12 +14,14 @@ from .matmul import offload_matmul
 from .scheduling import schedule_kernels
 from .shapes import assume_sizes_agree
 from .softmax import offload_softmax
+from .split_layouts import merge_split_axes
 
 
 def offload_to_miopen(mod: Any) -> Any:
     # TVM fuses only inside dataflow blocks.
     mod = relax.transform.ConvertToDataflow()(mod)
-    mod = fold_scaling(ir.rewrite(mod, assume_sizes_agree))
+    mod = ir.rewrite(ir.rewrite(mod, assume_sizes_agree), merge_split_axes)
+    mod = fold_scaling(mod)
     return ir.rewrite(ir.rewrite(mod, offload_convolution), offload_softmax)
 
 

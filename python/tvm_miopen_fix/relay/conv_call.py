@@ -1,9 +1,9 @@
 """Reads one of Relay's six convolution operators into the form that both generations share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..convolution import Axis, Convolution
+from ..convolution import Axis, Convolution, whole_axes
 from .hooks import static_shape
 
 
@@ -37,7 +37,7 @@ class ConvCall:
             out_dtype=out.dtype,
             groups=int(attrs.groups),
             transposed=transposed,
-            channels_last=attrs.data_layout.endswith("C"),
+            channels_last=whole_axes(attrs.data_layout).endswith("C"),
         )
         layouts = (attrs.data_layout, attrs.kernel_layout, attrs.out_layout or attrs.data_layout)
         return cls(convolution, *map(str, layouts))
@@ -61,6 +61,14 @@ class ConvCall:
         return (
             sorted(self.data_layout) == sorted(self.out_layout) == activations
             and sorted(self.kernel_layout) == weights
+        )
+
+    def with_whole_axes(self) -> "ConvCall":
+        return replace(
+            self,
+            data_layout=whole_axes(self.data_layout),
+            kernel_layout=whole_axes(self.kernel_layout),
+            out_layout=whole_axes(self.out_layout),
         )
 
     def why_unsupported(self) -> str | None:

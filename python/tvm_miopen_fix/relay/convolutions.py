@@ -27,9 +27,11 @@ def install() -> None:
 def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
     """Rearranges the weights in the graph, where constant folding does it once and for all."""
     call = ConvCall.read(operator, attrs, *types)
-    reason = call.why_unsupported()
+    reason = call.with_whole_axes().why_unsupported()
     description = f"{describe(types[0])} {call.data_layout}, weights {describe(types[1])}"
     record(Decision(operator, description, reason))
+    if not call.has_plain_layouts:
+        return _merge_split_axes(operator, call, attrs, *inputs)
     if reason:
         return None  # TVM's rules pad and transpose for kernels that the fallback does not need.
 
@@ -37,9 +39,31 @@ def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
     arranged = call.arrange_weights(relay, weight, types[1], types[0])
     if arranged.same_as(weight):
         return None
+    return _with_layouts(operator, attrs, data, arranged, kernel_layout=call.miopen_kernel_layout)
+
+
+def _merge_split_axes(operator: str, call: ConvCall, attrs: Any, data: Any, weight: Any) -> Any:
+    """MIOpen has no layout such as NCHW4c, and TVM has a GPU kernel for only one of them."""
+    whole = call.with_whole_axes()
+    result = _with_layouts(
+        operator,
+        attrs,
+        _relayout(data, call.data_layout, whole.data_layout),
+        _relayout(weight, call.kernel_layout, whole.miopen_kernel_layout),
+        data_layout=whole.data_layout,
+        kernel_layout=whole.miopen_kernel_layout,
+        out_layout=whole.out_layout,
+    )
+    return _relayout(result, whole.out_layout, call.out_layout)
+
+
+def _relayout(tensor: Any, source: str, wanted: str) -> Any:
+    return tensor if source == wanted else relay.layout_transform(tensor, source, wanted)
+
+
+def _with_layouts(operator: str, attrs: Any, data: Any, weight: Any, **layouts: str) -> Any:
     fields = {name: getattr(attrs, name) for name in attrs.keys()}  # noqa: SIM118 (not a dict)
-    fields["kernel_layout"] = call.miopen_kernel_layout
-    return getattr(relay.nn, operator)(data, arranged, **fields)
+    return getattr(relay.nn, operator)(data, weight, **(fields | layouts))
 
 
 def _choose(

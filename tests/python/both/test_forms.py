@@ -21,7 +21,7 @@ from support.forms.layers import Conv, Softmax
 from tvm_miopen_fix.report import offload_report
 
 DRAWN = {f"drawn_{seed}": draw_form(seed) for seed in range(int(os.getenv("FORMS_DRAWN", "12")))}
-CONVOLUTIONS = table.CONVOLUTIONS | table.REPORTED | DRAWN
+CONVOLUTIONS = table.CONVOLUTIONS | table.REPORTED | table.SPLIT_AXES | DRAWN
 FALLBACKS = table.FALLBACKS | (table.RELAY_FALLBACKS if GENERATION.name == "relay" else {})
 FORMS = CONVOLUTIONS | table.SOFTMAXES | FALLBACKS | table.EMPTY
 
@@ -108,7 +108,8 @@ def test_a_convolution_costs_no_transpose_and_one_more_kernel_at_most(name, run)
     axes = form.layers[0].axes(len(form.shape) - 2)
     alone = len(form.layers) == 1 and all(axis.pad_before == axis.pad_after for axis in axes)
     launches = run(name, "direct")[0].second_cost["launches"]
-    assert 1 <= launches <= (1 if alone else 2 * form.count(Conv))
+    merging_and_splitting = 2 if form.split else 0
+    assert 1 <= launches <= (1 if alone else 2 * form.count(Conv)) + merging_and_splitting
 
 
 @pytest.mark.parametrize("name", table.SOFTMAXES)

@@ -136,21 +136,15 @@ def test_branches_and_private_functions_are_offloaded():
         assert_close(run(*arrays), on_cpu(Branches)(*arrays))
 
 
-def test_unknown_shapes_and_split_layouts_are_reported():
+def test_unknown_shapes_are_reported():
     def unknown(x):
         return nn.softmax(nn.conv2d(relax.op.reshape(x, shape), constant(2, 2, 1, 1)))
-
-    def split(x):
-        layouts = {"data_layout": "NCHW2c", "kernel_layout": "OIHW2i"}
-        return nn.conv2d(x, constant(4, 2, 1, 1, 2), **layouts)
 
     shape = relax.Var("shape", relax.ShapeType(ndim=4))
     with offload_report() as decisions:
         partition_for_miopen(module(unknown, (8,)))
-        partition_for_miopen(module(split, (1, 2, 3, 3, 2)))
-    assert [decision.operator for decision in decisions] == ["conv2d", "softmax", "conv2d"]
-    for decision, words in zip(decisions, ["not known", "not known", "split axes"], strict=True):
-        assert words in decision.reason
+    assert [decision.operator for decision in decisions] == ["conv2d", "softmax"]
+    assert all("not known" in decision.reason for decision in decisions)
 
 
 def test_code_outside_dataflow_blocks_is_offloaded():

@@ -2,10 +2,9 @@
 
 import importlib.util
 
-import numpy as np
 import tvm
 
-from .layers import BATCH_NORM_EPSILON, BatchNorm, BiasRelu, Conv, Softmax, per_axis
+from .layers import BATCH_NORM_EPSILON, BatchNorm, BiasRelu, Conv, Softmax, arranged, per_axis
 
 
 class _Generation:
@@ -16,7 +15,7 @@ class _Generation:
         for layer, parameters in zip(form.layers, sample.parameters, strict=True):
             match layer:
                 case Conv():
-                    x = self.conv(x, layer, *parameters, form.channels_last)
+                    x = self.conv(x, layer, *parameters, form)
                 case BiasRelu():
                     trailing = [1] * (len(form.shape) - 1 - channel_axis)
                     bias = self.constant(parameters[0].reshape(-1, *trailing))
@@ -28,17 +27,18 @@ class _Generation:
                     x = (self.op.nn.log_softmax if log else self.op.nn.softmax)(x, axis)
         return x
 
-    def conv(self, x, layer, weight, channels_last):
+    def conv(self, x, layer, weight, form):
         rank = weight.ndim - 2
         spatial = "DHW"[-rank:]
-        drawn_layout = ("IO" if layer.transposed else "OI") + spatial
-        kernel_layout = layer.kernel_layout or (spatial + "IO" if channels_last else drawn_layout)
+        drawn_axes = "IO" if layer.transposed else "OI"
+        usual_layout = spatial + "IO" if form.channels_last else drawn_axes + spatial
+        kernel_layout = layer.kernel_layout or usual_layout
         options = {
             "strides": per_axis(layer.stride, rank),
             "padding": per_axis(layer.pads, 2 * rank),
             "dilation": per_axis(layer.dilation, rank),
             "groups": layer.groups,
-            "data_layout": f"N{spatial}C" if channels_last else f"NC{spatial}",
+            "data_layout": form.layout,
             "kernel_layout": kernel_layout,
             **self.size_options(layer, rank),
         }
@@ -47,8 +47,7 @@ class _Generation:
         if layer.transposed:
             options["output_padding"] = per_axis(layer.output_padding, rank)
         operator = getattr(self.op.nn, f"conv{rank}d{'_transpose' if layer.transposed else ''}")
-        weight = np.einsum(f"{drawn_layout}->{kernel_layout}", weight).copy()
-        return operator(x, self.constant(weight), **options)
+        return operator(x, self.constant(arranged(weight, drawn_axes, kernel_layout)), **options)
 
 
 class _Relay(_Generation):

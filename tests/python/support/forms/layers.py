@@ -1,5 +1,6 @@
 """What a form is made of. Shapes here are channels-first, whatever layout TVM is given."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -89,15 +90,23 @@ class Sample(NamedTuple):
 class Form:
     """An input and a chain of layers. `stays_because` is part of the reason for a fallback."""
 
-    def __init__(self, shape, *layers, dtype="float32", channels_last=False, stays_because=None):
+    def __init__(
+        self, shape, *layers, dtype="float32", channels_last=False, split="", stays_because=None
+    ):
         self.shape = shape
         self.layers = layers
         self.dtype = dtype
         self.channels_last = channels_last
+        self.split = split  # Such as the 4c of NCHW4c.
         self.stays_because = stays_because
 
     def __repr__(self):
         return f"Form({vars(self)})"
+
+    @property
+    def layout(self):
+        spatial = "DHW"[2 - len(self.shape) :]
+        return (f"N{spatial}C" if self.channels_last else f"NC{spatial}") + self.split
 
     def count(self, *kinds):
         return sum(isinstance(layer, kinds) for layer in self.layers)
@@ -110,9 +119,19 @@ class Form:
             parameters.append(layer.parameters(random, y.shape, dtype))
             y = layer.reference(y, *(values.astype("float64") for values in parameters[-1]))
             dtype = getattr(layer, "out_dtype", None) or dtype
-        if self.channels_last:
-            x, y = (np.ascontiguousarray(np.moveaxis(values, 1, -1)) for values in (x, y))
+        if self.channels_last or self.split:
+            x, y = (arranged(values, "NC", self.layout) for values in (x, y))
         return Sample(x, parameters, y, dtype)
+
+
+def arranged(array, first_axes, layout):
+    """`array`, whose other axes are spatial, in a layout such as NHWC or OIHW2i3o."""
+    names = [*first_axes, *"DHW"[2 - array.ndim :]]
+    for size, inner in re.findall(r"(\d+)([a-z])", layout):
+        axis = names.index(inner.upper())
+        array = array.reshape(*array.shape[:axis], -1, int(size), *array.shape[axis + 1 :])
+        names.insert(axis + 1, inner)
+    return array.transpose([names.index(name) for name in layout if name.isalpha()]).copy()
 
 
 def draw(random, shape, dtype):

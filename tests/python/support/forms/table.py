@@ -77,6 +77,23 @@ REPORTED = {
     "bf16_1x7_dilation_3": Form((2, 4, 5, 23), Conv(6, (1, 7), dilation=3), dtype="bfloat16"),
 }
 
+SPLIT_AXES = {
+    "split_weights": Form(IMAGE, Conv(9, kernel_layout="OIHW3o"), BatchNorm()),
+    "nhwc_split_weights": nhwc(IMAGE, Conv(9, kernel_layout="HWIO2i3o")),
+    "nchw2c": Form(IMAGE, Conv(10, pads=(0, 1, 2, 0), kernel_layout="OIHW2i2o"), split="2c"),
+    "nchw4c_int8": Form(
+        (2, 8, 7, 9),
+        Conv(12, out_dtype="int32", kernel_layout="OIHW4o4i"),
+        dtype="int8",
+        split="4c",
+    ),
+    "nchw2c_depthwise": Form(IMAGE, Conv(4, groups=4, kernel_layout="OIHW2o"), split="2c"),
+    "nchw2c_transposed": Form(IMAGE, up(10, stride=2, kernel_layout="IOHW2i"), split="2c"),
+    "nhwc2n": nhwc(IMAGE, Conv(6), split="2n"),
+    "ncw2c": Form(SIGNAL, Conv(6), split="2c"),
+    "ncdhw2c": Form(VOLUME, Conv(6, 2), split="2c"),
+}
+
 SOFTMAXES = {
     "softmax_rows": Form((3, 1000), Softmax(-1)),
     "softmax_first_axis": Form(IMAGE, Softmax(0)),
@@ -105,6 +122,7 @@ FALLBACKS = {
     "fp64_transposed_dilated": Form(
         IMAGE, up(6, stride=2, pads=1, dilation=2), dtype="float64", stays_because="float64"
     ),
+    "fp64_nchw2c": Form(IMAGE, Conv(6), dtype="float64", split="2c", stays_because="float64"),
     "negative_pads": Form(IMAGE, Conv(6, pads=(-1, 0, 1, -2)), stays_because="negative padding"),
     "bf16_softmax": Form((3, 5), Softmax(1), dtype="bfloat16", stays_because="bfloat16"),
     "bf16_log_softmax": Form(SIGNAL, Softmax(1, True), dtype="bfloat16", stays_because="bfloat16"),
