@@ -27,23 +27,25 @@ def opset_of(model: onnx.ModelProto) -> int:
 def nodes_of(
     graph: onnx.GraphProto, *operators: str, outer: Scope | None = None
 ) -> Iterator[tuple[onnx.NodeProto, Scope]]:
-    """The nodes of these operators, also in branches and loops, each with its scope."""
+    """The nodes of these operators in the order they run, in branches and loops too."""
     shapes, constants = (outer.shapes, outer.constants) if outer else ({}, {})
     scope = Scope(graph, shapes | known_shapes(graph), constants | constant_tensors(graph))
-    yield from ((node, scope) for node in graph.node if node.op_type in operators)
-    for body in _bodies(graph):
-        yield from nodes_of(body, *operators, outer=scope)
+    for node in graph.node:
+        if node.op_type in operators:
+            yield node, scope
+        for body in _bodies(node):
+            yield from nodes_of(body, *operators, outer=scope)
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     """The graph's nodes, and those of its branches and loops."""
     yield from graph.node
-    for body in _bodies(graph):
+    for body in _bodies(*graph.node):
         yield from all_nodes(body)
 
 
-def _bodies(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
-    return [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+def _bodies(*nodes: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [a.g for node in nodes for a in node.attribute if a.HasField("g")]
 
 
 def label(node: onnx.NodeProto) -> str:
@@ -86,7 +88,7 @@ def forget_inferred_shapes(graph: onnx.GraphProto) -> None:
             value.CopyFrom(inputs[value.name])
         elif shape_of(value) is not None:
             value.type.tensor_type.ClearField("shape")
-    for body in _bodies(graph):
+    for body in _bodies(*graph.node):
         forget_inferred_shapes(body)
 
 

@@ -350,6 +350,23 @@ def test_a_pool_that_rounds_up_has_no_window_past_the_data(load, pool):
     assert loaded.manifest.outputs[0].shape == expected.shape
 
 
+@relax_only
+def test_a_pool_in_a_branch_is_cropped_before_the_pool_after_it(load):
+    pool = "MaxPool<kernel_shape = [1, 1], strides = [2, 2], ceil_mode = 1>"
+    model = parse_model(
+        f"""(float[1, 2, 6, 8] x, bool chosen) => (float[?, ?, ?, ?] y) {{
+            first = If(chosen) <
+                then_branch = yes () => (float[?, ?, ?, ?] a) {{ a = {pool}(x) }},
+                else_branch = no () => (float[?, ?, ?, ?] b) {{ neg = Neg(x) b = {pool}(neg) }}
+            >
+            y = {pool}(first)
+        }}"""
+    )
+    x, loaded = random_array(1, 2, 6, 8), load(model)
+    assert_close(loaded({"x": x, "chosen": np.array(True)})["y"], x[:, :, ::4, ::4])
+    assert loaded.manifest.outputs[0].shape == (1, 2, 2, 2)
+
+
 def test_padding_that_depends_on_a_symbolic_size_asks_for_the_shape(load):
     model = parse_model(
         """(float[1, 2, H, W] x) => (float[1, 2, ?, ?] y) {
