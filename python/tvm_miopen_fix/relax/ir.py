@@ -90,8 +90,8 @@ class Rewriter(relax.PyExprMutator):  # type: ignore[misc]
     The rule sees the function as it was; operands enter a replacement through `current`.
     """
 
-    def __init__(self, rule: Callable[[Any, "Rewriter"], Any], function: Any) -> None:
-        super().__init__()
+    def __init__(self, rule: Callable[[Any, "Rewriter"], Any], mod: Any, function: Any) -> None:
+        super().__init__(mod)
         self._rule = rule
         self._definitions = relax.analysis.get_var2val(function)
         self._users: Any = {}
@@ -125,7 +125,9 @@ def rewrite(mod: Any, rule: Callable[[Any, Rewriter], Any]) -> Any:
     mod = mod.clone()
     for name, function in mod.functions_items():
         if isinstance(function, relax.Function) and not _is_claimed(function):
-            rewritten = Rewriter(rule, function).visit_expr(function)
+            rewriter = Rewriter(rule, mod, function)
+            rewritten = rewriter.visit_expr(function)
+            mod = rewriter.builder_.get()  # With any kernels that the rule has added.
             mod[name] = relax.analysis.remove_all_unused(rewritten)
     return mod
 

@@ -7,6 +7,7 @@ from tvm import relax
 from tvm.script import relax as R
 
 import tvm_miopen_fix
+from support.forms import layers
 from support.relax_models import (
     assert_close,
     constant,
@@ -134,6 +135,32 @@ def test_branches_and_private_functions_are_offloaded():
     for flag in (True, False):
         arrays = (np.array(flag), random(1, 2, 4), random(2, 2, 1))
         assert_close(run(*arrays), on_cpu(Branches)(*arrays))
+
+
+def test_split_axes_with_symbolic_sizes_and_weights_as_an_input():
+    def network(x, weight, **layouts):
+        first = nn.relu(nn.conv2d(x, weight, strides=2, padding=1, **layouts))
+        return nn.conv2d(first, weight, strides=2, padding=(1, 0, 0, 1), **layouts)
+
+    x, weight = random(2, 4, 9, 12), random(4, 4, 3, 3)
+    given = layers.arranged(x, "NC", "NCHW2c"), layers.arranged(weight, "OI", "OIHW2i2o")
+    split = module(
+        lambda *operands: network(*operands, data_layout="NCHW2c", kernel_layout="OIHW2i2o"),
+        (symbol("n"), 2, symbol("h"), symbol("w"), 2),
+        given[1].shape,
+    )
+    expected = on_cpu(module(network, x.shape, weight.shape))(x, weight)
+    assert_close(on_gpu(split)(*given), layers.arranged(expected, "NC", "NCHW2c"))
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_zeros_fill_up_the_last_block_of_a_split_axis(symbolic):
+    x, weight = random(2, 4, 5, 7), constant(3, 4, 3, 3)
+    shape = (2, 4, 5, symbol("w") if symbolic else 7)
+    run = on_gpu(module(lambda x: nn.conv2d(x, weight, out_layout="NCHW2c4w"), shape))
+    plain = on_cpu(module(lambda x: nn.conv2d(x, weight), x.shape))(x)
+    filled = np.pad(plain, [(0, 0), (0, 1), (0, 0), (0, 3)])
+    assert_close(run(x), layers.arranged(filled, "NC", "NCHW2c4w"))
 
 
 def test_unknown_shapes_are_reported():
