@@ -22,6 +22,8 @@ def install() -> None:
     for operator in _OPERATORS:
         hook_legalize(operator, partial(_legalize, operator))
         hook_strategy(operator, partial(_choose, operator))
+    # ConvertLayout writes this in place of a conv2d in NCHW4c. TVM has it only for CPUs.
+    hook_legalize("contrib_conv2d_NCHWc", partial(_legalize, "conv2d"))
 
 
 def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:

@@ -169,3 +169,18 @@ def test_float64_softmax_takes_its_functions_from_the_device_library():
         library = relay.build(module, target=PLAIN_TARGET)
     assert all(name in "".join(lowered) for name in ("__ocml_exp_f64", "__ocml_log_f64"))
     np.testing.assert_allclose(run(library, x), reference.log_softmax(x, 1), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("groups", "kernel_layout"), [(1, "OIHW2i2o"), (4, "OIHW1i2o")])
+def test_what_convert_layout_makes_of_split_axes_goes_to_miopen(groups, kernel_layout):
+    w = relay.const(random(4, 4 // groups, 3, 3))
+    y = variable(X)
+    for _ in range(2):
+        y = relay.nn.relu(relay.nn.conv2d(y, w, groups=groups, channels=4, kernel_size=3))
+    convert = relay.transform.ConvertLayout({"nn.conv2d": ["NCHW2c", kernel_layout]})
+    converted = convert(relay.transform.InferType()(tvm.IRModule.from_expr(y)))["main"]
+    assert "NCHW2c" in str(converted)
+    with offload_report() as decisions:
+        library = build(converted)
+    assert [decision.offloaded for decision in decisions] == [True, True]
+    np.testing.assert_allclose(run(library, X), run_on_cpu(y, X), atol=1e-4)
