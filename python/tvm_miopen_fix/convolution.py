@@ -1,6 +1,7 @@
 """Which convolutions MIOpen takes, and how to ask for them. Shared by Relay and Relax."""
 
 from dataclasses import dataclass
+from typing import Any
 
 # Exported libraries call this by name, with (x, w, y, *Convolution.packed_arguments()).
 CONV_FUNCTION = "tvm_miopen_fix.conv.forward"
@@ -48,6 +49,29 @@ class Convolution:
     groups: int = 1
     transposed: bool = False
     channels_last: bool = False
+
+    @property
+    def spatial(self) -> str:
+        """The letters of the spatial axes."""
+        return "DHW"[-len(self.axes) :]
+
+    @property
+    def data_layout(self) -> str:
+        """That in which the runtime takes the input and gives the output."""
+        return f"N{self.spatial}C" if self.channels_last else f"NC{self.spatial}"
+
+    @property
+    def kernel_layout(self) -> str:
+        """That in which the runtime takes the weights."""
+        outer, inner = "IO" if self.transposed else "OI"
+        return outer + (self.spatial + inner if self.channels_last else inner + self.spatial)
+
+    def output_size(self, axis: Axis, size: Any, kernel: Any, total_padding: int) -> Any:
+        """Along one axis, with `total_padding` in place of its own. The sizes may be symbolic."""
+        window = axis.dilation * (kernel - 1) + 1
+        if self.transposed:
+            return (size - 1) * axis.stride + (window + axis.output_padding - total_padding)
+        return (size + (total_padding - window)) // axis.stride + 1
 
     def why_unsupported(self) -> str | None:
         """The reason to leave this convolution to TVM, or None when MIOpen takes it."""

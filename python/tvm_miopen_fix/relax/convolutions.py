@@ -10,8 +10,6 @@ from ..convolution import CONV_FUNCTION, Axis, Convolution
 from ..report import Decision, record
 from . import ir
 
-_SPATIAL_AXES = "DHW"
-
 
 def is_convolution(expr: Any) -> bool:
     return re.fullmatch(r"nn\.conv\dd(_transpose)?", ir.operator_name(expr) or "") is not None
@@ -54,7 +52,7 @@ def offload_convolution(call: Any, rewriter: ir.Rewriter) -> Any:
     reason = convolution.why_unsupported()
     record(Decision(operator, description, reason))
     if reason is None:
-        return _call_miopen(call, convolution, output, rewriter)
+        return _call_miopen(call, convolution, data, weight, output, rewriter)
     return _call_tvm(call, convolution, rewriter)
 
 
@@ -85,17 +83,10 @@ def _describe(
     )
 
 
-def _layouts(convolution: Convolution) -> tuple[str, str]:
-    """The layouts of the data and of the weights that the runtime expects."""
-    spatial = _SPATIAL_AXES[-len(convolution.axes) :]
-    outer, inner = "IO" if convolution.transposed else "OI"
-    if convolution.channels_last:
-        return f"N{spatial}C", f"{outer}{spatial}{inner}"
-    return f"NC{spatial}", f"{outer}{inner}{spatial}"
-
-
-def _operands(call: Any, layouts: tuple[str, str], rewriter: ir.Rewriter) -> list[Any]:
+def _operands(call: Any, convolution: Convolution, rewriter: ir.Rewriter) -> list[Any]:
+    """The call's, in the layouts of `convolution`."""
     given = (call.attrs.data_layout, call.attrs.kernel_layout)
+    layouts = (convolution.data_layout, convolution.kernel_layout)
     return [
         rewriter.builder_.normalize(ir.relayout(rewriter.current(operand), source, destination))
         for operand, source, destination in zip(call.args, given, layouts, strict=True)
@@ -103,28 +94,33 @@ def _operands(call: Any, layouts: tuple[str, str], rewriter: ir.Rewriter) -> lis
 
 
 def _call_miopen(
-    call: Any, convolution: Convolution, output: ir.TensorInfo, rewriter: ir.Rewriter
+    call: Any,
+    convolution: Convolution,
+    data: ir.TensorInfo,
+    weight: ir.TensorInfo,
+    output: ir.TensorInfo,
+    rewriter: ir.Rewriter,
 ) -> Any:
-    layout, _ = layouts = _layouts(convolution)
+    layout = convolution.data_layout
     wanted = dict(zip(call.attrs.out_layout, output.shape, strict=True))
     computed = dict(wanted)
     crop = {}
-    names = _SPATIAL_AXES[-len(convolution.axes) :]
     for name, axis, padding, offset in zip(
-        names,
+        convolution.spatial,
         convolution.axes,
         convolution.symmetric_padding(),
         convolution.crop_offsets(),
         strict=True,
     ):
         if axis.pad_before != axis.pad_after:
-            even = replace(axis, pad_before=padding, pad_after=padding)
-            computed[name] = _output_size(call, name, even)
+            size = data.shape[call.attrs.data_layout.index(name)]
+            kernel = weight.shape[call.attrs.kernel_layout.index(name)]
+            computed[name] = convolution.output_size(axis, size, kernel, 2 * padding)
             crop[layout.index(name)] = (offset, offset + wanted[name])
 
     result = relax.call_dps_packed(
         CONV_FUNCTION,
-        (*_operands(call, layouts, rewriter), *convolution.packed_arguments()),
+        (*_operands(call, convolution, rewriter), *convolution.packed_arguments()),
         replace(output, shape=tuple(computed[name] for name in layout)).as_type(),
     )
     if crop:
@@ -133,22 +129,12 @@ def _call_miopen(
     return ir.relayout(result, layout, call.attrs.out_layout)
 
 
-def _output_size(call: Any, name: str, axis: Axis) -> Any:
-    data, weight = (ir.tensor_info(operand) for operand in call.args)
-    assert data is not None and weight is not None
-    size = data.shape[call.attrs.data_layout.index(name)]
-    window = axis.dilation * (weight.shape[call.attrs.kernel_layout.index(name)] - 1) + 1
-    padding = axis.pad_before + axis.pad_after
-    if is_transposed(call):
-        return (size - 1) * axis.stride + (window + axis.output_padding - padding)
-    return (size + (padding - window)) // axis.stride + 1
-
-
 def _call_tvm(call: Any, convolution: Convolution, rewriter: ir.Rewriter) -> Any:
     """TVM has transposed convolutions only channels first, and none that changes the layout."""
     attrs = call.attrs
     if not convolution.transposed and attrs.out_layout == attrs.data_layout:
         return None
-    layout, _ = layouts = _layouts(replace(convolution, channels_last=False))
-    result = with_layouts(call, _operands(call, layouts, rewriter), *layouts, layout)
+    channels_first = replace(convolution, channels_last=False)
+    operands, layout = _operands(call, channels_first, rewriter), channels_first.data_layout
+    result = with_layouts(call, operands, layout, channels_first.kernel_layout, layout)
     return ir.relayout(result, layout, attrs.out_layout)

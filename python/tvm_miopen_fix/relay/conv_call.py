@@ -43,25 +43,9 @@ class ConvCall:
         return cls(convolution, *map(str, layouts))
 
     @property
-    def spatial(self) -> str:
-        """The letters of the spatial axes."""
-        return "DHW"[-len(self.convolution.axes) :]
-
-    @property
-    def miopen_kernel_layout(self) -> str:
-        outer, inner = "IO" if self.convolution.transposed else "OI"
-        if self.convolution.channels_last:
-            return outer + self.spatial + inner
-        return outer + inner + self.spatial
-
-    @property
     def has_plain_layouts(self) -> bool:
         """False for blocked layouts such as NCHW4c."""
-        activations, weights = sorted("NC" + self.spatial), sorted("OI" + self.spatial)
-        return (
-            sorted(self.data_layout) == sorted(self.out_layout) == activations
-            and sorted(self.kernel_layout) == weights
-        )
+        return self == self.with_whole_axes()
 
     def with_whole_axes(self) -> "ConvCall":
         return replace(
@@ -73,7 +57,7 @@ class ConvCall:
 
     def why_unsupported(self) -> str | None:
         """The reason to leave this call to TVM, or None when MIOpen takes it."""
-        if self.data_layout not in (f"NC{self.spatial}", f"N{self.spatial}C"):
+        if self.data_layout != self.convolution.data_layout:
             return f"MIOpen has no {self.data_layout} layout"
         if self.out_layout != self.data_layout:
             return f"MIOpen has no convolution from {self.data_layout} to {self.out_layout}"
@@ -82,30 +66,29 @@ class ConvCall:
         return self.convolution.why_unsupported()
 
     def arrange_weights(self, ops: Any, weight: Any, weight_type: Any, data_type: Any) -> Any:
-        """`weight` in `miopen_kernel_layout`. `ops` is `relay` or `topi`, to suit `weight`."""
+        """`weight` in the runtime's layout. `ops` is `relay` or `topi`, to suit `weight`."""
         layout = self.kernel_layout
         sizes = dict(zip(layout, static_shape(weight_type), strict=True))
         channels = static_shape(data_type)[self.data_layout.index("C")]
         # Relay also writes depthwise weights as [channels, multiplier, ...].
         depthwise = not self.convolution.transposed and 1 < self.convolution.groups == channels
         if depthwise and (multiplier := sizes["I"] or 1) > 1:
-            plain = "OI" + self.spatial
-            shape = [self.convolution.groups * multiplier, 1, *(sizes[a] for a in self.spatial)]
+            spatial = self.convolution.spatial
+            plain = "OI" + spatial
+            shape = [self.convolution.groups * multiplier, 1, *(sizes[a] for a in spatial)]
             weight, layout = ops.reshape(_transpose(ops, weight, layout, plain), shape), plain
-        return _transpose(ops, weight, layout, self.miopen_kernel_layout)
+        return _transpose(ops, weight, layout, self.convolution.kernel_layout)
 
     def output_shape(self, data: Any, weight: Any, total_padding: list[int]) -> list[Any]:
         """In `out_layout`, for weights from `arrange_weights` and each axis's padding in all."""
         x = dict(zip(self.data_layout, data.shape, strict=True))
-        w = dict(zip(self.miopen_kernel_layout, weight.shape, strict=True))
+        w = dict(zip(self.convolution.kernel_layout, weight.shape, strict=True))
         convolution = self.convolution
         y = {"N": x["N"], "C": w["O"] * convolution.groups if convolution.transposed else w["O"]}
-        for name, axis, padding in zip(self.spatial, convolution.axes, total_padding, strict=True):
-            window = (w[name] - 1) * axis.dilation + 1
-            if convolution.transposed:
-                y[name] = (x[name] - 1) * axis.stride + window - padding + axis.output_padding
-            else:
-                y[name] = (x[name] + padding - window) // axis.stride + 1
+        for name, axis, padding in zip(
+            convolution.spatial, convolution.axes, total_padding, strict=True
+        ):
+            y[name] = convolution.output_size(axis, x[name], w[name], padding)
         return [y[name] for name in self.out_layout]
 
     @property

@@ -41,7 +41,9 @@ def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
     arranged = call.arrange_weights(relay, weight, types[1], types[0])
     if arranged.same_as(weight):
         return None
-    return _with_layouts(operator, attrs, data, arranged, kernel_layout=call.miopen_kernel_layout)
+    return _with_layouts(
+        operator, attrs, data, arranged, kernel_layout=call.convolution.kernel_layout
+    )
 
 
 def _merge_split_axes(operator: str, call: ConvCall, attrs: Any, data: Any, weight: Any) -> Any:
@@ -51,9 +53,9 @@ def _merge_split_axes(operator: str, call: ConvCall, attrs: Any, data: Any, weig
         operator,
         attrs,
         _relayout(data, call.data_layout, whole.data_layout),
-        _relayout(weight, call.kernel_layout, whole.miopen_kernel_layout),
+        _relayout(weight, call.kernel_layout, whole.convolution.kernel_layout),
         data_layout=whole.data_layout,
-        kernel_layout=whole.miopen_kernel_layout,
+        kernel_layout=whole.convolution.kernel_layout,
         out_layout=whole.out_layout,
     )
     return _relayout(result, whole.out_layout, call.out_layout)
@@ -101,7 +103,7 @@ def _call_miopen(call: ConvCall, data: Any, weight: Any) -> Any:
     if padding == call.total_padding:
         return computed
 
-    offsets = dict(zip(call.spatial, convolution.crop_offsets(), strict=True))
+    offsets = dict(zip(convolution.spatial, convolution.crop_offsets(), strict=True))
     return te.compute(
         call.output_shape(data, weight, call.total_padding),
         lambda *at: computed(

@@ -32,12 +32,12 @@ def _direct(call: ConvCall, data: Any, weight: Any) -> Any:
     convolution = call.convolution
     weight = call.arrange_weights(topi, weight, weight, data)
     x_sizes = dict(zip(call.data_layout, data.shape, strict=True))
-    w_sizes = dict(zip(call.miopen_kernel_layout, weight.shape, strict=True))
+    w_sizes = dict(zip(convolution.kernel_layout, weight.shape, strict=True))
     shape = call.output_shape(data, weight, call.total_padding)
     group_inputs = x_sizes["C"] // convolution.groups
     group_outputs = shape[call.out_layout.index("C")] // convolution.groups
     channel = te.reduce_axis((0, group_inputs), "channel")
-    taps = {name: te.reduce_axis((0, w_sizes[name]), name) for name in call.spatial}
+    taps = {name: te.reduce_axis((0, w_sizes[name]), name) for name in convolution.spatial}
 
     def element(*indices: Any) -> Any:
         y = dict(zip(call.out_layout, indices, strict=True))
@@ -46,7 +46,7 @@ def _direct(call: ConvCall, data: Any, weight: Any) -> Any:
         if convolution.transposed:
             w.update(O=y["C"] % group_outputs, I=x["C"])
         inside = []
-        for name, axis in zip(call.spatial, convolution.axes, strict=True):
+        for name, axis in zip(convolution.spatial, convolution.axes, strict=True):
             reach = taps[name] * axis.dilation - axis.pad_before
             if convolution.transposed:
                 x[name] = (y[name] - reach) // axis.stride
@@ -56,7 +56,7 @@ def _direct(call: ConvCall, data: Any, weight: Any) -> Any:
             inside += [x[name] >= 0, x[name] < x_sizes[name]]
         dtype = convolution.out_dtype
         x_value = data(*(x[name] for name in call.data_layout)).astype(dtype)
-        w_value = weight(*(w[name] for name in call.miopen_kernel_layout)).astype(dtype)
+        w_value = weight(*(w[name] for name in convolution.kernel_layout)).astype(dtype)
         term = te.if_then_else(te.all(*inside), x_value * w_value, tvm.tir.const(0, dtype))
         return te.sum(term, axis=[channel, *taps.values()])
 
