@@ -56,7 +56,7 @@ def check(
     """Prints what happened, and exits with an error if any of it is wrong."""
     convolutions = networks.convolutions(model)
     workloads = len(set(convolutions))
-    offloaded = sum(d.offloaded and d.operator.startswith("conv") for d in decisions)
+    offloaded = sum(d.offloaded and d.is_convolution for d in decisions)
     first, total = deployed.finds
     error = np.max(np.abs(np.stack(deployed.outputs) - on_cpu) / (1 + np.abs(on_cpu)))
 

@@ -18,6 +18,10 @@ class Decision:
     def offloaded(self) -> bool:
         return self.reason is None
 
+    @property
+    def is_convolution(self) -> bool:
+        return self.operator.startswith("conv")
+
 
 _open_reports: ContextVar[tuple[list[Decision], ...]] = ContextVar("open_reports", default=())
 

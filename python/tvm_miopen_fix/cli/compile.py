@@ -81,6 +81,6 @@ def _print_report(decisions: Sequence[Decision]) -> None:
         print()
     for decision in dict.fromkeys(d for d in decisions if not d.offloaded):
         print(f"Left to TVM: {decision.operator} {decision.description}: {decision.reason}.")
-    convolutions = [d for d in decisions if d.operator.startswith("conv")]
+    convolutions = [d for d in decisions if d.is_convolution]
     offloaded = sum(decision.offloaded for decision in convolutions)
     print(f"MIOpen runs {offloaded} of {counted(len(convolutions), 'convolution')}.")

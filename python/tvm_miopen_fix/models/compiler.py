@@ -71,7 +71,7 @@ def compile_onnx(
         tvm_version=tvm.__version__,
         device="rocm" if on_gpu else "cpu",
         architecture=str(target.attrs["mcpu"]) if on_gpu else None,
-        convolutions=sum(d.offloaded and d.operator.startswith("conv") for d in decisions),
+        convolutions=sum(d.offloaded and d.is_convolution for d in decisions),
         inputs=inputs,
         outputs=outputs,
     )
