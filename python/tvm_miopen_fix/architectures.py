@@ -7,6 +7,8 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
+from .rocm_libraries import HIP_STEM, HIP_VERSIONS, device_properties, file_names, search_folders
+
 # The major version, then one hexadecimal digit each for the minor version and the stepping.
 _NAME = re.compile(r"gfx(?:[6-9]|1\d)[0-9a-f]{2}")
 _FIRST_RDNA_MAJOR = 10
@@ -34,22 +36,15 @@ def device_architecture() -> str | None:
     hip = _open_hip()
     if hip is None:
         return None
-    # The structure's layout changed in ROCm 6. In both, the architecture is the first text after
-    # the 256 bytes of the marketing name.
-    query = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
-    properties = ctypes.create_string_buffer(4096)
-    if query(properties, 0) != 0:
-        return None
-    found = _NAME.search(properties.raw[256:].decode("latin-1"))
+    properties = device_properties(hip, 0)
+    found = _NAME.search(properties.rest) if properties.status == 0 else None
     return found[0] if found else None
 
 
 def _open_hip() -> ctypes.CDLL | None:
-    """Searches as the runtime does, which this module must work without."""
-    roots = filter(None, (os.environ.get("ROCM_PATH"), "/opt/rocm"))
-    places = [(Path(), os.RTLD_NOLOAD), (Path(), 0), *((Path(root, "lib"), 0) for root in roots)]
-    for folder, mode in places:
-        for version in (7, 6, 5):
+    """Like the runtime, prefers one that is loaded already."""
+    for folder, mode in [(Path(), os.RTLD_NOLOAD), *((folder, 0) for folder in search_folders())]:
+        for name in file_names(HIP_STEM, HIP_VERSIONS):
             with contextlib.suppress(OSError):
-                return ctypes.CDLL(str(folder / f"libamdhip64.so.{version}"), mode)
+                return ctypes.CDLL(str(folder / name), mode)
     return None

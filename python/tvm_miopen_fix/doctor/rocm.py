@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..rocm_libraries import HIP_STEM, HIP_VERSIONS, device_properties, file_names, search_folders
 from .findings import Finding, send_to_parent
 
 _OLDEST_HIP = (5, 7)
@@ -15,7 +16,7 @@ _WITHOUT_GPU = "Without a GPU, use `tvm-miopen sim -- COMMAND`."
 
 def check() -> Iterator[Finding]:
     for topic, stem, versions, describe in (
-        ("HIP", "libamdhip64", (7, 6, 5), _describe_hip),
+        ("HIP", HIP_STEM, HIP_VERSIONS, _describe_hip),
         ("MIOpen", "libMIOpen", (1,), _describe_miopen),
         ("rocBLAS", "librocblas", (5, 4, 3), _describe_rocblas),
     ):
@@ -30,9 +31,8 @@ def check() -> Iterator[Finding]:
 
 def _open(stem: str, versions: tuple[int, ...]) -> ctypes.CDLL:
     problem = f"{stem}.so was not found"
-    roots = filter(None, (os.environ.get("ROCM_PATH"), "/opt/rocm"))
-    for folder in (Path(), *(Path(root, "lib") for root in roots)):  # As the runtime searches.
-        for name in (f"{stem}.so.{version}" for version in versions):
+    for folder in search_folders():
+        for name in file_names(stem, versions):
             try:
                 return ctypes.CDLL(str(folder / name))
             except OSError as error:
@@ -69,24 +69,21 @@ def _describe_devices(hip: ctypes.CDLL) -> Iterator[Finding]:
         detail = f"HIP finds none ({hip.hipGetErrorName(status).decode()})"
         yield Finding("FAIL", "GPU", detail, f"{cure} {_WITHOUT_GPU}")
         return
-    query = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
     for index in range(count.value):
-        # Every release's structure starts with 256 bytes of name, and has the architecture later.
-        properties = ctypes.create_string_buffer(4096)
+        properties = device_properties(hip, index)
         free, total = ctypes.c_size_t(), ctypes.c_size_t()
         status = (
-            query(properties, index)
+            properties.status
             or hip.hipSetDevice(index)
             or hip.hipMemGetInfo(ctypes.byref(free), ctypes.byref(total))
         )
-        arch = re.search(r"gfx[\w:+-]+", properties.raw[256:].decode("latin-1"))
+        arch = re.search(r"gfx[\w:+-]+", properties.rest)
         if status != 0 or arch is None:
             cure = "Look at `dmesg`, or hide this GPU with ROCR_VISIBLE_DEVICES."
             yield Finding("FAIL", f"GPU {index}", f"does not answer (HIP error {status})", cure)
             continue
         memory = f"{free.value / 2**30:.1f} of {total.value / 2**30:.1f} GiB free"
-        name = properties.value.decode(errors="replace")
-        yield Finding("ok", f"GPU {index}", f"{arch[0]}, {name}, {memory}")
+        yield Finding("ok", f"GPU {index}", f"{arch[0]}, {properties.name}, {memory}")
 
 
 def _describe_miopen(miopen: ctypes.CDLL, path: str) -> Iterator[Finding]:
