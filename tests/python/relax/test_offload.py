@@ -7,7 +7,7 @@ from tvm import relax
 from tvm.script import relax as R
 
 import tvm_miopen_fix
-from support.forms import layers
+from support.forms.layers import arranged
 from support.relax_models import (
     assert_close,
     constant,
@@ -23,28 +23,24 @@ from support.relax_models import (
 from tvm_miopen_fix import offload_report, partition_for_miopen
 
 
-def arranged(array, source, destination):
-    return np.ascontiguousarray(array.transpose([source.index(axis) for axis in destination]))
-
-
 def compare_layouts(operator, layouts, dtype="float32", **options):
     """Runs a convolution in `layouts` against the CPU in channels first. Returns the decision."""
     data_layout, kernel_layout, out_layout = layouts
-    plain_kernel = "IOHW" if operator is nn.conv2d_transpose else "OIHW"
+    weight_axes = "IO" if operator is nn.conv2d_transpose else "OI"
     x, weight = random(2, 4, 5, 6, dtype=dtype), random(4, 4, 2, 3, dtype=dtype)
     plain = module(
         lambda x: operator(x, relax.const(weight, dtype), **options), x.shape, dtype=dtype
     )
 
     def body(x):
-        given = relax.const(arranged(weight, plain_kernel, kernel_layout), dtype)
+        given = relax.const(arranged(weight, weight_axes, kernel_layout), dtype)
         names = {"data_layout": data_layout, "kernel_layout": kernel_layout}
         return operator(x, given, out_layout=out_layout, **names, **options)
 
-    given = arranged(x, "NCHW", data_layout)
+    given = arranged(x, "NC", data_layout)
     with offload_report() as decisions:
         run = on_gpu(module(body, given.shape, dtype=dtype))
-    assert_close(run(given), arranged(on_cpu(plain)(x), "NCHW", out_layout))
+    assert_close(run(given), arranged(on_cpu(plain)(x), "NC", out_layout))
     (decision,) = decisions
     return decision
 
@@ -143,14 +139,14 @@ def test_split_axes_with_symbolic_sizes_and_weights_as_an_input():
         return nn.conv2d(first, weight, strides=2, padding=(1, 0, 0, 1), **layouts)
 
     x, weight = random(2, 4, 9, 12), random(4, 4, 3, 3)
-    given = layers.arranged(x, "NC", "NCHW2c"), layers.arranged(weight, "OI", "OIHW2i2o")
+    given = arranged(x, "NC", "NCHW2c"), arranged(weight, "OI", "OIHW2i2o")
     split = module(
         lambda *operands: network(*operands, data_layout="NCHW2c", kernel_layout="OIHW2i2o"),
         (symbol("n"), 2, symbol("h"), symbol("w"), 2),
         given[1].shape,
     )
     expected = on_cpu(module(network, x.shape, weight.shape))(x, weight)
-    assert_close(on_gpu(split)(*given), layers.arranged(expected, "NC", "NCHW2c"))
+    assert_close(on_gpu(split)(*given), arranged(expected, "NC", "NCHW2c"))
 
 
 @pytest.mark.parametrize("symbolic", [False, True])
@@ -160,7 +156,7 @@ def test_zeros_fill_up_the_last_block_of_a_split_axis(symbolic):
     run = on_gpu(module(lambda x: nn.conv2d(x, weight, out_layout="NCHW2c4w"), shape))
     plain = on_cpu(module(lambda x: nn.conv2d(x, weight), x.shape))(x)
     filled = np.pad(plain, [(0, 0), (0, 1), (0, 0), (0, 3)])
-    assert_close(run(x), layers.arranged(filled, "NC", "NCHW2c4w"))
+    assert_close(run(x), arranged(filled, "NC", "NCHW2c4w"))
 
 
 def test_unknown_shapes_are_reported():
