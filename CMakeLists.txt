@@ -11,10 +11,12 @@ add_compile_options(-Wall -Wextra)
 # Everything is installed inside the Python package.
 set(PACKAGE_DIR tvm_miopen_fix)
 
-add_subdirectory(src/runtime/contrib/miopen/core)
-add_subdirectory(src/runtime/contrib/miopen)
+add_subdirectory(src/core)
 add_subdirectory(src/python)
-add_subdirectory(src/runtime/ffi)
+add_subdirectory(src/runtime/contrib/miopen)
+include(cmake/TvmFfiLibrary.cmake)
+add_subdirectory(src/runtime/relax)
+add_subdirectory(src/runtime/rocm)
 
 # The simulator is built where it is used, against the headers of the MIOpen that it downloads.
 install(DIRECTORY src/sim/ DESTINATION ${PACKAGE_DIR}/sim/native)

@@ -54,7 +54,7 @@ endfunction()
 
 # Writes a source that includes all those of `folder`: it builds faster, and inlines the warm path.
 function(_tvm_miopen_join_sources folder joined)
-  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cc")
   list(JOIN sources "\"\n#include \"" includes)
   file(CONFIGURE OUTPUT "${joined}" CONTENT "#include \"${includes}\"\n" @ONLY)
 endfunction()
@@ -63,10 +63,10 @@ function(_tvm_miopen_replace_sources)
   get_filename_component(root "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" DIRECTORY)
   set(core "${CMAKE_CURRENT_BINARY_DIR}/tvm_miopen_fix/core.cc")
   set(entry_points "${CMAKE_CURRENT_BINARY_DIR}/tvm_miopen_fix/entry_points.cc")
-  _tvm_miopen_join_sources("${root}/src/runtime/contrib/miopen/core" "${core}")
+  _tvm_miopen_join_sources("${root}/src/core" "${core}")
   _tvm_miopen_join_sources("${root}/src/runtime/contrib/miopen" "${entry_points}")
   set_source_files_properties("${core}" "${entry_points}" PROPERTIES
-    INCLUDE_DIRECTORIES "${root}/include"
+    INCLUDE_DIRECTORIES "${root}/include;${root}/src"
     COMPILE_OPTIONS "-fvisibility=hidden;-fvisibility-inlines-hidden"
     SKIP_PRECOMPILE_HEADERS ON
     SKIP_UNITY_BUILD_INCLUSION ON)

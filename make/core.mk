@@ -20,7 +20,7 @@ build/doctest.stamp: | .venv/product.stamp
 	touch $@
 
 test-core: .venv/product.stamp build/doctest.stamp
-	cmake -G "Unix Makefiles" -S tests/cpp -B $(CORE_TESTS) -DROCM_DIR="$$($(SIM) --prefix)" \
+	cmake -G "Unix Makefiles" -S tests/core -B $(CORE_TESTS) -DROCM_DIR="$$($(SIM) --prefix)" \
 	  -DDOCTEST_INCLUDE_DIR="$(CURDIR)/$(DOCTEST)/include" \
 	  -DDLPACK_INCLUDE_DIR="$$($(CURRENT)/tvm-ffi-config --dlpack-includedir)"
 	+cmake --build $(CORE_TESTS) -- --no-print-directory

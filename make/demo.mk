@@ -1,6 +1,6 @@
 # The TVM in .venv-relay cannot generate AMD code, so only today's TVM uses a GPU that is there.
 HAS_GPU := $(CURRENT)/python -c \
-  'from tvm_miopen_fix.architectures import device_architecture as find; raise SystemExit(not find())'
+  'from tvm_miopen_fix.rocm.architectures import device_architecture as find; raise SystemExit(not find())'
 
 .PHONY: demo-relax demo-relay
 demo: demo-relax demo-relay

@@ -3,4 +3,4 @@
 test: test-onnx-0.25 test-onnx-0.26
 
 test-onnx-0.25 test-onnx-0.26: test-onnx-%: setup build/tvm-%.stamp
-	PYTHONPATH=$(CURDIR)/build/tvm-$* $(CURRENT)/python -m pytest tests/python/both/test_onnx_import.py
+	PYTHONPATH=$(CURDIR)/build/tvm-$* $(CURRENT)/python -m pytest tests/python/frontend/test_onnx_import.py

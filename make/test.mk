@@ -1,4 +1,6 @@
-# Tests in relay/ need TVM 0.19, those in both/ run on each generation, all others on today's TVM.
+# Tests in relay/ need TVM 0.19. All others run on today's TVM, and these on both.
+ON_BOTH := $(addprefix tests/python/,both deploy frontend)
+
 .PHONY: test-current test-relay
 test: test-current test-relay
 
@@ -6,4 +8,4 @@ test-current: setup
 	$(SIM) --devices 2 -- $(CURRENT)/python -m pytest tests/python --ignore tests/python/relay
 
 test-relay: setup
-	$(SIM) --devices 2 -- $(RELAY)/python -m pytest tests/python/relay tests/python/both
+	$(SIM) --devices 2 -- $(RELAY)/python -m pytest tests/python/relay $(ON_BOTH)

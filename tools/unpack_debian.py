@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tvm_miopen_fix.debian import Archive
+from tvm_miopen_fix.sim.debian import Archive
 
 package, folder = sys.argv[1:]
 with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,6 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
-from . import relay
+from . import former_names, relay
 from .control import configure, load_plans, save_plans, stats, warm_up
 from .relax import partition_for_miopen
 from .report import offload_report
@@ -17,4 +17,7 @@ __all__ = [
     "warm_up",
 ]
 
+__getattr__ = former_names.submodule
+
+former_names.install()
 relay.install()

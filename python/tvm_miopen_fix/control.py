@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Any
 
 
-def _native() -> Any:
-    # Loaded late, so that it binds to the core inside a TVM that has one.
+def native() -> Any:
+    """The C++ extension. Loaded late, so that it binds to the core in a TVM that has one."""
     return import_module("._core", __package__)
 
 
@@ -21,12 +21,16 @@ def configure(
     workspace_limit: int | str | None = None,
     max_plans: int | str | None = None,
 ) -> None:
-    """Changes the given settings for the whole process, in this order.
+    """Changes the given settings for the whole process, in this order. None leaves one as it is.
 
-    search: "exhaustive" (the default), "fast", "none" or "tune".
-    deterministic: use only solvers that give the same bits at every run.
-    workspace_limit: bytes, a size such as "512MiB", or "none".
-    max_plans: how many workloads a thread keeps ready on a device and stream.
+    Args:
+        search: "exhaustive" (the default), "fast", "none" or "tune".
+        deterministic: Use only solvers that give the same bits at every run.
+        workspace_limit: Bytes, a size such as "512MiB", or "none".
+        max_plans: How many workloads a thread keeps ready on a device and stream.
+
+    Raises:
+        ValueError: A value is not valid. The message lists those that are.
     """
     given = {
         "search": search,
@@ -36,27 +40,55 @@ def configure(
     }
     for name, value in given.items():
         if value is not None:
-            _native().configure(name, str(value))
+            native().configure(name, str(value))
 
 
 def stats() -> dict[str, Any]:
-    """What the runtime has done and holds, with a row in "layers" for each workload and device."""
-    statistics: dict[str, Any] = json.loads(_native().stats())
+    """Reports what the runtime has done and holds. Needs no GPU.
+
+    Returns:
+        The counters and "settings", and in "layers" a row for each workload and device.
+        docs/settings.md lists the keys.
+
+    Raises:
+        ValueError: A TVM_MIOPEN_* variable has a value that is not valid.
+    """
+    statistics: dict[str, Any] = json.loads(native().stats())
     return statistics
 
 
 def save_plans(path: str | os.PathLike[str]) -> int:
-    """Writes every plan found or loaded so far, with its kernels, and returns their number."""
-    count: int = _native().save_plans(os.fsencode(path))
+    """Writes every plan found or loaded so far, with its kernels.
+
+    Args:
+        path: The plan file. It is replaced whole or not at all.
+
+    Returns:
+        The number of plans written.
+
+    Raises:
+        ValueError: The path is empty.
+        RuntimeError: The file cannot be written, or ROCm cannot be loaded.
+    """
+    count: int = native().save_plans(os.fsencode(path))
     return count
 
 
 def load_plans(path: str | os.PathLike[str]) -> int:
-    """Adds the plans of a file and returns their number. The file holds code: trust it as such.
+    """Adds the plans of a file. The file holds code: trust it as such.
 
-    A file that is damaged, or made for another GPU or MIOpen, gives a warning on stderr and 0.
+    Args:
+        path: A file from `save_plans` or `tvm-miopen tune`.
+
+    Returns:
+        The number of plans loaded. A file that is damaged, or made for another GPU or MIOpen,
+        gives a warning on stderr and 0.
+
+    Raises:
+        ValueError: The path is empty.
+        RuntimeError: The file cannot be opened, or ROCm cannot be loaded.
     """
-    count: int = _native().load_plans(os.fsencode(path))
+    count: int = native().load_plans(os.fsencode(path))
     return count
 
 
@@ -69,9 +101,20 @@ class WarmUp:
 
 
 def warm_up(run: Callable[..., object], /, *args: Any, **kwargs: Any) -> WarmUp:
-    """Calls `run(*args, **kwargs)` once, so that later calls with these shapes only launch kernels.
+    """Runs a model once, so that later calls with these shapes only launch kernels.
 
     Call it on each thread and stream that will serve requests or capture a graph.
+
+    Args:
+        run: Runs the model, such as `vm["main"]` or a graph executor's `run`.
+        *args: Passed to `run`.
+        **kwargs: Passed to `run`.
+
+    Returns:
+        The searches made and the seconds taken.
+
+    Raises:
+        Exception: Whatever `run` raises.
     """
     finds_before = stats()["finds"]
     start = time.perf_counter()

@@ -1,5 +1,26 @@
-"""The error for problems that the user can mend."""
+"""The error for problems that the user can fix, and TVM's errors made readable."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class SetupError(RuntimeError):
-    """Something is missing from this machine or does not fit. The message names the cure."""
+    """Something is missing from this machine or does not fit. The message names the fix."""
+
+
+@contextmanager
+def explaining_tvm_errors(what_failed: str) -> Iterator[None]:
+    """TVM raises errors of any type, with a page of C++ frames in the message."""
+    try:
+        yield
+    except (SetupError, OSError):
+        raise
+    except Exception as error:
+        raise SetupError(f"{what_failed}: {summarise(error)}") from error
+
+
+def summarise(error: BaseException) -> str:
+    frame = re.compile(r"\s*(Traceback |Stack trace|\d+: |at \S+:\d+|File \".*\", line |\[bt\])")
+    lines = [line.strip() for line in str(error).splitlines() if not frame.match(line)]
+    return "\n".join(filter(None, lines))[-2000:] or type(error).__name__

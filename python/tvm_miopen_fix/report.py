@@ -1,9 +1,12 @@
 """The compile report: which operators went to MIOpen, and why any did not."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,11 @@ _open_reports: ContextVar[tuple[list[Decision], ...]] = ContextVar("open_reports
 
 @contextmanager
 def offload_report() -> Iterator[list[Decision]]:
-    """Collects a decision for each convolution and softmax compiled inside the block."""
+    """Collects where each convolution and softmax compiled inside the block will run.
+
+    Yields:
+        A list that gains a `Decision` for each, as it is compiled. Blocks may be nested.
+    """
     decisions: list[Decision] = []
     token = _open_reports.set((*_open_reports.get(), decisions))
     try:
@@ -38,6 +45,8 @@ def offload_report() -> Iterator[list[Decision]]:
 
 
 def record(decision: Decision) -> None:
-    """Adds to the reports that are open, if any."""
+    """Logs a decision, and adds it to the reports that are open."""
+    place = "on MIOpen" if decision.offloaded else f"not on MIOpen: {decision.reason}"
+    _log.info("%s %s: %s", decision.operator, decision.description, place)
     for decisions in _open_reports.get():
         decisions.append(decision)

@@ -1,16 +1,29 @@
 """ROCm targets that are right for the GPU, on both TVM generations."""
 
+import logging
 from typing import Any
 
-from .architectures import device_architecture, normalise, wavefront_size
 from .errors import SetupError
+from .rocm.architectures import device_architecture, normalise, wavefront_size
 
+_log = logging.getLogger(__name__)
 # Compiling with no GPU, TVM marks every kernel for this many threads at most.
 PORTABLE_THREAD_LIMIT = 256
 
 
 def target(arch: str | None = None) -> Any:
-    """A `tvm.target.Target` for `arch`, or for the GPU present, that uses MIOpen and rocBLAS."""
+    """Makes a target that uses MIOpen and rocBLAS and has the GPU's true wavefront size.
+
+    Args:
+        arch: An architecture such as "gfx1102". By default, that of the GPU present.
+
+    Returns:
+        A `tvm.target.Target`.
+
+    Raises:
+        ValueError: `arch` is not the name of an AMD GPU architecture.
+        SetupError: There is neither an `arch` nor a GPU.
+    """
     import tvm
 
     name = present_architecture() if arch is None else normalise(arch)
@@ -29,6 +42,7 @@ def target(arch: str | None = None) -> Any:
 def present_architecture() -> str:
     """The architecture to compile for when the user names none."""
     if arch := device_architecture():
+        _log.info("No architecture was given; the GPU present is a %s", arch)
         return arch
     raise SetupError(
         "No architecture was given and there is no AMD GPU here to ask. Name the one to compile "

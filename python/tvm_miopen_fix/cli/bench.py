@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import options
 
 if TYPE_CHECKING:
-    from ..models.benchmark import Benchmark
+    from ..deploy.benchmark import Benchmark
 
 _JSON_VERSION = 1
 
@@ -32,11 +32,11 @@ def add_parser(commands: Any) -> None:
 
 
 def _bench(arguments: argparse.Namespace) -> int:
-    from ..models.array_files import sample_inputs
-    from ..models.benchmark import first_run, steady_runs
-    from ..models.files import replacing, require_writable
-    from ..models.interface import complete_shapes
-    from ..models.manifest import read_manifest
+    from ..deploy.array_files import sample_inputs
+    from ..deploy.benchmark import first_run, steady_runs
+    from ..deploy.manifest import read_manifest
+    from ..files import replacing, require_writable
+    from ..interface import complete_shapes
     from .bench_plot import draw, require_plot
     from .execution import following_convolutions, open_model
     from .terminal import Activity, counted, interruptible
@@ -67,8 +67,8 @@ def _bench(arguments: argparse.Namespace) -> int:
 
 
 def _print(result: "Benchmark") -> None:
-    from ..models.benchmark import SIMULATOR_NOTICE
-    from ..models.interface import format_shapes
+    from ..deploy.benchmark import SIMULATOR_NOTICE
+    from ..interface import format_shapes
     from .terminal import counted, format_bytes, print_table
 
     print_table(

@@ -3,8 +3,8 @@
 import importlib.util
 from pathlib import Path
 
+from ..deploy.benchmark import SIMULATOR_NOTICE, Benchmark
 from ..errors import SetupError
-from ..models.benchmark import SIMULATOR_NOTICE, Benchmark
 from .terminal import counted, format_bytes
 
 _FORMATS = (".png", ".svg", ".pdf")

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from .. import sim
-from ..architectures import normalise
 from ..errors import SetupError
 from ..report import Decision
+from ..rocm import stand_in
+from ..rocm.architectures import normalise
 from ..targets import present_architecture, target
 from . import options
 
@@ -26,8 +26,8 @@ def add_parser(commands: Any) -> None:
 
 
 def _compile(arguments: argparse.Namespace) -> int:
-    from ..models.files import require_library_name, require_writable
-    from ..models.generation import (
+    from ..files import require_library_name, require_writable
+    from ..generation import (
         INSTALL_AMDGPU,
         NO_AMDGPU,
         generates_amdgpu_code,
@@ -40,18 +40,18 @@ def _compile(arguments: argparse.Namespace) -> int:
     require_library_name(arguments.output)
     require_writable(arguments.output, sparing=(arguments.model,))
     require_onnx()
-    from ..models.compiler import compile_onnx
-    from ..models.interface import format_shape
-    from ..models.onnx_file import read_onnx
+    from ..compiler import build_library
+    from ..frontend.reader import read_onnx
+    from ..interface import format_shape
 
     model = read_onnx(arguments.model)
     arch = present_architecture() if arguments.arch is None else normalise(arguments.arch)
     with Activity() as activity:
         activity.show("Starting TVM")
         installed_generation()
-        if not sim.active() and not generates_amdgpu_code():
+        if not stand_in.active() and not generates_amdgpu_code():
             raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
-        compiled = compile_onnx(model, arguments.output, target(arch), shapes, activity.show)
+        compiled = build_library(model, arguments.output, target(arch), shapes, activity.show)
 
     ends = {"input": compiled.manifest.inputs, "output": compiled.manifest.outputs}
     print_table(
@@ -61,7 +61,7 @@ def _compile(arguments: argparse.Namespace) -> int:
     print()
     _print_report(compiled.decisions)
     print(f"Wrote {arguments.output} for {arch} ({format_bytes(arguments.output.stat().st_size)}).")
-    if sim.active():
+    if stand_in.active():
         print("It runs on the simulator only. For a GPU, compile outside `tvm-miopen sim`.")
     return 0
 

@@ -42,13 +42,13 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _examine() -> Iterator["Finding"]:
-    from .. import sim
     from ..doctor import host
     from ..doctor.findings import Finding, from_child
+    from ..rocm import stand_in
 
     yield from host.check_package()
     yield from from_child("tvm_install", "TVM", "Reinstall or rebuild TVM.", _PROBE_SECONDS)
-    if not sim.active():
+    if not stand_in.active():
         yield from host.check_driver()
     yield from host.check_override()
     cure = "Look at `dmesg`, and check that `rocminfo` works."

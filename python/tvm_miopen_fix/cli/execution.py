@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..models.files import require_file
-from ..models.machines import LocalMachine, RemoteMachine
-from ..models.runner import LoadedModel
+from ..deploy.machines import LocalMachine, RemoteMachine
+from ..deploy.runner import LoadedModel
+from ..files import require_file
 from .terminal import Activity, interruptible
 
 _POLL_SECONDS = 0.25

@@ -17,10 +17,10 @@ def add_parser(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from ..models.array_files import read_inputs, write_outputs
-    from ..models.files import require_writable
-    from ..models.interface import format_shape
-    from ..models.manifest import read_manifest
+    from ..deploy.array_files import read_inputs, write_outputs
+    from ..deploy.manifest import read_manifest
+    from ..files import require_writable
+    from ..interface import format_shape
     from .execution import following_convolutions, open_model
     from .terminal import Activity, print_table
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from .. import compile_tools
+from ..rocm import compile_tools
 
 
 def add_parser(commands: Any) -> None:

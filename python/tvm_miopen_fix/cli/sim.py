@@ -2,15 +2,13 @@
 
 import argparse
 import os
-import re
 import shutil
 import signal
 from pathlib import Path
 from typing import Any
 
-from ..architectures import normalise
-from ..sim.environment import Machine, simulated_environment
-from ..sim.installation import install
+from ..control import native
+from ..rocm.architectures import normalise
 
 
 def add_parser(commands: Any) -> None:
@@ -37,6 +35,9 @@ def add_parser(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from ..sim.environment import Machine, simulated_environment
+    from ..sim.installation import install
+
     if arguments.prefix:
         print(install().folder)
         return 0
@@ -45,7 +46,7 @@ def _run(arguments: argparse.Namespace) -> int:
     machine = Machine(
         normalise(arguments.arch),
         arguments.devices,
-        _parse_size(arguments.memory),
+        _memory_bytes(arguments.memory),
         arguments.no_launch,
         arguments.interleave,
     )
@@ -66,8 +67,8 @@ def _run(arguments: argparse.Namespace) -> int:
     os.execve(program, command, simulated_environment(installation, machine))
 
 
-def _parse_size(text: str) -> int:
-    size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", text.lower())
-    if not size:
+def _memory_bytes(text: str) -> int:
+    size: int | None = native().parse_size(text, bytes_in_kb=1024)
+    if size is None:
         raise ValueError(f"--memory takes a size such as 512MiB or 8G, not {text!r}.")
-    return int(float(size[1]) * (1 << 10 * " kmgt".index(size[2] or " ")))
+    return size

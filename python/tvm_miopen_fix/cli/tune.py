@@ -18,10 +18,10 @@ def add_parser(commands: Any) -> None:
 
 
 def _tune(arguments: argparse.Namespace) -> int:
-    from ..models.array_files import sample_inputs
-    from ..models.files import require_writable
-    from ..models.interface import complete_shapes, format_shapes
-    from ..models.manifest import read_manifest
+    from ..deploy.array_files import sample_inputs
+    from ..deploy.manifest import read_manifest
+    from ..files import require_writable
+    from ..interface import complete_shapes, format_shapes
     from .execution import following_convolutions, open_model
     from .terminal import Activity, counted, format_bytes
 

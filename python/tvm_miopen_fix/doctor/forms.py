@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..convolution import Axis, Convolution
-from ..models.interface import Array
+from ..interface import Array
 
 
 @dataclass(frozen=True)

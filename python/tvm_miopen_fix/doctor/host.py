@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from .. import compile_tools, sim
 from ..paths import cache_dir
+from ..rocm import compile_tools, stand_in
 from .findings import Finding
 
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -20,7 +20,7 @@ _VARIABLES = re.compile(r"(TVM_MIOPEN_(?!SIM_)|MIOPEN_|ROCM_PATH$|\w+_VISIBLE_DE
 def check_package() -> Iterator[Finding]:
     system = f"Python {platform.python_version()}, {platform.platform()}"
     yield Finding("ok", "tvm-miopen-fix", f"{metadata.version('tvm-miopen-fix')}, {system}")
-    if sim.active():
+    if stand_in.active():
         yield Finding("note", "Simulator", "This report is about the simulator, not about a GPU.")
 
 
@@ -89,7 +89,9 @@ def _gpu_families(topology: Path) -> list[int]:
 
 
 def check_variables() -> Iterator[Finding]:
-    chosen = [f"{k}={v}" for k, v in sorted(sim.host_environment().items()) if _VARIABLES.match(k)]
+    chosen = [
+        f"{k}={v}" for k, v in sorted(stand_in.host_environment().items()) if _VARIABLES.match(k)
+    ]
     yield Finding("ok", "Variables", "\n".join(chosen) or "none set")
 
 

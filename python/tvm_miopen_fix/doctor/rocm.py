@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..rocm_libraries import HIP_STEM, HIP_VERSIONS, device_properties, file_names, search_folders
+from ..rocm.libraries import HIP_STEM, HIP_VERSIONS, device_properties, file_names, search_folders
 from .findings import Finding, send_to_parent
 
 _OLDEST_HIP = (5, 7)

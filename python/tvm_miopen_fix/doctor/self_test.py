@@ -13,8 +13,10 @@ import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
 from ..convolution import CONV_FUNCTION
-from ..models.generation import installed_generation, require_onnx, summarise
-from ..models.interface import Array
+from ..deploy.executor import installed_runtime
+from ..errors import summarise
+from ..generation import installed_generation, require_onnx
+from ..interface import Array
 from .findings import REPORT_IT, Finding, send_to_parent
 from .forms import FORMS, Form
 
@@ -69,7 +71,7 @@ def _convolve(form: Form, device: Any) -> str:
     """Twice, with other data: the first call searches, and the second runs the plan."""
     import tvm
 
-    generation = installed_generation()
+    runtime = installed_runtime()
     convolution = form.convolution()
     random = np.random.default_rng(0)
     for _ in range(2):
@@ -78,10 +80,10 @@ def _convolve(form: Form, device: Any) -> str:
         if form.channels_last:
             arrays = [np.moveaxis(array, 1, -1) for array in arrays]
         data, weights, expected = arrays
-        x, w = (generation.to_device(a.astype(form.dtype, "C"), device) for a in (data, weights))
-        y = generation.to_device(np.full(expected.shape, 99, convolution.out_dtype), device)
+        x, w = (runtime.to_device(a.astype(form.dtype, "C"), device) for a in (data, weights))
+        y = runtime.to_device(np.full(expected.shape, 99, convolution.out_dtype), device)
         tvm.get_global_func(CONV_FUNCTION)(x, w, y, *convolution.packed_arguments())
-        verdict = compare(generation.to_numpy(y), expected, _TOLERANCE[form.dtype])
+        verdict = compare(runtime.to_numpy(y), expected, _TOLERANCE[form.dtype])
     return verdict
 
 
@@ -90,7 +92,7 @@ def _export_and_reload() -> str:
     import onnx.parser
     from onnx.reference import ReferenceEvaluator
 
-    from ..models.compiler import compile_onnx
+    from ..compiler import build_library
 
     random = np.random.default_rng(0)
     model = onnx.parser.parse_model(_NETWORK)
@@ -101,7 +103,7 @@ def _export_and_reload() -> str:
     (expected,) = ReferenceEvaluator(model).run(None, {"x": x})
     with tempfile.TemporaryDirectory() as folder:
         library, inputs, outputs = (Path(folder, name) for name in ("m.so", "x.npy", "y.npz"))
-        if compile_onnx(model, library).manifest.convolutions != 2:
+        if build_library(model, library).manifest.convolutions != 2:
             raise ValueError("the compiler left a convolution to TVM")
         np.save(inputs, x)
         command = [sys.executable, "-m", "tvm_miopen_fix", "run", str(library)]

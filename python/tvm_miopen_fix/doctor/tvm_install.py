@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..convolution import CONV_FUNCTION
-from ..models.generation import (
+from ..errors import summarise
+from ..generation import (
     INSTALL_AMDGPU,
     INSTALL_ONNX,
     INSTALL_ONNX_FOR_RELAY,
@@ -16,7 +17,6 @@ from ..models.generation import (
     NO_AMDGPU,
     generates_amdgpu_code,
     installed_generation,
-    summarise,
 )
 from .findings import Finding, send_to_parent
 

@@ -6,10 +6,18 @@ from .backend import require_supported_tvm
 
 
 def partition_for_miopen(mod: Any) -> Any:
-    """Returns the IRModule `mod` with its convolutions and softmaxes given to MIOpen.
+    """Gives a module's convolutions and softmaxes to MIOpen, for a pipeline of your own.
 
-    Batch norms are folded into constant weights first. `tvm.compile` does all this itself when the
-    target's libs name miopen.
+    Batch norms are folded into constant weights first. Run it before `LegalizeOps`.
+
+    Args:
+        mod: An `IRModule` of Relax functions. It is not changed.
+
+    Returns:
+        A new `IRModule`, which calls our packed functions.
+
+    Raises:
+        SetupError: The installed TVM is not 0.25 to 0.27.
     """
     require_supported_tvm()
     from .pipeline import offload_to_miopen

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import logging
 import os
 import re
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from ..errors import SetupError
 from ..paths import LIBRARY_DIR
 
+_log = logging.getLogger(__name__)
 _OLDEST_TVM = (0, 25)
 _NEWEST_TVM = (0, 27)
 
@@ -34,6 +36,7 @@ def load() -> None:
     require_supported_tvm()
     _load_library("libtvm_miopen_ffi.so")
     if tvm.get_global_func("device_api.rocm", allow_missing=True) is None:
+        _log.info("This TVM has no ROCm runtime, so it gets ours")
         _load_library("libtvm_miopen_rocm.so")
     if not tvm.base._RUNTIME_ONLY:
         from . import codegen

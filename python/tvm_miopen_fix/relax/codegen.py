@@ -1,6 +1,7 @@
 """Makes TVM's AMDGPU generator produce the right code object, on any machine."""
 
 import functools
+import logging
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,24 +12,23 @@ from typing import Any
 
 import tvm
 
-from .. import sim
-from ..architectures import normalise, wavefront_size
+from ..rocm import stand_in
+from ..rocm.architectures import normalise, wavefront_size
 from ..targets import PORTABLE_THREAD_LIMIT, present_architecture
 from . import device_math
 
+_log = logging.getLogger(__name__)
 _HARDWARE_THREAD_LIMIT = 1024
 
 _bitcode_files: ContextVar[Callable[[], list[str]]] = ContextVar("bitcode_files", default=list)
 
 
 def install() -> None:
-    if sim.active():
-        sim.install_codegen()
     generate = tvm.get_global_func("target.build.rocm", allow_missing=True)
     if generate is None:  # A TVM without LLVM.
         return
     hooks = {
-        "target.build.rocm": functools.partial(_generate, generate),
+        "target.build.rocm": functools.partial(_generate, stand_in.code_generator(generate)),
         "tvm_callback_rocm_bitcode_path": lambda: _bitcode_files.get()(),
         "tvm_callback_rocm_get_arch": present_architecture,
         "tvm_callback_rocm_link": _link,
@@ -55,6 +55,7 @@ def _correct_targets_of(tirx: Any) -> None:
         if chosen is not None and chosen.kind.name == "rocm":
             lanes = _lanes(chosen)
             if chosen.attrs["thread_warp_size"] != lanes:
+                _log.info("Compiling for %d lanes, which %s has", lanes, chosen.attrs["mcpu"])
                 target = tvm.target.Target({**chosen.export(), "thread_warp_size": lanes})
         return stock_build(mod, target, *args, **kwargs)
 
@@ -97,7 +98,7 @@ def _thread_limit_of(target: Any) -> Iterator[None]:
 @contextmanager
 def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
     """Answers TVM's request for files to link in, which tells nothing about the build."""
-    from .. import compile_tools
+    from ..rocm import compile_tools
 
     def files() -> list[str]:
         if device_math.PREFIX in mod.script():  # Most kernels can do without the library.
@@ -140,7 +141,7 @@ def _options_module(target: Any, version: int) -> str:
 
 
 def _link(relocatable: bytes) -> bytes:
-    from .. import compile_tools
+    from ..rocm import compile_tools
 
     linker = compile_tools.require_linker()
     with tempfile.TemporaryDirectory() as folder:

@@ -21,13 +21,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 _KEEPS_VALUES = ("reshape", "expand_dims", "squeeze", "astype")
 
 
-def fold_scaling(mod: Any) -> Any:
-    mod = relax.transform.CanonicalizeBindings()(ir.rewrite(mod, _expand_batch_norm))
-    with np.errstate(all="ignore"):
-        return ir.rewrite(ir.rewrite(mod, _evaluate_constant), _fold_into_weights)
-
-
-def _expand_batch_norm(call: Any, rewriter: ir.Rewriter) -> Any:
+def expand_batch_norm(call: Any, rewriter: ir.Rewriter) -> Any:
     """As a scale and a shift, a batch norm that cannot be folded can still be fused."""
     if ir.operator_name(call) != "nn.batch_norm" or call.attrs.training:
         return None
@@ -51,7 +45,8 @@ def _expand_batch_norm(call: Any, rewriter: ir.Rewriter) -> Any:
     return relax.Tuple([data * scale + shift, mean, variance])
 
 
-def _evaluate_constant(call: Any, rewriter: ir.Rewriter) -> Any:
+@np.errstate(all="ignore")
+def evaluate_constant(call: Any, rewriter: ir.Rewriter) -> Any:
     """TVM's FoldConstant compiles a function for each shape, which takes far longer than NumPy."""
     name = ir.operator_name(call)
     if name not in (*_ARITHMETIC, *_KEEPS_VALUES, "permute_dims"):
@@ -81,7 +76,9 @@ class _ScaledConvolution:
     shift: NDArray[np.float64]
 
 
-def _fold_into_weights(call: Any, rewriter: ir.Rewriter) -> Any:
+@np.errstate(all="ignore")
+def fold_into_weights(call: Any, rewriter: ir.Rewriter) -> Any:
+    """Moves a scaling per channel, and the shifts before it, into a convolution's weights."""
     if ir.operator_name(call) not in ("multiply", "divide"):
         return None
     if (scaled := _trace_to_convolution(call, rewriter)) is None:

@@ -1,11 +1,13 @@
 """Turns Relax's matrix products into calls of rocBLAS."""
 
+import logging
 from typing import Any
 
 from tvm import relax
 
 from . import ir
 
+_log = logging.getLogger(__name__)
 # Exported libraries call this by name, with (a, b, transpose_a, transpose_b, y).
 MATMUL_FUNCTION = "tvm_miopen_fix.matmul"
 
@@ -28,6 +30,7 @@ def offload_matmul(call: Any, rewriter: ir.Rewriter) -> Any:
     if not (_has_regular_batch(a, output) and _has_regular_batch(b, output)):
         return None
     operands, transposed = zip(*(_untransposed(arg, rewriter) for arg in call.args), strict=True)
+    _log.info("matmul %s * %s: on rocBLAS", a, b)
     return relax.call_dps_packed(MATMUL_FUNCTION, (*operands, *transposed), output.as_type())
 
 

@@ -1,9 +1,12 @@
 """Spreads the operators that stay with TVM over the GPU's threads."""
 
+import logging
 from typing import Any
 
 import tvm
 from tvm.s_tir import dlight
+
+_log = logging.getLogger(__name__)
 
 
 class _IfItFits(dlight.ScheduleRule):  # type: ignore[misc]
@@ -23,7 +26,8 @@ class _IfItFits(dlight.ScheduleRule):  # type: ignore[misc]
             schedule = self._rule.apply(function, target, tunable)
             if schedule is not None:  # Some schedules fail only here, such as a grouped sum's.
                 tvm.s_tir.transform.LowerCrossThreadReduction()(schedule.mod)
-        except (tvm.s_tir.ScheduleError, AssertionError, ValueError):
+        except (tvm.s_tir.ScheduleError, AssertionError, ValueError) as error:
+            _log.debug("TVM's rule %s does not fit: %s", type(self._rule).__name__, error)
             return None
         return schedule
 

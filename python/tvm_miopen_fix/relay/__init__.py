@@ -4,7 +4,7 @@ import importlib.util
 import warnings
 from pathlib import Path
 
-from .. import sim
+from ..rocm import stand_in
 
 
 def has_relay_tvm() -> bool:
@@ -43,5 +43,6 @@ def _install() -> None:
     convolutions.install()
     softmax.install()
     matmul.install()
-    if sim.active():
-        sim.install_codegen()
+    tvm_generator = tvm.get_global_func("target.build.rocm", allow_missing=True)
+    if (generate := stand_in.code_generator(tvm_generator)) is not tvm_generator:
+        tvm.register_func("target.build.rocm", generate, override=True)

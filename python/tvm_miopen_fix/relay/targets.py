@@ -1,13 +1,15 @@
 """Mends the two things that TVM guesses about a ROCm target."""
 
+import logging
 from typing import Any
 
 import tvm
 from tvm.target import Target
 
-from ..architectures import device_architecture, wavefront_size
+from ..rocm.architectures import device_architecture, wavefront_size
 from ..targets import present_architecture
 
+_log = logging.getLogger(__name__)
 # Stands for a missing -mcpu until the target is used. Merely to parse one, as `tvm.testing` does,
 # is no mistake, and TVM would drop the message of an error raised there.
 _NO_GPU = "gfxunknown"
@@ -36,4 +38,5 @@ def _mended(target: Any) -> Any:
     lanes = wavefront_size(arch, target.mattr)
     if (target.mcpu, target.thread_warp_size) == (arch, lanes):
         return target
+    _log.info("Compiling for %s with %d lanes", arch, lanes)
     return Target({**target.export(), "mcpu": arch, "thread_warp_size": lanes})

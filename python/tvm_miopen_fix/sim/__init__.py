@@ -1,7 +1,7 @@
 """The simulated GPU: Debian's own libMIOpen on stand-ins for HIP and rocBLAS."""
 
+from ..rocm.stand_in import active, host_environment
 from .codegen import install_codegen
 from .device import counters, fail_allocation
-from .environment import active, host_environment
 
 __all__ = ["active", "counters", "fail_allocation", "host_environment", "install_codegen"]

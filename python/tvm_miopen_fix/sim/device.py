@@ -3,7 +3,7 @@
 import ctypes
 
 from ..errors import SetupError
-from .environment import active
+from ..rocm.stand_in import active
 
 _COUNTERS = (
     "launches",
@@ -19,14 +19,28 @@ _COUNTERS = (
 
 
 def counters() -> dict[str, int]:
-    """What the process has asked of its devices so far."""
+    """Reports what the process has asked of its devices so far.
+
+    Returns:
+        Each counter by name, such as "launches" and "bytes_in_use".
+
+    Raises:
+        SetupError: The process is not on the simulator.
+    """
     values = (ctypes.c_int64 * len(_COUNTERS))()
     _hip().hipsim_get_counters(values)
     return dict(zip(_COUNTERS, values, strict=True))
 
 
 def fail_allocation(nth: int = 1) -> None:
-    """Makes the nth device allocation from now fail, once. 0 cancels."""
+    """Makes one device allocation fail.
+
+    Args:
+        nth: Which one, counted from now. 0 cancels.
+
+    Raises:
+        SetupError: The process is not on the simulator.
+    """
     _hip().hipsim_fail_allocation(ctypes.c_int64(nth))
 
 

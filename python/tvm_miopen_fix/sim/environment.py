@@ -1,17 +1,15 @@
-"""The environment variables that put a process on the simulated GPU, and take it off again."""
+"""The environment variables that put a process on the simulated GPU."""
 
 import json
-import os
 import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..architectures import wavefront_size
 from ..paths import cache_dir
+from ..rocm import stand_in
+from ..rocm.architectures import wavefront_size
 from .installation import SOURCE_DIR, Installation
-
-_ADDED = "TVM_MIOPEN_SIM_ADDED"
 
 # The other solvers are AMD assembly, or use instructions that a CPU does not have.
 _SOLVERS_LEFT_OUT = (
@@ -35,23 +33,9 @@ class Machine:
     interleave: bool
 
 
-def active() -> bool:
-    """Whether this process runs under `tvm-miopen sim`."""
-    return _ADDED in os.environ
-
-
-def host_environment() -> dict[str, str]:
-    """This process's environment without what `tvm-miopen sim` added to it."""
-    environment = dict(os.environ)
-    for name, value in json.loads(environment.pop(_ADDED, "{}")).items():
-        if environment.get(name) == value:
-            del environment[name]
-    return environment
-
-
 def simulated_environment(installation: Installation, machine: Machine) -> dict[str, str]:
     """This process's environment, changed to simulate `machine`."""
-    host = host_environment()
+    host = stand_in.host_environment()
     # Timings from launches that did nothing must not choose solvers for launches that do.
     mode = machine.architecture + ("-no-launch" if machine.no_launch else "")
     state = installation.folder / "miopen" / mode
@@ -63,6 +47,7 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
     }
     settings = {
         "LD_AUDIT": installation.library_dir / "libhipsim_enter.so",
+        stand_in.CODE_GENERATOR: f"{__package__}.codegen:build",
         "TVM_MIOPEN_SIM_LOADER": installation.loader,
         "TVM_MIOPEN_SIM_LIBRARY_PATH": installation.library_path,
         "TVM_MIOPEN_SIM_HEADERS": SOURCE_DIR / "kernel",
@@ -76,7 +61,7 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
     }
     unset = {name: value for name, value in defaults.items() if name not in host}
     added = {name: str(value) for name, value in (unset | settings).items()}
-    return host | added | {_ADDED: json.dumps(added)}
+    return host | added | {stand_in.ADDED_VARIABLES: json.dumps(added)}
 
 
 def _compiler_command() -> str:

@@ -56,7 +56,7 @@ def install() -> Installation:
     if finished.exists() and installation.loader.exists():
         return installation
 
-    # Imported here, since every start of the package comes past this module.
+    # Imported here, since every `tvm-miopen sim` comes past this module.
     from filelock import FileLock
 
     from . import packages

@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..debian import Archive
 from ..errors import SetupError
+from .debian import Archive
 
 # What the test suite last passed on. Sid keeps only its newest version, so this cannot be pinned.
 TESTED_VERSIONS = {"libmiopen1": "6.4.3+dfsg-1+b1", "libamdhip64-dev": "6.4.3-5"}

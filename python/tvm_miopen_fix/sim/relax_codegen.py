@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +13,21 @@ from .kernels import amdgpu_ir, tvm_object
 _CREATE_MODULE = "ffi.Module.create.rocm"
 
 
-@cache
-def install() -> None:
-    build_for_gpu = tvm_ffi.get_global_func("target.build.rocm", allow_missing=True)
-    if build_for_gpu is None:
-        return  # A TVM without its compiler.
+def build(build_for_gpu: Any, module: Any, target: Any) -> Any:
+    create_module = tvm_ffi.get_global_func(_CREATE_MODULE)
 
-    def build(module: Any, target: Any) -> Any:
-        create_module = tvm_ffi.get_global_func(_CREATE_MODULE)
+    def create_for_cpu(_: bytes, code_format: str, functions: Any, sources: Any) -> Any:
+        code = _code_object(str(sources["hip"]))
+        return create_module(code, code_format, functions, sources)
 
-        def create_for_cpu(_: bytes, code_format: str, functions: Any, sources: Any) -> Any:
-            code = _code_object(str(sources["hip"]))
-            return create_module(code, code_format, functions, sources)
-
-        # The GPU's code is dropped, so it needs neither a linker nor ROCm's device library.
-        replacements = {
-            "tvm_callback_rocm_bitcode_path": lambda: [],
-            "tvm_callback_rocm_link": lambda _: b"",
-            _CREATE_MODULE: create_for_cpu,
-        }
-        with _replaced(replacements):
-            return build_for_gpu(module, target)
-
-    tvm_ffi.register_global_func("target.build.rocm", build, override=True)
+    # The GPU's code is dropped, so it needs neither a linker nor ROCm's device library.
+    replacements = {
+        "tvm_callback_rocm_bitcode_path": lambda: [],
+        "tvm_callback_rocm_link": lambda _: b"",
+        _CREATE_MODULE: create_for_cpu,
+    }
+    with _replaced(replacements):
+        return build_for_gpu(module, target)
 
 
 def _code_object(ir: str) -> bytes:

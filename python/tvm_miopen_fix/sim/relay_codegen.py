@@ -23,11 +23,7 @@ _INTRINSICS = {
 }
 
 
-def install() -> None:
-    tvm.register_func("target.build.rocm", _build, override=True)
-
-
-def _build(module: Any, target: Any) -> Any:
+def build(module: Any, target: Any) -> Any:
     # The bound that TVM's AMDGPU generator would declare.
     device = tvm.rocm(0)
     bound = str(device.max_threads_per_block if device.exist else 256)

@@ -3,8 +3,8 @@
 #include <array>
 #include <string>
 
-#include "../ffi/glue.h"
 #include "hip.h"
+#include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::rocm {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <cstring>
 
-#include "code_architecture.h"
-#include "core/messages.h"
+#include "core/support/messages.h"
 #include "hip.h"
+#include "runtime/common/code_architecture.h"
 
 namespace tvm_miopen::rocm {
 namespace {

@@ -6,10 +6,10 @@
 #include <cstring>
 #include <map>
 
-#include "../ffi/glue.h"
 #include "attributes.h"
-#include "core/messages.h"
+#include "core/support/messages.h"
 #include "hip.h"
+#include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::rocm {
 namespace {

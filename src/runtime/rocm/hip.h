@@ -8,10 +8,10 @@
 #include <memory>
 #include <string>
 
-#include "core/device.h"
-#include "core/error.h"
-#include "core/hip_api.h"
-#include "core/process.h"
+#include "core/rocm/device.h"
+#include "core/rocm/hip_api.h"
+#include "core/support/error.h"
+#include "core/support/process.h"
 
 namespace tvm_miopen::rocm {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "core/messages.h"
+#include "core/support/messages.h"
 #include "hip.h"
 
 namespace tvm_miopen::rocm {

@@ -9,8 +9,8 @@
 #include <string>
 #include <utility>
 
-#include "../ffi/glue.h"
 #include "kernel.h"
+#include "runtime/common/tvm_ffi.h"
 #include "saved_module.h"
 
 namespace tvm_miopen::rocm {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/messages.h"
+#include "core/support/messages.h"
 
 namespace tvm_miopen::rocm {
 namespace {

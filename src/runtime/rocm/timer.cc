@@ -5,8 +5,8 @@
 #define TVM_RUNTIME_TENSOR_H_
 #include <tvm/runtime/timer.h>
 
-#include "../ffi/glue.h"
 #include "hip.h"
+#include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::rocm {
 namespace {

@@ -13,10 +13,10 @@ import pytest
 
 from support.onnx_models import random_array, two_layer_model
 from tvm_miopen_fix.cli import main, options
-from tvm_miopen_fix.models import manifest
-from tvm_miopen_fix.models.array_files import read_inputs
-from tvm_miopen_fix.models.compiler import compile_onnx
-from tvm_miopen_fix.models.interface import TensorSpec, check_inputs, complete_shapes
+from tvm_miopen_fix.compiler import build_library
+from tvm_miopen_fix.deploy import manifest
+from tvm_miopen_fix.deploy.array_files import read_inputs
+from tvm_miopen_fix.interface import TensorSpec, check_inputs, complete_shapes
 
 NAME = "serving/image:0"
 IMAGE = random_array(2, 3, 8, 8)
@@ -42,7 +42,7 @@ def checkpoint():
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("library") / "model.so"
-    compile_onnx(two_layer_model("N"), path, "llvm")
+    build_library(two_layer_model("N"), path, "llvm")
     return path.read_bytes()
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tvm_miopen_fix.cli.bench_plot import draw
 from tvm_miopen_fix.cli.terminal import Activity
-from tvm_miopen_fix.models.benchmark import SIMULATOR_NOTICE, Benchmark, Latency, Layer
+from tvm_miopen_fix.deploy.benchmark import SIMULATOR_NOTICE, Benchmark, Latency, Layer
 
 
 def plotted_text(path, layer_count, simulated):

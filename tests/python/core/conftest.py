@@ -13,9 +13,8 @@ from tvm_miopen_fix.paths import LIBRARY_DIR
 def operators_for_ctypes(tmp_path_factory):
     library = tmp_path_factory.mktemp("core") / "liboperators.so"
     dlpack = Path(importlib.util.find_spec("tvm_ffi").origin).with_name("include")
-    core = REPOSITORY / "src/runtime/contrib/miopen/core"
     source = Path(__file__).with_name("operators_for_ctypes.cc")
-    compile_options = ["-std=c++17", "-fPIC", "-shared", f"-I{dlpack}", f"-I{core}"]
+    compile_options = ["-std=c++17", "-fPIC", "-shared", f"-I{dlpack}", f"-I{REPOSITORY}/src"]
     link_options = [f"-L{LIBRARY_DIR}", f"-Wl,-rpath,{LIBRARY_DIR}", "-ltvm_miopen_core"]
     run(["g++", *compile_options, source, "-o", library, *link_options], on_host=True)
     os.environ[driver.LIBRARY_VARIABLE] = str(library)

@@ -1,7 +1,7 @@
 // The core's operators with C linkage, so that tests reach them without TVM.
 #include <string>
 
-#include "operators.h"
+#include "core/operators.h"
 
 namespace {
 

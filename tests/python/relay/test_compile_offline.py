@@ -1,7 +1,7 @@
 from tvm.autotvm import tophub
 
 from support.onnx_models import parse_model, random_array
-from tvm_miopen_fix.models.compiler import compile_onnx
+from tvm_miopen_fix.compiler import build_library
 
 
 def test_a_convolution_left_to_tvm_needs_no_download(tmp_path, monkeypatch):
@@ -13,6 +13,6 @@ def test_a_convolution_left_to_tvm_needs_no_download(tmp_path, monkeypatch):
         "(double[1, 1, 4, 4] x) => (double[1, 1, 3, 3] y) { y = Conv(x, w) }",
         w=random_array(1, 1, 2, 2).astype("float64"),
     )
-    (decision,) = compile_onnx(model, tmp_path / "model.so").decisions
+    (decision,) = build_library(model, tmp_path / "model.so").decisions
     assert not decision.offloaded
     assert downloads == []

@@ -13,7 +13,7 @@ from tvm_miopen_fix.sim import installation, packages
 
 DESCRIBE_DEVICE = """
 import ctypes, json
-from tvm_miopen_fix.architectures import device_architecture
+from tvm_miopen_fix.rocm.architectures import device_architecture
 ctypes.CDLL("libMIOpen.so.1")
 hip, count, lanes = ctypes.CDLL("libamdhip64.so.6"), ctypes.c_int(), ctypes.c_int()
 hip.hipGetDeviceCount(ctypes.byref(count))

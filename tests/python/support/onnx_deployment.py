@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tvm_miopen_fix.models.compiler import compile_onnx
+from tvm_miopen_fix.compiler import build_library
 
 from .processes import TVM_MIOPEN, run
 
@@ -16,7 +16,7 @@ class Deployed(NamedTuple):
 
 
 def compile_and_run(model, inputs, folder):
-    decisions = compile_onnx(model, folder / "model.so").decisions
+    decisions = build_library(model, folder / "model.so").decisions
     np.savez(folder / "in.npz", **inputs)
     child = run(
         [TVM_MIOPEN, "run", "model.so", "--inputs", "in.npz", "--outputs", "out.npz"],

@@ -5,11 +5,12 @@
 #include <limits>
 #include <vector>
 
-#include "conv_arguments.h"
-#include "core/messages.h"
 #include "core/operators.h"
+#include "core/support/messages.h"
 #include "entry_points.h"
 #include "packed_function.h"
+#include "runtime/common/conv_arguments.h"
+#include "runtime/common/function_names.h"
 #include "tvm_versions.h"
 
 namespace tvm_miopen::relay {
@@ -99,7 +100,7 @@ void Bfloat16ConvForward(const Call& call) {
 void RegisterConvolutions() {
   Register("tvm.contrib.miopen.conv2d.setup", Conv2dSetup);
   Register("tvm.contrib.miopen.conv2d.forward", Conv2dForward);
-  Register("tvm_miopen_fix.conv.forward", AnyConvForward);
+  Register(kConvFunction, AnyConvForward);
   Register("tvm_miopen_fix.conv.forward_bfloat16", Bfloat16ConvForward);
 }
 

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "code_architecture.h"
-#include "core/device.h"
-#include "core/messages.h"
+#include "core/rocm/device.h"
+#include "core/support/messages.h"
 #include "entry_points.h"
 #include "packed_function.h"
+#include "runtime/common/code_architecture.h"
 #include "tvm_versions.h"
 
 namespace tvm_miopen::relay {

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "core/messages.h"
+#include "core/support/messages.h"
 
 namespace tvm_miopen::relay {
 namespace {

@@ -2,6 +2,7 @@
 #include "core/operators.h"
 #include "entry_points.h"
 #include "packed_function.h"
+#include "runtime/common/function_names.h"
 #include "tvm_versions.h"
 
 namespace tvm_miopen::relay {
@@ -16,8 +17,8 @@ void Softmax(const Call& call) {
 }  // namespace
 
 void RegisterSoftmax() {
-  Register("tvm.contrib.miopen.softmax.forward", Softmax<SoftmaxKind::kPlain>);
-  Register("tvm.contrib.miopen.log_softmax.forward", Softmax<SoftmaxKind::kLog>);
+  Register(kSoftmaxFunction, Softmax<SoftmaxKind::kPlain>);
+  Register(kLogSoftmaxFunction, Softmax<SoftmaxKind::kLog>);
 }
 
 }  // namespace tvm_miopen::relay

@@ -1,6 +1,6 @@
 #include "tvm_versions.h"
 
-#include "core/messages.h"
+#include "core/support/messages.h"
 
 // ROCMThreadEntry::ThreadLocal(), whose result begins with the stream in every version. Null where
 // TVM has no ROCm runtime, or keeps it private (HIDE_PRIVATE_SYMBOLS) and we are not built in.

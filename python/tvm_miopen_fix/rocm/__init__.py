@@ -1,0 +1,1 @@
+"""ROCm on this machine: architectures, libraries and compile tools. Needs no TVM."""

@@ -1,0 +1,142 @@
+"""The linker and the device bitcode that turn TVM's kernels into AMDGPU code objects."""
+
+import asyncio
+import logging
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import SetupError
+from ..paths import cache_dir
+
+_log = logging.getLogger(__name__)
+# The first lld that links each version of the code object format.
+OLDEST_LINKER = {5: 15, 6: 19}
+
+_CHANNEL = "conda-forge"
+_LINKER_PACKAGE = "lld >=19"
+# Newer releases are written by an LLVM that may be newer than TVM's, which could not read them.
+_BITCODE_PACKAGE = "rocm-device-libs >=5.7,<7"
+
+_STANDARD_PREFIXES = ("/opt/rocm", "/usr")
+_LINKER_FOLDERS = ("llvm/bin", "lib/llvm/bin", "bin")
+_BITCODE_PATTERNS = (
+    "amdgcn/bitcode",  # ROCm
+    "lib/amdgcn/bitcode",  # conda-forge
+    "lib/llvm/amdgcn/bitcode",  # ROCm's own wheels and archives
+    "lib*/*/amdgcn/bitcode",  # Debian 12, Ubuntu
+    "lib/llvm*/lib/clang/*/amdgcn/bitcode",  # Debian 13
+    "lib*/clang/*/amdgcn/bitcode",  # Fedora
+    "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",  # Fedora 42
+)
+
+
+def code_object_version() -> int:
+    """Version 5 unless told otherwise: version 6, LLVM's default, needs ROCm 6.3 to load."""
+    chosen = os.environ.get("TVM_MIOPEN_CODE_OBJECT_VERSION", "").strip().lower() or "5"
+    if chosen.removeprefix("v") not in map(str, OLDEST_LINKER):
+        raise ValueError(f"TVM_MIOPEN_CODE_OBJECT_VERSION is {chosen!r}; it must be 5 or 6.")
+    return int(chosen.removeprefix("v"))
+
+
+def tools_dir() -> Path:
+    """Where `tvm-miopen setup` puts the tools."""
+    return cache_dir() / "compile-tools"
+
+
+def find_linker() -> Path | None:
+    oldest = OLDEST_LINKER[code_object_version()]
+    return next((path for path in _linkers() if _linker_version(path) >= oldest), None)
+
+
+def find_bitcode() -> Path | None:
+    """The device library of mathematical functions, ocml.bc."""
+    for prefix in _prefixes():
+        for pattern in _BITCODE_PATTERNS:
+            for path in sorted(prefix.glob(f"{pattern}/ocml.bc")):
+                return path
+    return None
+
+
+def require_linker() -> Path:
+    oldest = OLDEST_LINKER[code_object_version()]
+    return _required(find_linker(), f"the linker ld.lld, version {oldest} or newer")
+
+
+def require_bitcode() -> Path:
+    return _required(find_bitcode(), "ROCm's device bitcode, ocml.bc")
+
+
+def download() -> None:
+    """Puts both tools in `tools_dir()`. It appears whole or not at all."""
+    from filelock import FileLock
+
+    destination = tools_dir()
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        FileLock(destination.with_suffix(".lock")),
+        tempfile.TemporaryDirectory(prefix="download-", dir=destination.parent) as folder,
+    ):
+        staging = Path(folder)
+        try:
+            asyncio.run(_install_packages(staging / "tools", staging / "packages"))
+        except Exception as error:  # The client's errors have no common base.
+            raise SetupError(
+                f"Could not get the compile tools from {_CHANNEL}: {error}\nCheck the network, or "
+                "install your distribution's lld and rocm-device-libs."
+            ) from error
+        if destination.exists():
+            destination.rename(staging / "old")
+        (staging / "tools").rename(destination)
+
+
+async def _install_packages(prefix: Path, package_cache: Path) -> None:
+    import rattler
+
+    gateway = rattler.Gateway(cache_dir=package_cache)
+    system = rattler.VirtualPackage.detect()
+    linker, bitcode = [
+        await rattler.solve([_CHANNEL], [package], gateway=gateway, virtual_packages=system)
+        for package in (_LINKER_PACKAGE, _BITCODE_PACKAGE)
+    ]
+    # The bitcode is plain data, so the LLVM that its package depends on can stay away.
+    data = [record for record in bitcode if record.name.normalized == "rocm-device-libs"]
+    await rattler.install([*linker, *data], prefix, cache_dir=package_cache)
+
+
+def _required(path: Path | None, what: str) -> Path:
+    if path is None:
+        raise SetupError(
+            f"Compiling for an AMD GPU needs {what}, and none was found. Run `tvm-miopen setup` "
+            "to download it without root, or set ROCM_PATH to a ROCm installation."
+        )
+    _log.info("Using %s", path)
+    return path
+
+
+def _prefixes() -> list[Path]:
+    named = (os.environ.get("ROCM_PATH"), os.environ.get("CONDA_PREFIX"), *_STANDARD_PREFIXES)
+    return [tools_dir(), *(Path(prefix) for prefix in named if prefix)]
+
+
+def _linkers() -> Iterator[Path]:
+    folders = [prefix / sub for prefix in _prefixes() for sub in _LINKER_FOLDERS]
+    for folder in (*folders, *map(Path, os.get_exec_path())):
+        # Distributions add the version to the name.
+        for path in (folder / "ld.lld", *sorted(folder.glob("ld.lld-[0-9]*"), reverse=True)):
+            if shutil.which(path.absolute()):
+                yield path.absolute()
+
+
+def _linker_version(path: Path) -> int:
+    """The major version, or 0 for a linker that does not run."""
+    try:
+        banner = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+    except OSError:
+        return 0
+    found = re.search(r"LLD (\d+)", banner)
+    return int(found[1]) if found else 0

@@ -1,0 +1,101 @@
+#include "core/conv/conv_runner.h"
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+#include <variant>
+
+#include "core/context/context_pool.h"
+#include "core/conv/search.h"
+#include "core/support/messages.h"
+
+namespace tvm_miopen {
+namespace {
+
+struct ConvCall {
+  const ConvWorkload& workload;
+  const ConvBuffers& buffers;
+};
+
+void Launch(Context& context, const ConvPlan& plan, const ConvCall& call) {
+  plan.Launch(context.handle(), call.buffers, context.workspace());
+}
+
+std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
+                                                     const Settings& settings) {
+  RecipeBook& book = context.book();
+  if (SharedRecipe known = book.Find(call.workload, settings)) return known;
+  const std::lock_guard lock(book.search_mutex());
+  if (SharedRecipe found_meanwhile = book.Find(call.workload, settings)) return found_meanwhile;
+
+  auto outcome =
+      SearchConv(context.handle(), call.workload, call.buffers, settings, context.workspace());
+  if (const auto* shortage = std::get_if<OutOfMemory>(&outcome)) return *shortage;
+  return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);
+}
+
+void WarnOfFallback(const ConvWorkload& workload, size_t bytes) {
+  static std::atomic<bool> warned{false};
+  if (warned.exchange(true)) return;
+  Warn("no GPU memory for a workspace of ", bytes, " bytes, so ", workload.ToString(),
+       " and maybe others use a solver that needs less and may be slower.");
+}
+
+// The best recipe whose workspace can be had, with that workspace reserved.
+SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
+  Settings settings = context.settings();
+  size_t refused_bytes = 0;
+  while (true) {
+    const auto outcome = FindOrSearch(context, call, settings);
+    const auto* recipe = std::get_if<SharedRecipe>(&outcome);
+    const size_t bytes = recipe ? (*recipe)->workspace_bytes : std::get<OutOfMemory>(outcome).bytes;
+    if (recipe && context.ReserveWorkspace(bytes)) {
+      if (refused_bytes > 0) WarnOfFallback(call.workload, refused_bytes);
+      return *recipe;
+    }
+    refused_bytes = bytes;
+    settings.workspace_limit = bytes - 1;
+  }
+}
+
+// MIOpen loads a solution's kernels at its first run, so only a plan that has run is kept.
+void RunRecipe(Context& context, const SharedRecipe& recipe, const ConvCall& call) {
+  ConvPlan plan(call.workload, *recipe,
+                context.book().RecordUse(call.workload, context.device(), recipe));
+  Launch(context, plan, call);
+  context.Keep(call.workload, std::move(plan));
+}
+
+void PlanAndRun(Context& context, const ConvCall& call) {
+  while (true) {
+    const SharedRecipe recipe = AffordableRecipe(context, call);
+    try {
+      RunRecipe(context, recipe, call);
+      return;
+    } catch (const Error& error) {
+      if (!recipe->from_file) throw;
+      context.book().Remove(call.workload, recipe);
+      static std::atomic<bool> warned{false};
+      if (!warned.exchange(true)) {
+        Warn("the loaded plan for ", call.workload.ToString(),
+             " does not run here, so it is searched for anew. ", error.what());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void RunConv(const ConvWorkload& workload, const ConvBuffers& buffers, int device, void* stream) {
+  const ConvCall call{workload, buffers};
+  Context* context = WarmContext(device, stream);
+  const ConvPlan* plan = context ? context->PlanFor(workload) : nullptr;
+  if (!plan || plan->workspace_bytes() > SizeOf(context->workspace())) {
+    PlanAndRun(ColdContext(device, stream), call);
+    return;
+  }
+  context->PinIfCapturing();
+  Launch(*context, *plan, call);
+}
+
+}  // namespace tvm_miopen

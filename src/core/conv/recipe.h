@@ -1,0 +1,38 @@
+// The outcome of a search. Unlike a plan, it is bound to no handle, so threads, GPUs of one model
+// and plan files can share it.
+#ifndef TVM_MIOPEN_CORE_RECIPE_H_
+#define TVM_MIOPEN_CORE_RECIPE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "core/rocm/miopen_api.h"
+#include "core/support/settings.h"
+
+namespace tvm_miopen {
+
+struct Recipe {
+  std::string solution;  // From miopenSaveSolution.
+  uint64_t solver_id = 0;
+  miopen::Algorithm algorithm = miopen::Algorithm::kGemm;
+  float time_ms = 0;
+  size_t workspace_bytes = 0;
+
+  // The terms under which it won.
+  bool deterministic = false;
+  Search search = Search::kExhaustive;
+  size_t workspace_limit = kNoLimit;
+  bool from_file = false;
+
+  // Whether a new search under these settings could do no better.
+  bool Serves(const Settings& settings) const {
+    return deterministic == settings.deterministic && search >= settings.search &&
+           workspace_bytes <= settings.workspace_limit &&
+           settings.workspace_limit <= workspace_limit;
+  }
+};
+
+}  // namespace tvm_miopen
+
+#endif  // TVM_MIOPEN_CORE_RECIPE_H_

@@ -1,0 +1,31 @@
+// Asks MIOpen for the best way to run a convolution.
+#ifndef TVM_MIOPEN_CORE_SEARCH_H_
+#define TVM_MIOPEN_CORE_SEARCH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+
+#include "core/conv/descriptors.h"
+#include "core/conv/recipe.h"
+#include "core/conv/workload.h"
+#include "core/rocm/device.h"
+#include "core/support/settings.h"
+
+namespace tvm_miopen {
+
+struct OutOfMemory {
+  size_t bytes;  // The workspace that could not be had.
+};
+
+// Overwrites y. Uses `workspace` if that is large enough, else one that it frees again.
+std::variant<Recipe, OutOfMemory> SearchConv(miopen::Handle* handle, const ConvWorkload& workload,
+                                             const ConvBuffers& buffers, const Settings& settings,
+                                             const DeviceMemory& workspace);
+
+// The searches so far, without those under Search::kNone.
+uint64_t FindCount();
+
+}  // namespace tvm_miopen
+
+#endif  // TVM_MIOPEN_CORE_SEARCH_H_

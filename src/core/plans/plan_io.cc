@@ -1,0 +1,115 @@
+#include "core/plans/plan_io.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "core/conv/recipe_book.h"
+#include "core/plans/plan_file.h"
+#include "core/rocm/miopen_folders.h"
+#include "core/support/messages.h"
+
+namespace tvm_miopen {
+namespace {
+
+std::string DescribeGpu(const GpuModel& model) {
+  return Text(model.architecture, " with ", model.compute_units, " compute units");
+}
+
+GpuPlans CollectPlans(RecipeBook& book) {
+  GpuPlans gpu{book.model(), book.Export(CurrentSettings()), {}, {}};
+  const std::lock_guard no_search_writes(book.search_mutex());
+  gpu.kernel_caches = ReadKernelCaches(gpu.model.architecture);
+  if (gpu.kernel_caches.empty()) {
+    Warn("the plans are saved without kernels, because MIOpen's cache is off or not in its usual ",
+         "place. Set ", kKernelFolderVariable, " to a local folder, and make them again.");
+  }
+  gpu.tuning_databases = ReadTuningDatabases(gpu.model.architecture);
+  return gpu;
+}
+
+void AdoptPlans(const GpuPlans& gpu, RecipeBook& book, const std::string& path) {
+  try {
+    const std::lock_guard no_search_writes(book.search_mutex());
+    for (const auto& cache : gpu.kernel_caches) InstallKernelCache(cache);
+    for (const auto& database : gpu.tuning_databases) InstallTuningDatabase(database);
+  } catch (const std::exception& failure) {
+    Warn("the kernels of ", path, " could not be installed, so MIOpen compiles them. ",
+         failure.what());
+  }
+  for (auto [workload, recipe] : gpu.recipes) {
+    recipe.from_file = true;
+    book.Add(workload, std::move(recipe), kNoLimit);
+  }
+}
+
+size_t AdoptPlanFile(const PlanFile& plans, const std::string& path) {
+  if (const std::string build = miopen::Build(); plans.miopen_build != build) {
+    throw UnusablePlanFile(Text("was made with MIOpen ", plans.miopen_build, ", not ", build));
+  }
+  std::set<std::string> wanted, present;
+  size_t count = 0;
+  bool any_fits = false;
+  for (const GpuPlans& gpu : plans.gpus) {
+    wanted.insert(DescribeGpu(gpu.model));
+    for (int device = 0; device < DeviceCount(); ++device) {
+      const GpuModel model = ModelOf(device);
+      present.insert(DescribeGpu(model));
+      if (!(model == gpu.model)) continue;
+      AdoptPlans(gpu, RecipeBook::For(device), path);
+      count += gpu.recipes.size();
+      any_fits = true;
+      break;
+    }
+  }
+  if (!any_fits) {
+    throw UnusablePlanFile(Text("was made for ", Join(wanted.begin(), wanted.end(), " and "),
+                                ", not ", Join(present.begin(), present.end(), " or ")));
+  }
+  StartPlanGeneration();
+  return count;
+}
+
+}  // namespace
+
+size_t SavePlans(const std::string& path) {
+  const std::vector<RecipeBook*> books = RecipeBook::All();
+  if (books.empty()) Refuse("There are no plans to save: nothing has run on MIOpen yet.");
+  PlanFile plans{miopen::Build(), {}};
+  size_t count = 0;
+  for (RecipeBook* book : books)
+    count += plans.gpus.emplace_back(CollectPlans(*book)).recipes.size();
+  ReplaceFile(ExpandHome(path), EncodePlanFile(plans));
+  return count;
+}
+
+size_t LoadPlans(const std::string& path) {
+  const File file(ExpandHome(path), O_RDONLY);
+  try {
+    return AdoptPlanFile(ReadPlanFile(file), path);
+  } catch (const UnusablePlanFile& reason) {
+    Warn(path, " ", reason.what(), ". It is ignored, and plans are searched for as they are ",
+         "needed; `tvm-miopen tune` makes a new file.");
+    return 0;
+  }
+}
+
+void LoadPlansFromEnvironment() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const char* path = std::getenv("TVM_MIOPEN_PLANS");
+    if (!path || !*path) return;
+    try {
+      LoadPlans(path);
+    } catch (const std::exception& failure) {
+      Warn("TVM_MIOPEN_PLANS is ignored, and plans are searched for as they are needed. ",
+           failure.what());
+    }
+  });
+}
+
+}  // namespace tvm_miopen

@@ -1,0 +1,13 @@
+// The packed functions that libraries of both TVM generations call. They never change.
+#ifndef TVM_MIOPEN_FUNCTION_NAMES_H_
+#define TVM_MIOPEN_FUNCTION_NAMES_H_
+
+namespace tvm_miopen {
+
+constexpr const char* kConvFunction = "tvm_miopen_fix.conv.forward";
+constexpr const char* kSoftmaxFunction = "tvm.contrib.miopen.softmax.forward";
+constexpr const char* kLogSoftmaxFunction = "tvm.contrib.miopen.log_softmax.forward";
+
+}  // namespace tvm_miopen
+
+#endif  // TVM_MIOPEN_FUNCTION_NAMES_H_

@@ -1,0 +1,59 @@
+import pytest
+
+from tvm_miopen_fix.cli import main
+from tvm_miopen_fix.errors import SetupError
+from tvm_miopen_fix.rocm import compile_tools
+
+
+@pytest.fixture
+def rocm(tmp_path, monkeypatch):
+    """A machine with nothing on it, and the empty folder that its ROCM_PATH names."""
+    monkeypatch.setenv("TVM_MIOPEN_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / "my rocm"))
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    monkeypatch.setattr(compile_tools, "_STANDARD_PREFIXES", ())
+    return tmp_path / "my rocm"
+
+
+def place(path, banner=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\necho '{banner}'\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("require", [compile_tools.require_linker, compile_tools.require_bitcode])
+def test_missing_tool_names_the_command(rocm, require):
+    with pytest.raises(SetupError, match="Run `tvm-miopen setup`"):
+        require()
+
+
+def test_tools_of_a_rocm_installation_are_found_and_nothing_is_downloaded(rocm, capsys):
+    linker = place(rocm / "llvm/bin/ld.lld", "AMD LLD 17.0.0 (compatible with GNU linkers)")
+    bitcode = place(rocm / "amdgcn/bitcode/ocml.bc")
+    assert main(["setup"]) == 0
+    assert capsys.readouterr().out == f"Linker:         {linker}\nDevice bitcode: {bitcode}\n"
+
+
+def test_linker_too_old_for_the_format_is_passed_over(rocm, tmp_path, monkeypatch):
+    place(tmp_path / "bin/ld.lld", "Debian LLD 14.0.6")
+    versioned = place(tmp_path / "bin/ld.lld-15", "Debian LLD 15.0.6")
+    assert compile_tools.find_linker() == versioned
+    monkeypatch.setenv("TVM_MIOPEN_CODE_OBJECT_VERSION", "6")
+    assert compile_tools.find_linker() is None
+
+
+def test_invalid_format_version_names_the_valid_ones(monkeypatch):
+    monkeypatch.setenv("TVM_MIOPEN_CODE_OBJECT_VERSION", "4")
+    with pytest.raises(ValueError, match="must be 5 or 6"):
+        compile_tools.code_object_version()
+
+
+def test_failed_download_keeps_the_old_tools(rocm, tmp_path, monkeypatch, capsys):
+    old = place(compile_tools.tools_dir() / "bin/ld.lld", "LLD 19.1.0")
+    monkeypatch.setattr(compile_tools, "_CHANNEL", (tmp_path / "no channel").as_uri())
+    assert main(["setup", "--force"]) == 1
+    assert "Could not get the compile tools" in capsys.readouterr().err
+    assert compile_tools.find_linker() == old
+    assert not list(compile_tools.tools_dir().parent.glob("download-*"))
