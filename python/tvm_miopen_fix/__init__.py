@@ -1,12 +1,14 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
 from . import former_names, relay
+from .compiler import compile_onnx
 from .control import configure, load_plans, save_plans, stats, warm_up
 from .relax import partition_for_miopen
 from .report import offload_report
 from .targets import target
 
 __all__ = [
+    "compile_onnx",
     "configure",
     "load_plans",
     "offload_report",
