@@ -165,19 +165,20 @@ rocblas_status(rocblas_gemm_strided_batched_ex)(
   if (!prepare || b_type != a_type || c_type != d_type) return rocblas_status_not_implemented;
   if (m < 0 || n < 0 || k < 0 || batches < 0) return rocblas_status_invalid_size;
   if (m == 0 || n == 0 || batches == 0) return rocblas_status_success;
-  const Product product{{a, m, k, lda, stride_a, op_a != rocblas_operation_none},
-                        {b, k, n, ldb, stride_b, op_b != rocblas_operation_none},
-                        {c, m, n, ldc, stride_c},
-                        {d, m, n, ldd, stride_d},
-                        batches,
-                        Scalar(alpha, compute_type),
-                        Scalar(beta, compute_type)};
+  Product product{{a, m, k, lda, stride_a, op_a != rocblas_operation_none},
+                  {b, k, n, ldb, stride_b, op_b != rocblas_operation_none},
+                  {c, m, n, ldc, stride_c},
+                  {d, m, n, ldd, stride_d},
+                  batches,
+                  Scalar(alpha, compute_type),
+                  Scalar(beta, compute_type)};
   const hipError_t status = Call([&] {
     Stream& stream = FindStream(handle->stream);
     if (stream.device != handle->device) {
       throw Failure{hipErrorInvalidHandle, "the rocBLAS handle belongs to another device"};
     }
-    Operation operation{nullptr, 2000 + int64_t{m} * n * k / 4096 * batches};
+    Operation operation{nullptr, 2000 + int64_t{m} * n * k / 4096 * batches, {}, /*computes=*/true};
+    if (HasFault("gemm")) product.alpha *= 2;
     if (TheMachine().launches_run) operation.run = prepare(product, stream.device);
     ++TheMachine().counters.gemms;
     Enqueue(stream, std::move(operation));

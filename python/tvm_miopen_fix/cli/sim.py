@@ -18,14 +18,21 @@ def add_parser(commands: Any) -> None:
         description="Runs a command with the real MIOpen on a GPU that the CPU simulates.",
         usage="%(prog)s [OPTIONS] -- COMMAND...",
     )
-    parser.add_argument("--arch", default="gfx1102", help="architecture (default: %(default)s)")
-    parser.add_argument("--devices", type=int, default=1, help="GPUs (default: %(default)s)")
+    parser.add_argument(
+        "--arch",
+        default="gfx1102",
+        help="architecture, or one for each GPU with commas between (default: %(default)s)",
+    )
+    parser.add_argument("--devices", type=int, help="GPUs (default: one for each architecture)")
     parser.add_argument("--memory", default="8GiB", help="of each GPU (default: %(default)s)")
     parser.add_argument(
         "--no-launch", action="store_true", help="kernels do nothing: for timing the host"
     )
     parser.add_argument(
         "--interleave", action="store_true", help="streams take turns: shows shared buffers"
+    )
+    parser.add_argument(
+        "--fault", action="append", default=[], help="imitate a fault of ROCm, such as gemm"
     )
     parser.add_argument(
         "--prefix", action="store_true", help="print the folder with headers and libraries"
@@ -35,20 +42,28 @@ def add_parser(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from ..sim.device import FAULTS
     from ..sim.environment import Machine, simulated_environment
     from ..sim.installation import install
 
     if arguments.prefix:
         print(install().folder)
         return 0
-    if not 0 <= arguments.devices <= 16:
-        raise ValueError(f"--devices takes a number from 0 to 16, not {arguments.devices}.")
+    architectures = tuple(map(normalise, arguments.arch.split(",")))
+    devices = len(architectures) if arguments.devices is None else arguments.devices
+    if not 0 <= devices <= 16:
+        raise ValueError(f"--devices takes a number from 0 to 16, not {devices}.")
+    if len(architectures) > max(devices, 1):
+        raise ValueError(f"--arch names {len(architectures)} GPUs, but --devices is {devices}.")
+    if unknown := [name for name in arguments.fault if name not in FAULTS]:
+        raise ValueError(f"--fault takes one of {', '.join(FAULTS)}, not {unknown[0]!r}.")
     machine = Machine(
-        normalise(arguments.arch),
-        arguments.devices,
+        architectures,
+        devices,
         _memory_bytes(arguments.memory),
         arguments.no_launch,
         arguments.interleave,
+        tuple(arguments.fault),
     )
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:

@@ -2,6 +2,14 @@
 
 from ..rocm.stand_in import active, host_environment
 from .codegen import install_codegen
-from .device import counters, fail_allocation
+from .device import counters, fail_allocation, fault, reset_peak
 
-__all__ = ["active", "counters", "fail_allocation", "host_environment", "install_codegen"]
+__all__ = [
+    "active",
+    "counters",
+    "fail_allocation",
+    "fault",
+    "host_environment",
+    "install_codegen",
+    "reset_peak",
+]

@@ -1,6 +1,8 @@
 """Looks at this process's simulated GPU and makes it fail. Mirrors hipsim.h."""
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..errors import SetupError
 from ..rocm.stand_in import active
@@ -15,7 +17,17 @@ _COUNTERS = (
     "bytes_in_use",
     "peak_bytes",
     "bytes_copied",
+    "host_bytes_copied",
+    "pinned_bytes_in_use",
+    "graph_launches",
+    "graphs_in_use",
+    "streams_in_use",
+    "events_in_use",
+    "modules_in_use",
 )
+_SWITCHABLE_FAULTS = ("gemm", "direct", "direct-tail", "capture", "replay")
+# The last one changes a kernel that MIOpen compiles and caches, so it lasts for the process.
+FAULTS = (*_SWITCHABLE_FAULTS, "softmax-beta")
 
 
 def counters() -> dict[str, int]:
@@ -30,6 +42,37 @@ def counters() -> dict[str, int]:
     values = (ctypes.c_int64 * len(_COUNTERS))()
     _hip().hipsim_get_counters(values)
     return dict(zip(_COUNTERS, values, strict=True))
+
+
+def reset_peak() -> None:
+    """Starts the counter "peak_bytes" again from the bytes that are in use now.
+
+    Raises:
+        SetupError: The process is not on the simulator.
+    """
+    _hip().hipsim_reset_peak()
+
+
+@contextmanager
+def fault(name: str) -> Iterator[None]:
+    """Makes the work that is queued inside the block go wrong, in all threads.
+
+    Args:
+        name: "gemm" doubles matrix products. "direct" gives MIOpen's Direct solver misplaced
+            weights, and "direct-tail" leaves out its last work-group. "capture" spoils each graph
+            capture, and "replay" leaves the kernels and matrix products out of graph launches.
+
+    Raises:
+        SetupError: The process is not on the simulator.
+        ValueError: There is no such fault.
+    """
+    if name not in _SWITCHABLE_FAULTS:
+        raise ValueError(f"{name!r} is not one of the faults {', '.join(_SWITCHABLE_FAULTS)}.")
+    _hip().hipsim_set_fault(name.encode(), 1)
+    try:
+        yield
+    finally:
+        _hip().hipsim_set_fault(name.encode(), 0)
 
 
 def fail_allocation(nth: int = 1) -> None:
@@ -47,4 +90,4 @@ def fail_allocation(nth: int = 1) -> None:
 def _hip() -> ctypes.CDLL:
     if not active():
         raise SetupError("This needs the simulated GPU. Run `tvm-miopen sim -- COMMAND`.")
-    return ctypes.CDLL("libamdhip64.so.6")
+    return ctypes.CDLL("libamdhip64.so")

@@ -26,25 +26,28 @@ _SOLVERS_LEFT_OUT = (
 class Machine:
     """What to simulate."""
 
-    architecture: str
+    architectures: tuple[str, ...]  # By device; the last also serves for all further ones.
     devices: int
     memory_bytes: int
     no_launch: bool
     interleave: bool
+    faults: tuple[str, ...]
 
 
 def simulated_environment(installation: Installation, machine: Machine) -> dict[str, str]:
     """This process's environment, changed to simulate `machine`."""
     host = stand_in.host_environment()
     # Timings from launches that did nothing must not choose solvers for launches that do.
-    mode = machine.architecture + ("-no-launch" if machine.no_launch else "")
-    state = installation.folder / "miopen" / mode
+    # Nor may what a fault has left in MIOpen's caches reach a sound machine.
+    mode = [*machine.architectures, *["no-launch"] * machine.no_launch, *sorted(machine.faults)]
+    state = installation.folder / "miopen" / "-".join(mode)
     defaults = {
         "MIOPEN_USER_DB_PATH": state / "db",
         "MIOPEN_CUSTOM_CACHE_DIR": state / "cache",
         **dict.fromkeys(_SOLVERS_LEFT_OUT, 0),
         "TVM_MIOPEN_SIM_KERNEL_CACHE": cache_dir() / "sim" / "kernels",
     }
+    wavefront_sizes = map(wavefront_size, machine.architectures)
     settings = {
         "LD_AUDIT": installation.library_dir / "libhipsim_enter.so",
         stand_in.CODE_GENERATOR: f"{__package__}.codegen:build",
@@ -52,12 +55,13 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
         "TVM_MIOPEN_SIM_LIBRARY_PATH": installation.library_path,
         "TVM_MIOPEN_SIM_HEADERS": SOURCE_DIR / "kernel",
         "TVM_MIOPEN_SIM_COMPILER": _compiler_command(),
-        "TVM_MIOPEN_SIM_ARCH": machine.architecture,
-        "TVM_MIOPEN_SIM_WAVEFRONT": wavefront_size(machine.architecture),
+        "TVM_MIOPEN_SIM_ARCH": ",".join(machine.architectures),
+        "TVM_MIOPEN_SIM_WAVEFRONT": ",".join(map(str, wavefront_sizes)),
         "TVM_MIOPEN_SIM_DEVICES": machine.devices,
         "TVM_MIOPEN_SIM_MEMORY": machine.memory_bytes,
         "TVM_MIOPEN_SIM_NO_LAUNCH": int(machine.no_launch),
         "TVM_MIOPEN_SIM_INTERLEAVE": int(machine.interleave),
+        "TVM_MIOPEN_SIM_FAULTS": ",".join(machine.faults),
     }
     unset = {name: value for name, value in defaults.items() if name not in host}
     added = {name: str(value) for name, value in (unset | settings).items()}

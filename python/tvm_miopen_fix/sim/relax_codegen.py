@@ -8,6 +8,7 @@ from typing import Any
 
 import tvm_ffi
 
+from ..rocm import barriers
 from .kernels import amdgpu_ir, tvm_object
 
 _CREATE_MODULE = "ffi.Module.create.rocm"
@@ -22,7 +23,7 @@ def build(build_for_gpu: Any, module: Any, target: Any) -> Any:
 
     # The GPU's code is dropped, so it needs neither a linker nor ROCm's device library.
     replacements = {
-        "tvm_callback_rocm_bitcode_path": lambda: [],
+        "tvm_callback_rocm_bitcode_path": lambda: [str(barriers.DEFINITIONS)],
         "tvm_callback_rocm_link": lambda _: b"",
         _CREATE_MODULE: create_for_cpu,
     }

@@ -11,15 +11,20 @@ from typing import Any
 import tvm
 from tvm import tir
 
+from ..rocm import barriers
 from .kernels import tvm_object
 from .kernels.code_object import Kernel
 
 _CPU = "llvm -mcpu=x86-64-v3"
 _SHARED_MEMORY_BYTES = 64 << 10
+_BARRIERS = {
+    barriers.BLOCK_BARRIER: ("hipsim_barrier",),
+    barriers.WAVEFRONT_BARRIER: ("hipsim_lockstep", 0),
+}
 _INTRINSICS = {
     "llvm.amdgcn.mbcnt.lo": ("hipsim_mbcnt", 0),
     "llvm.amdgcn.mbcnt.hi": ("hipsim_mbcnt", 32),
-    "llvm.amdgcn.ds.bpermute": ("hipsim_bpermute",),
+    "llvm.amdgcn.ds.bpermute": ("hipsim_bpermute", 0),
 }
 
 
@@ -66,6 +71,21 @@ def _keep_in_memory(let: Any) -> Any:
     return tir.Allocate(cell.data, cell.dtype, [1], tir.const(True), body)
 
 
+def _lockstep() -> Any:
+    return tir.call_extern("void", "hipsim_lockstep", 0)
+
+
+def _loads_other_cells(store: Any) -> bool:
+    nodes: list[Any] = []
+    tir.stmt_functor.post_order_visit(store.value, nodes.append)
+    return any(
+        isinstance(node, tir.BufferLoad)
+        and node.buffer.data.same_as(store.buffer.data)
+        and not tvm.ir.structural_equal(node.indices, store.indices)
+        for node in nodes
+    )
+
+
 class _Rewriter:
     """Rewrites the body of one kernel."""
 
@@ -76,7 +96,7 @@ class _Rewriter:
         self._indices: dict[Any, Any] = {}
 
     def rewrite(self, body: Any) -> Any:
-        kinds = ["tir.AttrStmt", "tir.Allocate", "tir.Call", "tir.LetStmt"]
+        kinds = ["tir.AttrStmt", "tir.Allocate", "tir.BufferStore", "tir.Call", "tir.LetStmt"]
         body = tir.stmt_functor.ir_transform(body, None, self._replace, kinds)
         for variable, index in self._indices.items():
             body = tir.LetStmt(variable, index, body)
@@ -89,6 +109,8 @@ class _Rewriter:
             return self._place_shared(node)
         if isinstance(node, tir.LetStmt):
             return _keep_in_memory(node)
+        if isinstance(node, tir.BufferStore):
+            return self._load_before_storing(node)
         return self._replace_call(node)
 
     def _bind_index(self, node: Any) -> Any:
@@ -116,12 +138,28 @@ class _Rewriter:
         address = tir.call_extern("handle", "hipsim_shared", offset)
         return tir.LetStmt(node.buffer_var, address, node.body)
 
+    def _load_before_storing(self, store: Any) -> Any:
+        """TVM puts no barrier inside a statement, where real lanes all load before any stores."""
+        if not store.buffer.scope().startswith("shared") or not _loads_other_cells(store):
+            return None
+        self.cooperates = True
+        cell = tir.decl_buffer([1], store.value.dtype, "loaded", scope="local")
+        steps = [
+            tir.BufferStore(cell, store.value, [0]),
+            tir.Evaluate(_lockstep()),
+            tir.BufferStore(store.buffer, tir.BufferLoad(cell, [0]), store.indices),
+        ]
+        return tir.Allocate(cell.data, cell.dtype, [1], tir.const(True), tir.SeqStmt(steps))
+
     def _replace_call(self, node: Any) -> Any:
         operator = getattr(node.op, "name", "")
         if operator == "tir.tvm_storage_sync":
             self.cooperates = True
-            hook = "hipsim_lockstep" if node.args[0].value == "warp" else "hipsim_barrier"
-            return tir.call_extern("void", hook)
+            in_wavefront = node.args[0].value == "warp"
+            return _lockstep() if in_wavefront else tir.call_extern("void", "hipsim_barrier")
+        if operator == "tir.call_extern" and node.args[0].value in _BARRIERS:
+            self.cooperates = True
+            return tir.call_extern("void", *_BARRIERS[node.args[0].value])
         if operator == "tir.call_pure_extern" and node.args[0].value in _INTRINSICS:
             self.cooperates = True
             return tir.call_extern(node.dtype, *_INTRINSICS[node.args[0].value], *node.args[1:])

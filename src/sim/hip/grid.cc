@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
+#include <climits>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Lane {
   int offered = 0;
   int received = 0;
   unsigned source_lane = 0;
+  unsigned position = 0;
   context::fiber self, scheduler;
   context::stack_context stack;
 };
@@ -59,16 +61,23 @@ void Pause(Lane::State state) {
 int Shuffle(int value, unsigned source_lane) {
   running->offered = value;
   running->source_lane = source_lane;
+  running->position = source_lane >> 31 ? source_lane >> 6 : 0;
   Pause(Lane::State::kAtShuffle);
   return running->received;
 }
 
 // Like the hardware, wraps the lane number around and gives zero for a lane that takes no part.
 bool CompleteShuffles(Lane* wave, unsigned lanes, unsigned wavefront_size) {
-  const auto takes_part = [](const Lane& lane) { return lane.state == Lane::State::kAtShuffle; };
-  if (std::none_of(wave, wave + lanes, takes_part)) return false;
+  unsigned lowest = UINT_MAX;
+  for (const Lane* lane = wave; lane != wave + lanes; ++lane) {
+    if (lane->state == Lane::State::kAtShuffle) lowest = std::min(lowest, lane->position);
+  }
+  if (lowest == UINT_MAX) return false;
+  const auto takes_part = [lowest](const Lane& lane) {
+    return lane.state == Lane::State::kAtShuffle && lane.position == lowest;
+  };
   for (Lane* lane = wave; lane != wave + lanes; ++lane) {
-    const unsigned source = lane->source_lane % wavefront_size;
+    const unsigned source = lane->source_lane & (wavefront_size - 1);
     lane->received = source < lanes && takes_part(wave[source]) ? wave[source].offered : 0;
   }
   for (Lane* lane = wave; lane != wave + lanes; ++lane) {
@@ -99,7 +108,8 @@ void ForEach(Dim3 size, Visit visit) {
   }
 }
 
-void RunCooperatingGroup(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 size) {
+void RunCooperatingGroup(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 size,
+                         unsigned wavefront_size) {
   Lane* lanes = Immortal<Lanes>().all;
   unsigned count = 0;
   ForEach(size, [&](Dim3 local_id) {
@@ -114,7 +124,6 @@ void RunCooperatingGroup(const Kernel& kernel, WorkItem& item, const char* argum
                                  return std::move(lane.scheduler);
                                });
   });
-  const unsigned wavefront_size = TheMachine().wavefront_size;
   for (bool at_barrier = true; at_barrier;) {
     for (unsigned first = 0; first < count; first += wavefront_size) {
       RunWave(item, lanes + first, std::min(wavefront_size, count - first), wavefront_size);
@@ -131,7 +140,7 @@ void RunCooperatingGroup(const Kernel& kernel, WorkItem& item, const char* argum
 }  // namespace
 
 void RunGrid(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 global_size,
-             Dim3 local_size) {
+             Dim3 local_size, unsigned wavefront_size) {
   const auto groups = [&](unsigned axis) { return (global_size[axis] - 1) / local_size[axis] + 1; };
   item.global_size = global_size;
   item.local_size = local_size;
@@ -144,7 +153,8 @@ void RunGrid(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 g
     };
     const Dim3 size{extent(0), extent(1), extent(2)};
     item.group_id = group_id;
-    if (kernel.cooperates) return RunCooperatingGroup(kernel, item, arguments, size);
+    if (kernel.cooperates)
+      return RunCooperatingGroup(kernel, item, arguments, size, wavefront_size);
     ForEach(size, [&](Dim3 local_id) {
       item.local_id = local_id;
       kernel.run(arguments);

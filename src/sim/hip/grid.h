@@ -8,7 +8,7 @@ namespace hipsim {
 
 // `item` is the code object's own. The last groups are partial where the sizes do not divide.
 void RunGrid(const Kernel& kernel, WorkItem& item, const char* arguments, Dim3 global_size,
-             Dim3 local_size);
+             Dim3 local_size, unsigned wavefront_size);
 
 }  // namespace hipsim
 

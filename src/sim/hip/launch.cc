@@ -1,4 +1,5 @@
 // Checks a kernel launch and queues it.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -93,22 +94,45 @@ bool RepeatsLastOperation(const ihipModuleSymbol_t& function, const std::string&
   return repeats;
 }
 
+// The weights are the second argument of each reference convolution.
+void RotateWeights(const ihipModuleSymbol_t& function, const std::string& arguments, bool back) {
+  void* pointer = nullptr;
+  std::memcpy(&pointer, &arguments[function.kernel->parameters[1].offset], sizeof(pointer));
+  const size_t bytes = BytesFrom(pointer), step = std::min<size_t>(bytes, 4);
+  char* weights = Backing(pointer, bytes, function.device, function.name.c_str());
+  std::rotate(weights, weights + (back ? bytes - step : step), weights + bytes);
+}
+
 std::function<void()> Prepare(const Launch& launch, bool timed) {
   const std::string arguments = PackArguments(launch);
   WithBackingPointers(*launch.function, arguments);  // Reports a bad pointer to the caller.
-  return [function = *launch.function, global_size = launch.global_size,
-          local_size = launch.local_size, arguments, timed] {
-    if (timed && IsReferenceConvolution(function) && RepeatsLastOperation(function, arguments)) {
-      return;
-    }
+  const bool is_direct = IsReferenceConvolution(*launch.function);
+  const bool wrong_weights = is_direct && HasFault("direct");
+  Dim3 global_size = launch.global_size;
+  if (is_direct && HasFault("direct-tail")) global_size.x -= launch.local_size.x;
+  return [function = *launch.function, global_size, local_size = launch.local_size, arguments,
+          may_skip = timed && is_direct, wrong_weights] {
+    if (global_size.x == 0 || (may_skip && RepeatsLastOperation(function, arguments))) return;
     try {
-      RunGrid(*function.kernel, *function.item, WithBackingPointers(function, arguments).data(),
-              global_size, local_size);
+      const std::string backed = WithBackingPointers(function, arguments);
+      if (wrong_weights) RotateWeights(function, arguments, /*back=*/false);
+      RunGrid(*function.kernel, *function.item, backed.data(), global_size, local_size,
+              TheMachine().gpus[function.device].wavefront_size);
+      if (wrong_weights) RotateWeights(function, arguments, /*back=*/true);
     } catch (const Failure& failure) {
-      // A graph has outlived its memory. A GPU's page fault ends the process too.
+      // The launch has outlived its memory. A GPU's page fault ends the process too.
       Report(failure);
       std::abort();
     }
+  };
+}
+
+std::function<void()> ReplayCheck(const Launch& launch) {
+  return [function = *launch.function, arguments = PackArguments(launch)] {
+    if (function.module.expired()) {
+      throw Failure{hipErrorInvalidHandle, "a graph has outlived the module of " + function.name};
+    }
+    WithBackingPointers(function, arguments);
   };
 }
 
@@ -116,8 +140,9 @@ hipError_t Submit(const Launch& launch, hipStream_t handle, hipEvent_t start, hi
   return Call([&] {
     Stream& stream = FindStream(handle);
     Check(launch, stream);
-    Operation operation{nullptr, ModelledNanoseconds(launch)};
+    Operation operation{nullptr, ModelledNanoseconds(launch), {}, /*computes=*/true};
     if (TheMachine().launches_run) operation.run = Prepare(launch, start != nullptr);
+    if (stream.capture) operation.check_before_replay = ReplayCheck(launch);
     ++TheMachine().counters.launches;
     if (start) start->Record(stream);
     Enqueue(stream, std::move(operation));
@@ -144,6 +169,10 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsi
                                  unsigned groups_z, unsigned local_x, unsigned local_y,
                                  unsigned local_z, unsigned shared_bytes, hipStream_t stream,
                                  void** parameters, void** extra) {
+  if (std::max({uint64_t{groups_x} * local_x, uint64_t{groups_y} * local_y,
+                uint64_t{groups_z} * local_z}) > UINT32_MAX) {
+    return Report({hipErrorInvalidConfiguration, function->name + " has too large a grid"});
+  }
   return hipExtModuleLaunchKernel(function, groups_x * local_x, groups_y * local_y,
                                   groups_z * local_z, local_x, local_y, local_z, shared_bytes,
                                   stream, parameters, extra, nullptr, nullptr, 0);

@@ -1,8 +1,10 @@
 #include "machine.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 #include <utility>
 
 #include "../process/popen.h"
@@ -23,15 +25,33 @@ std::string Setting(const std::string& name) {
   return value ? value : "0";
 }
 
-int Attribute(hipDeviceAttribute_t attribute) {
-  const std::string& architecture = TheMachine().architecture;  // gfx, major, minor, stepping
+std::vector<std::string> ListSetting(const std::string& name) {
+  std::vector<std::string> items;
+  std::istringstream list(Setting(name));
+  for (std::string item; std::getline(list, item, ',');) items.push_back(item);
+  return items;
+}
+
+// The last architecture that is listed serves for all further devices.
+std::vector<Gpu> ListGpus() {
+  const auto architectures = ListSetting("ARCH"), wavefront_sizes = ListSetting("WAVEFRONT");
+  std::vector<Gpu> gpus(std::stoi(Setting("DEVICES")));
+  for (size_t device = 0; device < gpus.size(); ++device) {
+    const size_t index = std::min(device, architectures.size() - 1);
+    gpus[device] = {architectures[index], std::stoi(wavefront_sizes.at(index))};
+  }
+  return gpus;
+}
+
+int Attribute(hipDeviceAttribute_t attribute, const Gpu& gpu) {
+  const std::string& architecture = gpu.architecture;  // gfx, major, minor, stepping
   switch (attribute) {
     case hipDeviceAttributeComputeCapabilityMajor:
       return std::stoi(architecture.substr(3, architecture.size() - 5));
     case hipDeviceAttributeComputeCapabilityMinor:
       return architecture[architecture.size() - 2] - '0';
     case hipDeviceAttributeWarpSize:
-      return TheMachine().wavefront_size;
+      return gpu.wavefront_size;
     case hipDeviceAttributeMultiprocessorCount:
       return kMultiprocessors;
     case hipDeviceAttributeMaxThreadsPerBlock:
@@ -50,6 +70,7 @@ int Attribute(hipDeviceAttribute_t attribute) {
     case hipDeviceAttributeL2CacheSize:
       return 2 << 20;
     case hipDeviceAttributeCooperativeLaunch:
+    case hipDeviceAttributeIntegrated:
       return 0;
     default:
       throw Failure{hipErrorInvalidValue,
@@ -60,13 +81,16 @@ int Attribute(hipDeviceAttribute_t attribute) {
 }  // namespace
 
 Machine& TheMachine() {
-  static auto* const machine = new Machine{Setting("ARCH"),
-                                           std::stoi(Setting("DEVICES")),
-                                           std::stoi(Setting("WAVEFRONT")),
-                                           std::stoul(Setting("MEMORY")),
-                                           Setting("NO_LAUNCH") == "0",
-                                           Setting("INTERLEAVE") != "0",
-                                           {}};
+  static auto* const machine = [] {
+    const auto faults = ListSetting("FAULTS");
+    return new Machine{ListGpus(),
+                       std::stoi(Setting("DEVICES")),
+                       std::stoul(Setting("MEMORY")),
+                       Setting("NO_LAUNCH") == "0",
+                       Setting("INTERLEAVE") != "0",
+                       {faults.begin(), faults.end()},
+                       {}};
+  }();
   return *machine;
 }
 
@@ -102,10 +126,22 @@ void hipsim_get_counters(hipsim_counters_t* counters) {
   counters->compiles = CompileCount();
 }
 
+void hipsim_reset_peak() {
+  Call([] { TheMachine().counters.peak_bytes = TheMachine().counters.bytes_in_use; });
+}
+
+void hipsim_set_fault(const char* name, int on) {
+  Call([&] {
+    TheMachine().faults.erase(name);
+    if (on) TheMachine().faults.insert(name);
+  });
+}
+
 const char* hipGetErrorName(hipError_t error) {
 #define HIPSIM_NAME(code) \
   if (error == (code)) return #code
   HIPSIM_NAME(hipSuccess);
+  HIPSIM_NAME(hipErrorCapturedEvent);
   HIPSIM_NAME(hipErrorFileNotFound);
   HIPSIM_NAME(hipErrorIllegalAddress);
   HIPSIM_NAME(hipErrorIllegalState);
@@ -121,8 +157,10 @@ const char* hipGetErrorName(hipError_t error) {
   HIPSIM_NAME(hipErrorNotReady);
   HIPSIM_NAME(hipErrorNotSupported);
   HIPSIM_NAME(hipErrorOutOfMemory);
+  HIPSIM_NAME(hipErrorStreamCaptureImplicit);
   HIPSIM_NAME(hipErrorStreamCaptureInvalidated);
   HIPSIM_NAME(hipErrorStreamCaptureUnsupported);
+  HIPSIM_NAME(hipErrorStreamCaptureWrongThread);
 #undef HIPSIM_NAME
   return "hipErrorUnknown";
 }
@@ -132,6 +170,8 @@ const char* hipGetErrorString(hipError_t error) {
 }
 
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
+
+hipError_t hipPeekAtLastError() { return last_error; }
 
 hipError_t hipInit(unsigned /*flags*/) {
   return Call([] { CheckDevice(0); });
@@ -165,7 +205,7 @@ hipError_t hipSetDevice(int device) {
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
   return Call([&] {
     CheckDevice(device);
-    *value = Attribute(attribute);
+    *value = Attribute(attribute, TheMachine().gpus[device]);
   });
 }
 
@@ -187,15 +227,16 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   *properties = {};
   const hipError_t status = hipDeviceGetName(properties->name, sizeof(properties->name), device);
   if (status != hipSuccess) return status;
-  const std::string& architecture = TheMachine().architecture;
+  const Gpu& gpu = TheMachine().gpus[device];
+  const std::string& architecture = gpu.architecture;
   // Data-centre cards append their features to the name, which callers must cope with.
   const bool has_features = architecture == "gfx908" || architecture == "gfx90a" ||
                             architecture.compare(0, 5, "gfx94") == 0;
   std::snprintf(properties->gcnArchName, sizeof(properties->gcnArchName), "%s%s",
                 architecture.c_str(), has_features ? ":sramecc+:xnack-" : "");
-  properties->major = Attribute(hipDeviceAttributeComputeCapabilityMajor);
-  properties->minor = Attribute(hipDeviceAttributeComputeCapabilityMinor);
-  properties->warpSize = TheMachine().wavefront_size;
+  properties->major = Attribute(hipDeviceAttributeComputeCapabilityMajor, gpu);
+  properties->minor = Attribute(hipDeviceAttributeComputeCapabilityMinor, gpu);
+  properties->warpSize = gpu.wavefront_size;
   properties->multiProcessorCount = kMultiprocessors;
   properties->maxThreadsPerBlock = kMaxWorkGroupSize;
   properties->sharedMemPerBlock = kSharedMemoryBytes;

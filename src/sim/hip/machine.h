@@ -7,27 +7,36 @@
 
 #include <exception>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace hipsim {
 
 constexpr unsigned kMaxWorkGroupSize = 1024;
 constexpr unsigned kSharedMemoryBytes = 64 << 10;
 
-struct Machine {
+struct Gpu {
   std::string architecture;
-  int device_count;
   int wavefront_size;
+};
+
+struct Machine {
+  std::vector<Gpu> gpus;
+  int device_count;
   size_t memory_bytes;  // Of each device.
   bool launches_run;
   bool interleave;
+  std::set<std::string, std::less<>> faults;
 
   std::mutex mutex;  // Guards all of the simulator's state.
   hipsim_counters_t counters{};
 };
 
 Machine& TheMachine();
+
+inline bool HasFault(const char* name) { return TheMachine().faults.count(name) != 0; }
 
 // State is never destroyed, since other threads and libraries call HIP while the process exits.
 template <class T>

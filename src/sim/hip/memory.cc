@@ -6,7 +6,7 @@
 #include <cstring>
 #include <map>
 
-#include "queue.h"
+#include "capture.h"
 
 namespace hipsim {
 namespace {
@@ -72,31 +72,6 @@ void* Allocate(size_t bytes, int device) {
   return address;
 }
 
-char* CopyOperand(const void* pointer, size_t bytes, bool must_be_on_device) {
-  if (const Allocation* allocation = Containing(pointer)) {
-    return Within(*allocation, pointer, bytes, "a copy");
-  }
-  if (must_be_on_device) {
-    throw Failure{hipErrorInvalidValue, "a copy was given host or freed memory as device memory"};
-  }
-  return static_cast<char*>(const_cast<void*>(pointer));
-}
-
-void EnqueueCopy(void* to, const void* from, size_t bytes, hipMemcpyKind kind, Stream& stream,
-                 bool wait) {
-  if (bytes == 0) return;
-  const bool between_devices = kind == hipMemcpyDeviceToDevice;
-  char* target = CopyOperand(to, bytes, between_devices || kind == hipMemcpyHostToDevice);
-  const char* source = CopyOperand(from, bytes, between_devices || kind == hipMemcpyDeviceToHost);
-  TheMachine().counters.bytes_copied += static_cast<int64_t>(bytes);
-  // HIP has read ordinary host memory by the time that it returns.
-  std::shared_ptr<std::string> staged;
-  if (!wait && !Containing(from)) staged = std::make_shared<std::string>(source, bytes);
-  Enqueue(stream, {[=] { std::memmove(target, staged ? staged->data() : source, bytes); },
-                   static_cast<int64_t>(bytes / 16)});
-  if (wait) WaitForStream(stream);
-}
-
 }  // namespace
 
 char* Backing(const void* pointer, size_t bytes, int device, const char* user) {
@@ -112,6 +87,22 @@ char* Backing(const void* pointer, size_t bytes, int device, const char* user) {
   return Within(*allocation, pointer, bytes, user);
 }
 
+size_t BytesFrom(const void* pointer) {
+  const Allocation& allocation = *Containing(pointer);
+  return allocation.address + allocation.bytes - static_cast<const char*>(pointer);
+}
+
+CopyOperand FindCopyOperand(const void* pointer, size_t bytes, bool must_be_allocated) {
+  if (const Allocation* allocation = Containing(pointer)) {
+    return {Within(*allocation, pointer, bytes, "a copy"),
+            allocation->device == kPinnedHost ? Place::kPinnedHost : Place::kDevice};
+  }
+  if (must_be_allocated) {
+    throw Failure{hipErrorInvalidValue, "a copy was given host or freed memory as device memory"};
+  }
+  return {static_cast<char*>(const_cast<void*>(pointer)), Place::kHost};
+}
+
 }  // namespace hipsim
 
 using namespace hipsim;
@@ -124,7 +115,7 @@ void hipsim_fail_allocation(int64_t nth) {
 hipError_t hipMalloc(void** pointer, size_t bytes) {
   return Call([&] {
     *pointer = nullptr;
-    RefuseDuringCapture("hipMalloc");
+    RefuseUnlessModeAllows("hipMalloc");
     hipsim_counters_t& counters = TheMachine().counters;
     ++counters.allocations;
     const bool told_to_fail = counters.allocations == failing_allocation;
@@ -136,19 +127,25 @@ hipError_t hipMalloc(void** pointer, size_t bytes) {
 }
 
 hipError_t hipHostMalloc(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return Call([&] { *pointer = Allocate(bytes, kPinnedHost); });
+  return Call([&] {
+    *pointer = nullptr;
+    RefuseUnlessModeAllows("hipHostMalloc");
+    *pointer = Allocate(bytes, kPinnedHost);
+    TheMachine().counters.pinned_bytes_in_use += static_cast<int64_t>(bytes);
+  });
 }
 
 hipError_t hipFree(void* pointer) {
   return Call([&] {
     if (!pointer) return;
-    RefuseDuringCapture("hipFree");
+    RefuseUnlessModeAllows("hipFree");
     const Allocation* allocation = Containing(pointer);
     if (!allocation || allocation->address != pointer) {
       throw Failure{hipErrorInvalidValue, "hipFree of memory that is not allocated"};
     }
     if (allocation->device == kPinnedHost) {
       for (int device = 0; device < TheMachine().device_count; ++device) WaitForDevice(device);
+      TheMachine().counters.pinned_bytes_in_use -= static_cast<int64_t>(allocation->bytes);
     } else {
       WaitForDevice(allocation->device);
       TheMachine().counters.bytes_in_use -= static_cast<int64_t>(allocation->bytes);
@@ -184,44 +181,4 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
     attributes->device = std::max(allocation->device, 0);
     attributes->devicePointer = const_cast<void*>(pointer);
   });
-}
-
-hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
-                               hipStream_t stream) {
-  return Call([&] {
-    RefuseDuringCapture("hipMemcpy");
-    EnqueueCopy(to, from, bytes, kind, FindStream(stream), /*wait=*/true);
-  });
-}
-
-hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
-  return hipMemcpyWithStream(to, from, bytes, kind, nullptr);
-}
-
-hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
-                          hipStream_t stream) {
-  return Call([&] { EnqueueCopy(to, from, bytes, kind, FindStream(stream), /*wait=*/false); });
-}
-
-hipError_t hipMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
-                              size_t bytes, hipStream_t stream) {
-  return Call([&] {
-    if (bytes == 0) return;
-    Backing(to, bytes, to_device, "a copy");
-    Backing(from, bytes, from_device, "a copy");
-    EnqueueCopy(to, from, bytes, hipMemcpyDeviceToDevice, FindStream(stream), /*wait=*/false);
-  });
-}
-
-hipError_t hipMemsetAsync(void* pointer, int value, size_t bytes, hipStream_t handle) {
-  return Call([&] {
-    if (bytes == 0) return;
-    Stream& stream = FindStream(handle);
-    char* target = Backing(pointer, bytes, stream.device, "hipMemset");
-    if (TheMachine().launches_run) Enqueue(stream, {[=] { std::memset(target, value, bytes); }});
-  });
-}
-
-hipError_t hipMemset(void* pointer, int value, size_t bytes) {
-  return hipMemsetAsync(pointer, value, bytes, nullptr);
 }

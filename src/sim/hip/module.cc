@@ -10,13 +10,14 @@
 #include <map>
 #include <sstream>
 
-#include "machine.h"
+#include "capture.h"
 
 using namespace hipsim;
 
 struct ihipModule_t {
   std::shared_ptr<void> library;
   int device;
+  std::shared_ptr<void> loaded = std::make_shared<char>();
   std::map<std::string, ihipModuleSymbol_t> functions = {};
 };
 
@@ -53,13 +54,15 @@ std::shared_ptr<void> OpenLibrary(const void* image) {
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   return Call([&] {
+    RefuseUnlessModeAllows("loading a module");
     const int device = CurrentDevice();
     const auto library = OpenLibrary(image);
     const auto* target = static_cast<const char*>(dlsym(library.get(), "hipsim_target"));
-    if (!target || target != "amdgcn-amd-amdhsa--" + TheMachine().architecture) {
+    if (!target || target != "amdgcn-amd-amdhsa--" + TheMachine().gpus[device].architecture) {
       throw Failure{hipErrorNoBinaryForGpu};
     }
     ++TheMachine().counters.module_loads;
+    ++TheMachine().counters.modules_in_use;
     *module = new ihipModule_t{library, device};
   });
 }
@@ -73,7 +76,10 @@ hipError_t hipModuleLoad(hipModule_t* module, const char* path) {
 }
 
 hipError_t hipModuleUnload(hipModule_t module) {
-  return Call([&] { delete module; });
+  return Call([&] {
+    delete module;
+    --TheMachine().counters.modules_in_use;
+  });
 }
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
@@ -81,9 +87,12 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
     void* library = module->library.get();
     const void* kernel = dlsym(library, (std::string("hipsim_kernel_") + name).c_str());
     if (!kernel) throw Failure{hipErrorNotFound};
-    const ihipModuleSymbol_t symbol{module->library, static_cast<const Kernel*>(kernel),
-                                    static_cast<WorkItem*>(dlsym(library, "hipsim_item")), name,
-                                    module->device};
+    const ihipModuleSymbol_t symbol{module->library,
+                                    static_cast<const Kernel*>(kernel),
+                                    static_cast<WorkItem*>(dlsym(library, "hipsim_item")),
+                                    name,
+                                    module->device,
+                                    module->loaded};
     *function = &module->functions.try_emplace(name, symbol).first->second;
   });
 }

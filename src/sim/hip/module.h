@@ -13,6 +13,7 @@ struct ihipModuleSymbol_t {
   hipsim::WorkItem* item;
   std::string name;
   int device;
+  std::weak_ptr<void> module;  // Expires when that is unloaded.
 };
 
 #endif  // HIPSIM_HIP_MODULE_H_

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture.h"
+
 namespace hipsim {
 namespace {
 
@@ -64,18 +66,16 @@ void RunUntil(const Marker& marker) {
   }
 }
 
-[[noreturn]] void Spoil(Capture& capture, const std::string& action) {
-  capture.invalidated = true;
-  throw Failure{hipErrorStreamCaptureUnsupported, action + " is not allowed during graph capture"};
-}
-
 }  // namespace
 
 bool Marker::reached() const { return !stream || stream->finished >= position; }
 
+const std::vector<std::shared_ptr<Stream>>& AllStreams() { return Immortal<Streams>(); }
+
 hipStream_t CreateStream(bool blocking) {
   const auto stream = std::make_shared<Stream>(CurrentDevice(), blocking);
   Immortal<Streams>().push_back(stream);
+  ++TheMachine().counters.streams_in_use;
   return reinterpret_cast<hipStream_t>(stream.get());
 }
 
@@ -83,16 +83,22 @@ void DestroyStream(hipStream_t handle) {
   const auto position = Position(handle);
   RunUntil((*position)->End());
   Immortal<Streams>().erase(position);
+  --TheMachine().counters.streams_in_use;
 }
 
 Stream& FindStream(hipStream_t handle) {
-  return handle ? **Position(handle) : *Immortal<Streams>()[CurrentDevice()];
+  const bool is_null = !handle || handle == hipStreamLegacy;
+  return is_null ? *Immortal<Streams>()[CurrentDevice()] : **Position(handle);
 }
 
 void Enqueue(Stream& stream, Operation operation) {
   if (stream.capture) {
+    if (stream.capture->invalidated) throw Failure{hipErrorStreamCaptureInvalidated};
     stream.capture->operations.push_back(std::move(operation));
     return;
+  }
+  if (&stream == Immortal<Streams>()[stream.device].get()) {
+    RefuseDuringAnyCapture("work on the null stream");
   }
   stream.clock_nanoseconds += operation.nanoseconds;
   if (!operation.run && operation.after.empty()) return;
@@ -108,7 +114,7 @@ void Wait(const Marker& marker) {
 }
 
 void WaitForStream(Stream& stream) {
-  if (stream.capture) Spoil(*stream.capture, "waiting for the stream");
+  RefuseToWatch(stream, "waiting for a stream");
   for (const Marker& marker : ImplicitPredecessors(stream)) RunUntil(marker);
   Wait(stream.End());
 }
@@ -124,17 +130,6 @@ bool Poll(const Marker& marker) {
   if (marker.reached()) return true;
   RunNext(*marker.stream);
   return false;
-}
-
-void RefuseDuringCapture(const char* function) {
-  for (const auto& stream : Immortal<Streams>()) {
-    auto& capture = stream->capture;
-    if (!capture || capture->mode == hipStreamCaptureModeRelaxed) continue;
-    if (capture->mode == hipStreamCaptureModeGlobal ||
-        capture->thread == std::this_thread::get_id()) {
-      Spoil(*capture, function);
-    }
-  }
 }
 
 }  // namespace hipsim

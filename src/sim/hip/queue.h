@@ -26,9 +26,12 @@ struct Operation {
   std::function<void()> run;
   int64_t nanoseconds = 0;  // Modelled, so that Find's choice is repeatable.
   std::vector<Marker> after = {};
+  bool computes = false;  // A kernel or a matrix product.
+  std::function<void()> check_before_replay = {};
 };
 
 struct Capture {
+  uint64_t id;
   hipStreamCaptureMode mode;
   std::thread::id thread;
   bool invalidated = false;
@@ -47,6 +50,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
   std::optional<Capture> capture;
 };
 
+const std::vector<std::shared_ptr<Stream>>& AllStreams();
 hipStream_t CreateStream(bool blocking);
 void DestroyStream(hipStream_t handle);
 Stream& FindStream(hipStream_t handle);  // Null is the current device's null stream.
@@ -63,9 +67,6 @@ void WaitForDevice(int device);
 
 // Whether the marker was reached. If not, one operation runs, so that polling ends.
 bool Poll(const Marker& marker);
-
-// Fails, and spoils the capture, where HIP forbids `function` during one.
-void RefuseDuringCapture(const char* function);
 
 }  // namespace hipsim
 

@@ -19,9 +19,22 @@ typedef struct {
   int64_t bytes_in_use;
   int64_t peak_bytes;
   int64_t bytes_copied;
+  int64_t host_bytes_copied;  // Those of bytes_copied that came from the host or went to it.
+  int64_t pinned_bytes_in_use;
+  int64_t graph_launches;  // What a graph holds counts only while it is captured.
+  int64_t graphs_in_use;   // Instantiated ones.
+  int64_t streams_in_use;
+  int64_t events_in_use;
+  int64_t modules_in_use;
 } hipsim_counters_t;
 
 void hipsim_get_counters(hipsim_counters_t* counters);
+
+// Starts peak_bytes again from bytes_in_use.
+void hipsim_reset_peak(void);
+
+// Turns a fault on or off for the work that is queued from now on; docs/simulator.md lists them.
+void hipsim_set_fault(const char* name, int on);
 
 // Makes the nth hipMalloc from now fail, once: 1 is the next one, 0 cancels.
 void hipsim_fail_allocation(int64_t nth);

@@ -16,7 +16,8 @@ struct WorkItem {
   Dim3 local_id, group_id, local_size, group_count, global_size;
   unsigned lane;  // Within the wavefront.
   void (*barrier)();
-  // Waits for the wavefront, then gives the value that `source_lane` offered.
+  // Waits for the wavefront, then gives the value that `source_lane` offered. If bit 31 of that is
+  // set, bits 6 to 30 are a position in the kernel, and the lanes at the lowest go on first.
   int (*shuffle)(int value, unsigned source_lane);
 };
 

@@ -15,12 +15,12 @@ unsigned hipsim_local_id(unsigned axis) { return hipsim_item.local_id[axis]; }
 unsigned hipsim_group_id(unsigned axis) { return hipsim_item.group_id[axis]; }
 void hipsim_barrier() { hipsim_item.barrier(); }
 
-// Lanes of a real wavefront advance together; here they meet only where they say so.
-void hipsim_lockstep() { hipsim_item.shuffle(0, 0); }
-
-int hipsim_bpermute(unsigned byte_address, int value) {
-  return hipsim_item.shuffle(value, byte_address / 4);
+int hipsim_bpermute(unsigned position, unsigned byte_address, int value) {
+  return hipsim_item.shuffle(value, 1U << 31 | position << 6 | byte_address / 4 % 64);
 }
+
+// Lanes of a real wavefront advance together; here they meet only where they say so.
+void hipsim_lockstep(unsigned position) { hipsim_bpermute(position, 0, 0); }
 
 // `base`, plus the bits of `mask` that stand for lanes below this one, from `first_lane` on.
 unsigned hipsim_mbcnt(unsigned first_lane, unsigned mask, unsigned base) {

@@ -15,7 +15,7 @@ DESCRIBE_DEVICE = """
 import ctypes, json
 from tvm_miopen_fix.rocm.architectures import device_architecture
 ctypes.CDLL("libMIOpen.so.1")
-hip, count, lanes = ctypes.CDLL("libamdhip64.so.6"), ctypes.c_int(), ctypes.c_int()
+hip, count, lanes = ctypes.CDLL("libamdhip64.so"), ctypes.c_int(), ctypes.c_int()
 hip.hipGetDeviceCount(ctypes.byref(count))
 hip.hipDeviceGetAttribute(ctypes.byref(lanes), 87, 0)  # hipDeviceAttributeWarpSize
 print(json.dumps([device_architecture(), count.value, lanes.value]))
@@ -27,6 +27,7 @@ print(json.dumps([device_architecture(), count.value, lanes.value]))
     [
         ([], ["gfx1102", 1, 32]),
         (["--arch", "GFX90A", "--devices", "3"], ["gfx90a", 3, 64]),
+        (["--arch", "gfx942,gfx1100"], ["gfx942", 2, 64]),
         (["--devices", "0"], [None, 0, 0]),
     ],
 )
@@ -71,6 +72,8 @@ def test_the_users_miopen_variables_stay(tmp_path):
         (["--", "no-such-program"], "'no-such-program' is not an executable"),
         (["--arch", "rx7600", "--", "true"], "such as gfx90a"),
         (["--devices", "-1", "--", "true"], "from 0 to 16"),
+        (["--arch", "gfx90a,gfx942", "--devices", "1", "--", "true"], "names 2 GPUs"),
+        (["--fault", "fire", "--", "true"], "one of gemm, direct"),
         (["--memory", "lots", "--", "true"], "such as 512MiB"),
     ],
 )

@@ -50,6 +50,13 @@ def test_the_counters_count():
         "allocations": 1,
         "bytes_in_use": 16,
         "bytes_copied": 16,
+        "host_bytes_copied": 16,
+        "pinned_bytes_in_use": 0,
+        "graph_launches": 0,
+        "graphs_in_use": 0,
+        "streams_in_use": 0,
+        "events_in_use": 0,
+        "modules_in_use": 1,
     }
 
 

@@ -94,24 +94,3 @@ def test_the_clock_is_modelled_and_needs_a_wait(add_one):
         return elapsed.value
 
     assert timed_launch() == timed_launch() > 0
-
-
-def test_a_captured_launch_runs_only_with_its_graph(add_one):
-    data, stream, graph = zeros(), new_stream(), c_void_p()
-    hip.call("hipStreamBeginCapture", stream, 0)
-    hip.launch(add_one, data, data, stream=stream)
-    hip.call("hipStreamEndCapture", stream, byref(graph))
-    executable = hip.create("hipGraphInstantiate", graph, None, None, c_size_t(0))
-    for _ in range(3):
-        hip.call("hipGraphLaunch", executable, stream)
-    hip.call("hipStreamSynchronize", stream)
-    assert hip.download(data, 4).tolist() == [3] * 4
-
-
-def test_an_allocation_spoils_a_capture():
-    stream = new_stream()
-    hip.call("hipStreamBeginCapture", stream, 0)
-    with pytest.raises(hip.HipError, match="hipMalloc is not allowed during graph capture"):
-        hip.allocate(16)
-    with pytest.raises(hip.HipError, match="CaptureInvalidated"):
-        hip.call("hipStreamEndCapture", stream, byref(c_void_p()))

@@ -25,7 +25,7 @@ extern "C" __global__ void reverse(const float* in, float* out) {
 }
 """
 
-library = ctypes.CDLL("libamdhip64.so.6")
+library = ctypes.CDLL("libamdhip64.so")
 library.hipGetErrorString.restype = ctypes.c_char_p
 
 

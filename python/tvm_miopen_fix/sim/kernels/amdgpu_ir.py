@@ -1,7 +1,9 @@
 """Turns the LLVM IR that TVM's AMDGPU generator wrote into IR for the CPU."""
 
 import re
+from collections.abc import Mapping
 
+from . import lockstep
 from .code_object import Kernel
 from .tvm_object import COOPERATION_HOOKS, scalar_type
 
@@ -9,8 +11,8 @@ _DECLARATIONS = """
 declare i32 @hipsim_local_id(i32) memory(none) nounwind
 declare i32 @hipsim_group_id(i32) memory(none) nounwind
 declare void @hipsim_barrier()
-declare void @hipsim_lockstep()
-declare i32 @hipsim_bpermute(i32, i32)
+declare void @hipsim_lockstep(i32)
+declare i32 @hipsim_bpermute(i32, i32, i32)
 declare i32 @hipsim_mbcnt(i32, i32, i32)
 @hipsim_shared_memory = external hidden global [0 x i8]
 """
@@ -19,7 +21,6 @@ _INTRINSICS = {
     **{f"workitem.id.{name}(": f"local_id(i32 {axis}" for axis, name in enumerate("xyz")},
     **{f"workgroup.id.{name}(": f"group_id(i32 {axis}" for axis, name in enumerate("xyz")},
     "s.barrier(": "barrier(",
-    "ds.bpermute(": "bpermute(",
     "mbcnt.lo(": "mbcnt(i32 0, ",
     "mbcnt.hi(": "mbcnt(i32 32, ",
 }
@@ -35,14 +36,13 @@ _REWRITES = (
     # The C library stands in for ROCm's device library.
     (r"@__ocml_(\w+)_f32\b", r"@\1f"),
     (r"@__ocml_(\w+)_f64\b", r"@\1"),
-    # TVM marks shared memory volatile where it counts on a wavefront's lanes advancing together.
-    (r"^(?=.* (?:load|store) volatile .*addrspace\(3\))", "  call void @hipsim_lockstep()\n"),
     (r'\bsyncscope\("[\w-]+"\) ', ""),
     (r"\baddrspacecast\b", "bitcast"),
     (r",? addrspace\(\d\)", ""),
     (r"(@llvm\.[\w.]*?\.p)\d((?:\.p\d)?)", lambda found: f"{found[1]}0{'.p0' * bool(found[2])}"),
 )
 
+_FUNCTION = re.compile(r"^define [^@]*@([\w.]+)\(.*\{\n((?:[^}\n].*\n|\n)*)\}$", re.M)
 _KERNEL = re.compile(r"^define [^@]*amdgpu_kernel [^@]*@(\w+)\((.*)\)[^()]* #(\d+)[^{]*\{$", re.M)
 
 
@@ -52,7 +52,7 @@ def architecture(ir: str) -> str:
 
 def translate(ir: str) -> tuple[str, dict[Kernel, list[str]]]:
     """The IR for the CPU, and each kernel with the C++ types of its parameters."""
-    host = ir
+    host = lockstep.mark(ir)
     for name in re.findall(r"^(@\S+) = external .*addrspace\(3\) global", ir, re.M):
         host = re.sub(rf"^{re.escape(name)} = .*\n", "", host, flags=re.M)
         host = re.sub(rf"{re.escape(name)}(?![\w.])", "@hipsim_shared_memory", host)
@@ -64,15 +64,19 @@ def translate(ir: str) -> tuple[str, dict[Kernel, list[str]]]:
         raise RuntimeError(f"The simulated GPU does not have {unknown[0]}. Use a real GPU.")
     host = _without_repeated_declarations(host)
 
+    bodies = dict(_FUNCTION.findall(host))
     kernels = {}
     for name, parameters, attributes in _KERNEL.findall(ir):
         bound = re.search(rf'^attributes #{attributes} .*work-group-size"="\d+,(\d+)"', ir, re.M)
-        start = host.index(f"@{name}(")
-        body = host[start : host.index("\n}\n", start)]
-        kernel = Kernel(name, bound[1] if bound else "1024", bool(COOPERATION_HOOKS.search(body)))
+        kernel = Kernel(name, bound[1] if bound else "1024", _cooperates(name, bodies))
         listed = re.sub(r"\([^()]*\)", "", parameters).split(",")
         kernels[kernel] = [_cpp_type(item.split()[0]) for item in listed if item]
     return host + _DECLARATIONS, kernels
+
+
+def _cooperates(function: str, bodies: Mapping[str, str]) -> bool:
+    called = set(re.findall(r"@([\w.]+)\(", bodies.get(function, ""))) - {function}
+    return any(COOPERATION_HOOKS.match(name) or _cooperates(name, bodies) for name in called)
 
 
 def _without_repeated_declarations(ir: str) -> str:

@@ -1,5 +1,6 @@
 """Compiles MIOpen's own HIP and OpenCL sources as C++ for the CPU."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ _KERNEL_HEAD = re.compile(
 def compile_source(path: Path, definitions: Sequence[str], architecture: str) -> bytes:
     opencl = path.suffix == ".cl"
     header = "opencl_dialect.h" if opencl else "hip_dialect.h"
+    faults = os.environ.get("TVM_MIOPEN_SIM_FAULTS", "").split(",")
+    if "softmax-beta" in faults and "Softmax" in path.name:
+        definitions = [*definitions, "-DUSE_BETA=1"]
     source = preprocess(header, ["-I.", *definitions, path])
     kernels = _find_kernels(source, _OPENCL_WORK_GROUP_SIZE if opencl else _HIP_WORK_GROUP_SIZE)
     source = _BOUND.sub("", source).replace("HIPSIM_KERNEL", "inline")

@@ -1,0 +1,123 @@
+"""Graph capture and replay follow HIP's rules."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+
+import numpy as np
+import pytest
+
+from support import hip_calls as hip
+from tvm_miopen_fix import sim
+
+GLOBAL, THREAD_LOCAL, RELAXED = range(3)
+ACTIVE, INVALIDATED = 1, 2
+
+
+def new_stream():
+    return hip.create("hipStreamCreateWithFlags", hip.NON_BLOCKING)
+
+
+def capture_info(stream):
+    status, identity = c_int(), c_uint64()
+    hip.call("hipStreamGetCaptureInfo", stream, byref(status), byref(identity))
+    return status.value, identity.value
+
+
+@contextmanager
+def capturing(stream, mode=GLOBAL):
+    graph = c_void_p()
+    hip.call("hipStreamBeginCapture", stream, mode)
+    try:
+        yield graph
+    finally:
+        hip.library.hipStreamEndCapture(stream, byref(graph))
+
+
+def test_a_captured_launch_runs_only_with_its_graph():
+    add_one, data, stream = hip.kernel("add_one"), hip.upload(np.zeros(4, "float32")), new_stream()
+    before = sim.counters()
+    with capturing(stream) as graph:
+        hip.launch(add_one, data, data, stream=stream)
+    executable = hip.create("hipGraphInstantiate", graph, None, None, c_size_t(0))
+    for _ in range(3):
+        hip.call("hipGraphLaunch", executable, stream)
+    with sim.fault("replay"):
+        hip.call("hipGraphLaunch", executable, stream)
+    hip.call("hipStreamSynchronize", stream)
+    assert hip.download(data, 4).tolist() == [3] * 4
+    names = ("launches", "graph_launches", "graphs_in_use")
+    assert [sim.counters()[name] - before[name] for name in names] == [1, 4, 1]
+
+
+@pytest.mark.parametrize(
+    ("release", "message"),
+    [("hipFree", "freed memory"), ("hipModuleUnload", "outlived the module")],
+)
+def test_a_graph_must_not_outlive_what_it_uses(release, message):
+    module, data = hip.create("hipModuleLoadData", hip.code_object()), hip.allocate(16)
+    add_one, stream = hip.create("hipModuleGetFunction", module, b"add_one"), new_stream()
+    with capturing(stream) as graph:
+        hip.launch(add_one, data, data, stream=stream)
+    executable = hip.create("hipGraphInstantiate", graph, None, None, c_size_t(0))
+    hip.call(release, data if release == "hipFree" else module)
+    with pytest.raises(hip.HipError, match=message):
+        hip.call("hipGraphLaunch", executable, stream)
+
+
+def allocate_in_mode(mode):
+    previous = c_int(mode)
+    hip.call("hipThreadExchangeStreamCaptureMode", byref(previous))
+    status = hip.library.hipMalloc(byref(c_void_p()), c_size_t(16))
+    hip.call("hipThreadExchangeStreamCaptureMode", byref(previous))
+    return status
+
+
+@pytest.mark.parametrize(
+    ("capture_mode", "thread_mode", "same_thread", "allowed"),
+    [
+        (GLOBAL, GLOBAL, True, False),
+        (GLOBAL, GLOBAL, False, False),
+        (GLOBAL, THREAD_LOCAL, False, True),
+        (GLOBAL, RELAXED, True, True),
+        (THREAD_LOCAL, GLOBAL, True, False),
+        (THREAD_LOCAL, GLOBAL, False, True),
+        (RELAXED, GLOBAL, True, True),
+    ],
+)
+def test_modes_decide_whether_an_allocation_spoils(capture_mode, thread_mode, same_thread, allowed):
+    with capturing(new_stream(), capture_mode) as graph, ThreadPoolExecutor(1) as other:
+        if same_thread:
+            status = allocate_in_mode(thread_mode)
+        else:
+            status = other.submit(allocate_in_mode, thread_mode).result()
+    assert (status == 0, bool(graph)) == (allowed, allowed)
+
+
+@pytest.mark.parametrize("mistake", ["device", "null stream", "host copy", "own event"])
+def test_what_no_mode_allows(mistake):
+    stream, data, event = new_stream(), hip.allocate(16), hip.create("hipEventCreate")
+    calls = {
+        "device": ("hipDeviceSynchronize",),
+        "null stream": ("hipMemset", data, 0, c_size_t(16)),
+        "host copy": ("hipMemcpyAsync", data, bytes(16), c_size_t(16), hip.TO_DEVICE, stream),
+        "own event": ("hipEventQuery", event),
+    }
+    with capturing(stream, RELAXED):
+        hip.call("hipEventRecord", event, stream)
+        with pytest.raises(hip.HipError, match="not allowed during graph capture"):
+            hip.call(*calls[mistake])
+        assert capture_info(stream)[0] == INVALIDATED
+
+
+def test_each_capture_has_its_own_id_and_can_be_made_to_fail():
+    stream = new_stream()
+    with capturing(stream):
+        first = capture_info(stream)
+    with capturing(stream):
+        second = capture_info(stream)
+    with sim.fault("capture"), capturing(stream) as graph:
+        pass
+    assert first[0] == second[0] == ACTIVE
+    assert first[1] != second[1]
+    assert not graph
