@@ -47,6 +47,8 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
         **dict.fromkeys(_SOLVERS_LEFT_OUT, 0),
         "TVM_MIOPEN_SIM_KERNEL_CACHE": cache_dir() / "sim" / "kernels",
     }
+    if machine.no_launch:
+        defaults["TVM_MIOPEN_CHECK_SOLVERS"] = 0  # No solver gives any result.
     wavefront_sizes = map(wavefront_size, machine.architectures)
     settings = {
         "LD_AUDIT": installation.library_dir / "libhipsim_enter.so",

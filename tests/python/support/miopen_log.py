@@ -12,7 +12,9 @@ def finds(log):
 
 
 def convolutions(log):
-    return calls(log, "miopenRunSolution", "miopenConvolutionForward(?:Immediate)?")
+    """Without the runs in which the core checks a new solver."""
+    runs = calls(log, "miopenRunSolution", "miopenConvolutionForward(?:Immediate)?")
+    return runs - log.count("tvm-miopen: checking the solver")
 
 
 def softmaxes(log):
