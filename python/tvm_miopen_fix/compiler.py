@@ -1,33 +1,108 @@
-"""From an ONNX model to an exported library."""
+"""From an ONNX model to an exported library. Importing this imports neither ONNX nor TVM."""
 
+import operator
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import onnx
+from typing import TYPE_CHECKING, Any
 
 from . import targets
-from .deploy.manifest import Manifest, write_source
-from .errors import explaining_tvm_errors
+from .choices import Choices
+from .errors import SetupError, explaining_tvm_errors
 from .files import replacing, require_library_name, require_writable
-from .frontend.importer import describe_model, import_model
-from .generation import RELAY, installed_generation
-from .interface import Shapes
+from .generation import (
+    INSTALL_AMDGPU,
+    NO_AMDGPU,
+    RELAY,
+    generates_amdgpu_code,
+    installed_generation,
+    require_onnx,
+)
 from .report import Decision, offload_report
+from .rocm import stand_in
+from .rocm.architectures import normalise
+
+if TYPE_CHECKING:
+    import onnx
+
+    from .deploy.manifest import Manifest
+    from .interface import Shapes
 
 
 @dataclass(frozen=True)
 class Compiled:
-    manifest: Manifest
+    manifest: "Manifest"
     decisions: list[Decision]
 
 
+def compile_onnx(
+    model: "str | os.PathLike[str] | onnx.ModelProto",
+    library: str | os.PathLike[str],
+    arch: str | None = None,
+    shapes: "Shapes | None" = None,
+    *,
+    on_step: Callable[[str], None] = lambda step: None,
+) -> Compiled:
+    """Compiles an ONNX model to a library for an AMD GPU. With `arch`, it needs no GPU.
+
+    Args:
+        model: The path of an ONNX file, or an `onnx.ModelProto`, which is not changed.
+        library: The file to write, ending in ".so". It is replaced whole or not at all.
+        arch: An architecture such as "gfx1102". By default, that of the GPU present.
+        shapes: Fixes the symbolic sizes of inputs, as in `{"x": (1, 3, 224, 224)}`.
+        on_step: Is told of each step as it starts.
+
+    Returns:
+        The library's `manifest`, which lists its inputs and outputs, and the `decisions` about
+        where each convolution and softmax runs.
+
+    Raises:
+        ValueError: A file or an argument is wrong, or the model has a node that is not supported.
+        SetupError: Something is missing from this machine, or TVM cannot compile the model.
+    """
+    library = Path(library)
+    sizes = _checked_shapes(shapes or {})
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    require_library_name(library)
+    require_writable(library, sparing=(path,))
+    require_onnx()
+    import onnx
+
+    from .frontend.reader import read_onnx
+
+    source = read_onnx(path) if path else model
+    if not isinstance(source, onnx.ModelProto):
+        raise ValueError(
+            f"The model is a {type(model).__name__}. Give a file's path or an onnx.ModelProto."
+        )
+    name = targets.present_architecture() if arch is None else normalise(arch)
+    on_step("Starting TVM")
+    installed_generation()
+    if not stand_in.active() and not generates_amdgpu_code():
+        raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
+    return build_library(source, library, targets.target(name), sizes, on_step)
+
+
+def _checked_shapes(shapes: "Shapes") -> dict[str, tuple[int, ...]]:
+    wrong = ValueError(
+        f"shapes is {shapes!r}, but must give inputs their sizes, each 1 or more, as in "
+        '{"x": (1, 3, 224, 224)}.'
+    )
+    try:
+        checked = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+    except (AttributeError, TypeError) as error:
+        raise wrong from error
+    if any(size < 1 for shape in checked.values() for size in shape):
+        raise wrong
+    return checked
+
+
 def build_library(
-    model: onnx.ModelProto,
+    model: "onnx.ModelProto",
     library: Path,
     target: Any = None,
-    shapes: Shapes | None = None,
+    shapes: "Shapes | None" = None,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> Compiled:
     """Writes `library` for a TVM target: by default the GPU present; "llvm" for the CPU."""
@@ -35,6 +110,9 @@ def build_library(
     require_writable(library)
     generation = installed_generation()
     import tvm
+
+    from .deploy.manifest import Manifest, write_source
+    from .frontend.importer import describe_model, import_model
 
     target = targets.target() if target is None else tvm.target.Target(target)
     on_step("Importing the model")
@@ -46,6 +124,7 @@ def build_library(
     ):
         built = _build(imported.module, target)
     on_gpu = target.kind.name == "rocm"
+    choices = Choices.of(target)
     manifest = Manifest(
         generation=generation.NAME,
         tvm_version=tvm.__version__,
@@ -54,6 +133,8 @@ def build_library(
         convolutions=sum(d.offloaded and d.is_convolution for d in decisions),
         inputs=imported.inputs,
         outputs=imported.outputs,
+        layout=choices.layout,
+        depthwise=choices.depthwise,
     )
     on_step("Writing the library")
     with explaining_tvm_errors("Cannot link the library"), replacing(library) as draft:

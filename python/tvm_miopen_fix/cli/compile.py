@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import SetupError
+from ..compiler import compile_onnx
 from ..report import Decision
 from ..rocm import stand_in
-from ..rocm.architectures import normalise
-from ..targets import present_architecture, target
 from . import options
 
 
@@ -19,39 +17,34 @@ def add_parser(commands: Any) -> None:
         "compile", help=summary, description=summary
     )
     parser.add_argument("model", type=options.path, metavar="MODEL.onnx")
-    parser.add_argument("--arch", help="such as gfx1102 (default: that of the GPU present)")
+    parser.add_argument(
+        "--arch",
+        action="append",
+        default=[],
+        help="such as gfx1102 (default: that of the GPU present)",
+    )
     parser.add_argument("-o", "--output", type=options.path, required=True, metavar="MODEL.so")
     options.add_shape(parser, "fix an input's shape, as in x=1,3,224,224; once for each input")
     parser.set_defaults(handler=_compile)
 
 
 def _compile(arguments: argparse.Namespace) -> int:
-    from ..files import require_library_name, require_writable
-    from ..generation import (
-        INSTALL_AMDGPU,
-        NO_AMDGPU,
-        generates_amdgpu_code,
-        installed_generation,
-        require_onnx,
-    )
+    from ..interface import format_shape
     from .terminal import Activity, format_bytes, print_table
 
-    shapes = options.single_shapes(arguments.shape)
-    require_library_name(arguments.output)
-    require_writable(arguments.output, sparing=(arguments.model,))
-    require_onnx()
-    from ..compiler import build_library
-    from ..frontend.reader import read_onnx
-    from ..interface import format_shape
-
-    model = read_onnx(arguments.model)
-    arch = present_architecture() if arguments.arch is None else normalise(arguments.arch)
+    if len(arguments.arch) > 1:
+        raise ValueError(
+            f"--arch is given more than once ({', '.join(arguments.arch)}), but a library is for "
+            "one architecture. Compile once for each."
+        )
     with Activity() as activity:
-        activity.show("Starting TVM")
-        installed_generation()
-        if not stand_in.active() and not generates_amdgpu_code():
-            raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
-        compiled = build_library(model, arguments.output, target(arch), shapes, activity.show)
+        compiled = compile_onnx(
+            arguments.model,
+            arguments.output,
+            arguments.arch[0] if arguments.arch else None,
+            options.single_shapes(arguments.shape),
+            on_step=activity.show,
+        )
 
     ends = {"input": compiled.manifest.inputs, "output": compiled.manifest.outputs}
     print_table(
@@ -60,7 +53,8 @@ def _compile(arguments: argparse.Namespace) -> int:
     )
     print()
     _print_report(compiled.decisions)
-    print(f"Wrote {arguments.output} for {arch} ({format_bytes(arguments.output.stat().st_size)}).")
+    size = format_bytes(arguments.output.stat().st_size)
+    print(f"Wrote {arguments.output} for {compiled.manifest.architecture} ({size}).")
     if stand_in.active():
         print("It runs on the simulator only. For a GPU, compile outside `tvm-miopen sim`.")
     return 0

@@ -30,6 +30,10 @@ class Manifest:
     convolutions: int  # Calls of MIOpen's convolution in one inference.
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
+    # The options of `compile_onnx`. The defaults describe libraries that do not record them.
+    fp16: bool = False
+    layout: str = "auto"
+    depthwise: str = "miopen"
 
 
 def write_source(manifest: Manifest, path: Path) -> None:
@@ -57,6 +61,7 @@ def read_manifest(library: Path) -> Manifest:
             convolutions=fields["convolutions"],
             inputs=tuple(map(_tensor_spec, fields["inputs"])),
             outputs=tuple(map(_tensor_spec, fields["outputs"])),
+            **{name: fields[name] for name in ("fp16", "layout", "depthwise") if name in fields},
         )
     except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise ValueError(
