@@ -1,4 +1,4 @@
-"""The compile report: which operators went to MIOpen, and why any did not."""
+"""The compile report: which operators went to MIOpen or our kernels, and why any did not."""
 
 import logging
 from collections.abc import Iterator
@@ -16,10 +16,17 @@ class Decision:
     operator: str  # Such as "conv2d", "conv3d_transpose" or "softmax".
     description: str  # Shapes and types, for people.
     reason: str | None = None  # Why it stays with TVM's own kernels.
+    own_kernel: bool = False  # It runs in a kernel of this package, fused with its neighbours.
 
     @property
     def offloaded(self) -> bool:
-        return self.reason is None
+        """Whether MIOpen runs it."""
+        return self.reason is None and not self.own_kernel
+
+    @property
+    def place(self) -> str:
+        """One of "MIOpen", "own kernel" and "TVM"."""
+        return "own kernel" if self.own_kernel else "MIOpen" if self.offloaded else "TVM"
 
     @property
     def is_convolution(self) -> bool:
@@ -46,7 +53,7 @@ def offload_report() -> Iterator[list[Decision]]:
 
 def record(decision: Decision) -> None:
     """Logs a decision, and adds it to the reports that are open."""
-    place = "on MIOpen" if decision.offloaded else f"not on MIOpen: {decision.reason}"
+    place = f"not on MIOpen: {decision.reason}" if decision.reason else f"on {decision.place}"
     _log.info("%s %s: %s", decision.operator, decision.description, place)
     for decisions in _open_reports.get():
         decisions.append(decision)
