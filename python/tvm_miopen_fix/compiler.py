@@ -144,6 +144,13 @@ def build_library(
     return Compiled(manifest, decisions)
 
 
+def build_like(manifest: "Manifest", model: "onnx.ModelProto", library: Path) -> None:
+    """Compiles `model` for the device, and with the options and shapes, of another library."""
+    target = targets.target(manifest.architecture) if manifest.architecture else "llvm"
+    fixed = {s.name: tuple(map(int, s.shape or ())) for s in manifest.inputs if s.is_static}
+    build_library(model, library, target, fixed)
+
+
 def _build(module: Any, target: Any) -> Any:
     """Gives something with TVM's `export_library`."""
     if installed_generation() is RELAY:

@@ -1,0 +1,1 @@
+"""Checking a compiled library against ONNX Runtime."""
