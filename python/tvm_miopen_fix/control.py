@@ -20,6 +20,7 @@ def configure(
     deterministic: bool | str | None = None,
     workspace_limit: int | str | None = None,
     max_plans: int | str | None = None,
+    check_solvers: bool | str | None = None,
 ) -> None:
     """Changes the given settings for the whole process, in this order. None leaves one as it is.
 
@@ -28,6 +29,7 @@ def configure(
         deterministic: Use only solvers that give the same bits at every run.
         workspace_limit: Bytes, a size such as "512MiB", or "none".
         max_plans: How many workloads a thread keeps ready on a device and stream.
+        check_solvers: Compare each newly chosen solver with a reference once (the default).
 
     Raises:
         ValueError: A value is not valid. The message lists those that are.
@@ -37,6 +39,7 @@ def configure(
         "deterministic": deterministic,
         "workspace_limit": workspace_limit,
         "max_plans": max_plans,
+        "check_solvers": check_solvers,
     }
     for name, value in given.items():
         if value is not None:

@@ -69,6 +69,7 @@ SAME_SIZE(miopenConvAlgoPerf_t, ours::AlgorithmResult);
 SAME_SIZE(miopenConvSolution_t, ours::SolverEstimate);
 SAME_SIZE(miopenTensorArgument_t, ours::TensorArgument);
 SAME_SIZE(hipError_t, our_hip::Status);
+SAME_SIZE(hipMemcpyKind, our_hip::CopyKind);
 SAME_SIZE(hipStreamCaptureStatus, our_hip::CaptureStatus);
 
 #define SAME_MIOPEN_FUNCTION(name, ...) \
@@ -112,6 +113,9 @@ SAME_VALUE(MIOPEN_SOFTMAX_LOG, kLog);
 SAME_VALUE(MIOPEN_SOFTMAX_MODE_CHANNEL, kChannel);
 SAME_VALUE(hipSuccess, kSuccess);
 SAME_VALUE(hipErrorOutOfMemory, kOutOfMemory);
+SAME_VALUE(hipMemcpyHostToDevice, kHostToDevice);
+SAME_VALUE(hipMemcpyDeviceToHost, kDeviceToHost);
+SAME_VALUE(hipMemcpyDeviceToDevice, kDeviceToDevice);
 SAME_VALUE(hipStreamCaptureStatusNone, kNone);
 
 #define SAME_FIELD(Real, field)                                              \

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <string_view>
 
 #include "core/context/context.h"
 #include "core/conv/recipe_book.h"
 #include "core/conv/search.h"
+#include "core/conv/solver_check.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen {
@@ -29,25 +29,6 @@ const char* AlgorithmName(miopen::Algorithm algorithm) {
   return "unknown";
 }
 
-// No call of MIOpen names a solver, but a saved solution is MessagePack with a "solver" string.
-std::string SolverName(const Recipe& recipe) {
-  constexpr std::string_view kKey = "\xa6solver";
-  constexpr unsigned char kLengthFollows = 0xd9, kShortLengthMask = 0x1f;
-  const size_t key = recipe.solution.rfind(kKey);
-  if (key != std::string::npos && key + kKey.size() + 2 <= recipe.solution.size()) {
-    size_t position = key + kKey.size();
-    const auto next = [&] { return static_cast<unsigned char>(recipe.solution[position++]); };
-    const unsigned char tag = next();
-    const size_t length = tag == kLengthFollows ? next() : tag & kShortLengthMask;
-    std::string name = recipe.solution.substr(position, length);
-    const auto needs_escape = [](unsigned char c) {
-      return c < ' ' || c > '~' || c == '"' || c == '\\';
-    };
-    if (std::none_of(name.begin(), name.end(), needs_escape)) return name;
-  }
-  return Text("solver ", recipe.solver_id);
-}
-
 // None of the strings here needs escaping.
 std::string Quoted(const std::string& text) { return '"' + text + '"'; }
 
@@ -66,7 +47,7 @@ std::string LayerJson(const Layer& layer) {
   return JsonObject({
       {"workload", Quoted(layer.workload.ToString())},
       {"device", Text(layer.device)},
-      {"solver", Quoted(SolverName(recipe))},
+      {"solver", Quoted(recipe.SolverName())},
       {"algorithm", Quoted(AlgorithmName(recipe.algorithm))},
       {"time_ms", Text(std::isfinite(recipe.time_ms) ? std::max(recipe.time_ms, 0.0F) : 0.0F)},
       {"workspace_bytes", Text(recipe.workspace_bytes)},
@@ -82,6 +63,7 @@ std::string SettingsJson(const Settings& settings) {
       {"deterministic", JsonBool(settings.deterministic)},
       {"workspace_limit", limit == kNoLimit ? "null" : Text(limit)},
       {"max_plans", Text(settings.max_plans)},
+      {"check_solvers", JsonBool(settings.check_solvers)},
   });
 }
 
@@ -103,6 +85,8 @@ std::string StatisticsJson() {
   }
   return JsonObject({
       {"finds", Text(FindCount())},
+      {"checks", Text(CountChecks().checks)},
+      {"checks_failed", Text(CountChecks().failed)},
       {"workloads", Text(workloads)},
       {"plans", Text(Context::ConvPlanCount())},
       {"plans_loaded", Text(plans_loaded)},

@@ -11,7 +11,7 @@ ConvPlan::ConvPlan(const ConvWorkload& workload, const Recipe& recipe, CallCount
       calls_(std::move(calls)) {
   // A saved solution forgets a named layout. It also forgets the deterministic attribute, which
   // GEMM needs in order to turn rocBLAS's atomics off.
-  if (NeedsNamedLayout(workload) ||
+  if (recipe.solution.empty() || NeedsNamedLayout(workload) ||
       (recipe.deterministic && recipe.algorithm == miopen::Algorithm::kGemm)) {
     descriptors_ = std::make_unique<ConvDescriptors>(workload, recipe.deterministic);
     return;

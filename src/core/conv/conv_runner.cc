@@ -12,15 +12,6 @@
 namespace tvm_miopen {
 namespace {
 
-struct ConvCall {
-  const ConvWorkload& workload;
-  const ConvBuffers& buffers;
-};
-
-void Launch(Context& context, const ConvPlan& plan, const ConvCall& call) {
-  plan.Launch(context.handle(), call.buffers, context.workspace());
-}
-
 std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
                                                      const Settings& settings) {
   RecipeBook& book = context.book();
@@ -28,8 +19,7 @@ std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const Con
   const std::lock_guard lock(book.search_mutex());
   if (SharedRecipe found_meanwhile = book.Find(call.workload, settings)) return found_meanwhile;
 
-  auto outcome =
-      SearchConv(context.handle(), call.workload, call.buffers, settings, context.workspace());
+  auto outcome = SearchConv(call, settings, context.workspace());
   if (const auto* shortage = std::get_if<OutOfMemory>(&outcome)) return *shortage;
   return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);
 }
@@ -62,7 +52,7 @@ SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
 void RunRecipe(Context& context, const SharedRecipe& recipe, const ConvCall& call) {
   ConvPlan plan(call.workload, *recipe,
                 context.book().RecordUse(call.workload, context.device(), recipe));
-  Launch(context, plan, call);
+  plan.Launch(call.handle, call.buffers, context.workspace());
   context.Keep(call.workload, std::move(plan));
 }
 
@@ -87,15 +77,15 @@ void PlanAndRun(Context& context, const ConvCall& call) {
 }  // namespace
 
 void RunConv(const ConvWorkload& workload, const ConvBuffers& buffers, int device, void* stream) {
-  const ConvCall call{workload, buffers};
   Context* context = WarmContext(device, stream);
   const ConvPlan* plan = context ? context->PlanFor(workload) : nullptr;
   if (!plan || plan->workspace_bytes() > SizeOf(context->workspace())) {
-    PlanAndRun(ColdContext(device, stream), call);
+    Context& cold = ColdContext(device, stream);
+    PlanAndRun(cold, {cold.handle(), stream, workload, buffers});
     return;
   }
   context->PinIfCapturing();
-  Launch(*context, *plan, call);
+  plan->Launch(context->handle(), buffers, context->workspace());
 }
 
 }  // namespace tvm_miopen

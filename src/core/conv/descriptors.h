@@ -27,6 +27,13 @@ struct ConvBuffers {
   void* y;
 };
 
+struct ConvCall {
+  miopen::Handle* handle;
+  void* stream;  // The handle's.
+  const ConvWorkload& workload;
+  const ConvBuffers& buffers;
+};
+
 // A transposed convolution is the backward pass of a plain one, which swaps the roles of x and y.
 // Solutions are made that way, because some MIOpen releases swap twice in their transposed mode.
 inline std::array<miopen::TensorArgument, 3> SolutionArguments(bool transposed,

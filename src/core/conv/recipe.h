@@ -13,7 +13,7 @@
 namespace tvm_miopen {
 
 struct Recipe {
-  std::string solution;  // From miopenSaveSolution.
+  std::string solution;  // From miopenSaveSolution. Empty for a solver known only by its number.
   uint64_t solver_id = 0;
   miopen::Algorithm algorithm = miopen::Algorithm::kGemm;
   float time_ms = 0;
@@ -23,13 +23,17 @@ struct Recipe {
   bool deterministic = false;
   Search search = Search::kExhaustive;
   size_t workspace_limit = kNoLimit;
+  bool checked = false;
   bool from_file = false;
+
+  std::string SolverName() const;
 
   // Whether a new search under these settings could do no better.
   bool Serves(const Settings& settings) const {
     return deterministic == settings.deterministic && search >= settings.search &&
            workspace_bytes <= settings.workspace_limit &&
-           settings.workspace_limit <= workspace_limit;
+           settings.workspace_limit <= workspace_limit &&
+           (checked || from_file || !settings.check_solvers);
   }
 };
 

@@ -1,102 +1,149 @@
 #include "core/conv/search.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "core/conv/slow_notice.h"
+#include "core/conv/solver_check.h"
+#include "core/conv/solver_ranking.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen {
 namespace {
 
-constexpr int kAlgorithmCount = 5;  // Find gives at most one result for each.
-
 std::atomic<uint64_t> find_count{0};
 
-struct SearchCall {
-  miopen::Handle* handle;
-  const ConvWorkload& workload;
-  const ConvBuffers& buffers;
-  const ConvDescriptors& descriptors;
-  void* workspace;
-  size_t workspace_bytes;
+void WarnOfWrongSolver(const ConvWorkload& workload, const Recipe& recipe,
+                       const std::string& fault) {
+  static std::mutex mutex;
+  static auto* named = new std::set<uint64_t>;
+  const std::lock_guard lock(mutex);
+  if (!named->insert(recipe.solver_id).second) return;
+  Warn("MIOpen's solver ", recipe.SolverName(), " gives wrong results for ", workload.ToString(),
+       " (", fault, "). The next solver is taken wherever it fails this check, and may be slower. ",
+       "A newer ROCm may have a fix.");
+}
+
+// One search, for the fastest solver that fits the workspace limit and passes the check.
+// Its steps throw OutOfMemory.
+class ConvSearch {
+ public:
+  ConvSearch(const ConvCall& call, const Settings& settings, const DeviceMemory& held)
+      : call_(call), settings_(settings), ranking_(call, settings), held_(held) {}
+
+  Recipe Run() {
+    std::optional<Recipe> recipe = FirstRight(Winners());
+    if (!recipe && !faults_.empty()) recipe = FirstRight(ranking_.Estimates());
+    // Older MIOpen answers with its database's winner, whatever workspace that needs. And neither
+    // the database nor the heuristic need know every solver.
+    if (!recipe) {
+      const Search search = faults_.empty() ? settings_.search : Search::kExhaustive;
+      recipe = FirstRight(ranking_.Solutions(ReserveForFind(search), miopen::FindMode::kNormal));
+    }
+    if (!recipe && !faults_.empty()) recipe = FirstRight(ranking_.Estimates());
+    if (!recipe) FailWithoutSolver();
+    recipe->deterministic = settings_.deterministic;
+    recipe->search = settings_.search;
+    recipe->workspace_limit = largest_refused_ == 0 ? kNoLimit : settings_.workspace_limit;
+    recipe->checked = settings_.check_solvers;
+    return *std::move(recipe);
+  }
+
+ private:
+  std::vector<Recipe> Winners() {
+    const FindWorkspace workspace = ReserveForFind(settings_.search);
+    if (settings_.search == Search::kNone) {
+      return ranking_.Solutions(workspace, miopen::FindMode::kFast);
+    }
+    // MIOpen does not store a ranking that left a solver out, so Solutions would time them all
+    // again; and before ROCm 7 tuning could overrun a short workspace.
+    if (largest_refused_ == 0) ranking_.RunFind(workspace, settings_.search >= Search::kExhaustive);
+    std::vector<Recipe> winners = ranking_.Solutions(workspace, miopen::FindMode::kHybrid);
+    ++find_count;
+    return winners;
+  }
+
+  std::optional<Recipe> FirstRight(const std::vector<Recipe>& candidates) {
+    for (const Recipe& recipe : candidates) {
+      if (faults_.count(recipe.solver_id) || !Fits(recipe.workspace_bytes)) continue;
+      if (!settings_.check_solvers) return recipe;
+      const std::optional<std::string> fault = FaultOf(recipe);
+      if (!fault) return recipe;
+      WarnOfWrongSolver(call_.workload, recipe, *fault);
+      faults_[recipe.solver_id] = Text(recipe.SolverName(), ": ", *fault);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::string> FaultOf(const Recipe& recipe) {
+    const DeviceMemory& workspace = Reserve(recipe.workspace_bytes);
+    const size_t limit = settings_.workspace_limit;
+    const size_t spare_bytes = limit - std::min(limit, SizeOf(held_) + SizeOf(larger_));
+    try {
+      return FindFault(call_, recipe, workspace, spare_bytes);
+    } catch (const Error& error) {
+      if (!recipe.solution.empty()) throw;
+      return error.what();  // MIOpen's estimates include solvers that it cannot build.
+    }
+  }
+
+  bool Fits(size_t bytes) {
+    if (bytes <= settings_.workspace_limit) return true;
+    largest_refused_ = std::max(largest_refused_, bytes);
+    return false;
+  }
+
+  FindWorkspace ReserveForFind(Search search) {
+    size_t bytes = 0;
+    for (const size_t size : ranking_.WorkspaceSizes(search)) {
+      if (Fits(size)) bytes = size;
+    }
+    return {bytes == 0 ? nullptr : Reserve(bytes).get(), bytes};
+  }
+
+  const DeviceMemory& Reserve(size_t bytes) {
+    if (bytes <= SizeOf(held_)) return held_;
+    if (bytes > SizeOf(larger_)) {
+      larger_.reset();
+      larger_ = TryAllocate(bytes);
+    }
+    if (!larger_) throw OutOfMemory{bytes};
+    return larger_;
+  }
+
+  [[noreturn]] void FailWithoutSolver() const {
+    const std::string limited =
+        largest_refused_ == 0
+            ? ""
+            : Text(" that needs at most ", settings_.workspace_limit, " bytes of workspace");
+    const std::string fix =
+        largest_refused_ == 0
+            ? Text(". Try another layout or type.", miopen::DebugVariablesHint())
+            : Text("; ", largest_refused_, " would do. Raise workspace_limit, or free GPU memory.");
+    if (faults_.empty()) Fail("miopenFindSolutions found no solver", limited, fix);
+    std::string faults;
+    for (const auto& [solver, fault] : faults_) faults += "\n  " + fault;
+    Fail("MIOpen gives wrong results with every solver", limited, fix, faults);
+  }
+
+  const ConvCall& call_;
+  const Settings& settings_;
+  const SolverRanking ranking_;
+  const DeviceMemory& held_;
+  DeviceMemory larger_;
+  size_t largest_refused_ = 0;              // The largest workspace that the limit ruled out.
+  std::map<uint64_t, std::string> faults_;  // By solver.
 };
-
-// The workspace sizes that solvers ask for. MIOpen's own query answers 0 for dilated convolutions
-// although GEMM needs megabytes, so the solvers' estimates are added.
-std::set<size_t> WorkspaceSizes(miopen::Handle* handle, const ConvDescriptors& descriptors,
-                                Search search) {
-  size_t queried = 0;
-  TVM_MIOPEN_CALL(miopenConvolutionForwardGetWorkSpaceSize, handle, descriptors.w(),
-                  descriptors.x(), descriptors.convolution(), descriptors.y(), &queried);
-  std::array<miopen::SolverEstimate, 64> estimates{};
-  size_t count = 0;
-  TVM_MIOPEN_CALL(miopenConvolutionForwardGetSolution, handle, descriptors.w(), descriptors.x(),
-                  descriptors.convolution(), descriptors.y(), estimates.size(), &count,
-                  estimates.data());
-  std::set<size_t> sizes{0, queried};
-  for (size_t index = 0; index < count; ++index) sizes.insert(estimates.at(index).workspace_size);
-  // With nothing to time, the query's answer is that of the solver which MIOpen will choose.
-  if (search == Search::kNone) sizes.erase(sizes.upper_bound(queried), sizes.end());
-  return sizes;
-}
-
-// Leaves its ranking in MIOpen's find database.
-void RunFind(const SearchCall& call, bool exhaustive) {
-  const ConvDescriptors& descriptors = call.descriptors;
-  miopen::AlgorithmResult winner{};
-  int count = 0;
-  TVM_MIOPEN_CALL(miopenFindConvolutionForwardAlgorithm, call.handle, descriptors.x(),
-                  call.buffers.x, descriptors.w(), call.buffers.w, descriptors.convolution(),
-                  descriptors.y(), call.buffers.y, 1, &count, &winner, call.workspace,
-                  call.workspace_bytes, exhaustive);
-}
-
-Recipe RecipeOf(miopen::Solution* solution) {
-  Recipe recipe;
-  TVM_MIOPEN_CALL(miopenGetSolutionWorkspaceSize, solution, &recipe.workspace_bytes);
-  TVM_MIOPEN_CALL(miopenGetSolutionTime, solution, &recipe.time_ms);
-  TVM_MIOPEN_CALL(miopenGetSolutionSolverId, solution, &recipe.solver_id);
-  TVM_MIOPEN_CALL(miopenGetSolverIdConvAlgorithm, recipe.solver_id, &recipe.algorithm);
-  size_t size = 0;
-  TVM_MIOPEN_CALL(miopenGetSolutionSize, solution, &size);
-  recipe.solution.resize(size);
-  TVM_MIOPEN_CALL(miopenSaveSolution, solution, recipe.solution.data());
-  return recipe;
-}
-
-// The fastest solution that needs no more workspace than `limit`.
-std::optional<Recipe> BestSolution(const SearchCall& call, miopen::FindMode mode, size_t limit) {
-  miopen::FindOptions* created = nullptr;
-  TVM_MIOPEN_CALL(miopenCreateFindOptions, &created);
-  const miopen::Owned<miopen::FindOptions> options(created);
-  TVM_MIOPEN_CALL(miopenSetFindOptionPreallocatedWorkspace, created, call.workspace,
-                  call.workspace_bytes);
-  for (const miopen::TensorArgument& tensor :
-       SolutionArguments(call.workload.transposed, call.buffers)) {
-    TVM_MIOPEN_CALL(miopenSetFindOptionPreallocatedTensor, created, tensor.id, tensor.buffer);
-  }
-
-  std::array<miopen::Solution*, kAlgorithmCount> found{};
-  size_t count = 0;
-  TVM_MIOPEN_CALL(miopenFindSolutions, call.handle, call.descriptors.MakeProblem(mode).get(),
-                  created, found.data(), &count, found.size());
-  const std::vector<miopen::Owned<miopen::Solution>> solutions(found.begin(),
-                                                               found.begin() + count);
-  for (const auto& solution : solutions) {
-    Recipe recipe = RecipeOf(solution.get());
-    if (recipe.workspace_bytes <= limit) return recipe;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
-std::variant<Recipe, OutOfMemory> SearchConv(miopen::Handle* handle, const ConvWorkload& workload,
-                                             const ConvBuffers& buffers, const Settings& settings,
+std::variant<Recipe, OutOfMemory> SearchConv(const ConvCall& call, const Settings& settings,
                                              const DeviceMemory& workspace) {
   static SlowNotice notice(
       std::chrono::seconds(3),
@@ -105,47 +152,11 @@ std::variant<Recipe, OutOfMemory> SearchConv(miopen::Handle* handle, const ConvW
       "TVM_MIOPEN_SEARCH=fast or none shortens it.");
   std::optional<SlowNotice::Timer> timer;
   if (settings.search != Search::kTune) timer.emplace(notice);
-
-  ConvDescriptors descriptors(workload, settings.deterministic);
-  // In its default mode MIOpen trusts any database entry, and skips solvers that are slow to build.
-  if (settings.search == Search::kTune) descriptors.SetFindMode(miopen::FindMode::kNormal);
-  if (settings.search == Search::kNone) descriptors.SetFindMode(miopen::FindMode::kFast);
-
-  const size_t limit = settings.workspace_limit;
-  const std::set<size_t> sizes = WorkspaceSizes(handle, descriptors, settings.search);
-  const size_t bytes = *std::prev(sizes.upper_bound(limit));
-  const bool every_solver_fits = bytes == *sizes.rbegin();
-  DeviceMemory larger;
-  if (bytes > SizeOf(workspace)) {
-    larger = TryAllocate(bytes);
-    if (!larger) return OutOfMemory{bytes};
+  try {
+    return ConvSearch(call, settings, workspace).Run();
+  } catch (const OutOfMemory& shortage) {
+    return shortage;
   }
-  void* memory = bytes == 0 ? nullptr : (larger ? larger : workspace).get();
-  const SearchCall call{handle, workload, buffers, descriptors, memory, bytes};
-
-  std::optional<Recipe> recipe;
-  if (settings.search == Search::kNone) {
-    recipe = BestSolution(call, miopen::FindMode::kFast, limit);
-  } else {
-    // MIOpen does not store a ranking that left a solver out, so BestSolution would time them all
-    // again; and before ROCm 7 tuning could overrun a short workspace.
-    if (every_solver_fits) RunFind(call, settings.search >= Search::kExhaustive);
-    recipe = BestSolution(call, miopen::FindMode::kHybrid, limit);
-    ++find_count;
-  }
-  // Older MIOpen answers with its database's winner, whatever workspace that needs.
-  if (!recipe) recipe = BestSolution(call, miopen::FindMode::kNormal, limit);
-  if (!recipe) {
-    Fail("miopenFindSolutions found no solver",
-         every_solver_fits
-             ? ". Try another layout or type, and unset any MIOPEN_DEBUG_* variable."
-             : Text(" that needs at most ", limit, " bytes of workspace; ", *sizes.rbegin(),
-                    " would do. Raise workspace_limit, or free GPU memory."));
-  }
-  recipe->deterministic = settings.deterministic;
-  recipe->search = settings.search;
-  recipe->workspace_limit = every_solver_fits ? kNoLimit : limit;
-  return *std::move(recipe);
 }
 
 uint64_t FindCount() { return find_count; }

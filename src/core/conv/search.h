@@ -1,4 +1,4 @@
-// Asks MIOpen for the best way to run a convolution.
+// Finds the fastest way to run a convolution that gives right results.
 #ifndef TVM_MIOPEN_CORE_SEARCH_H_
 #define TVM_MIOPEN_CORE_SEARCH_H_
 
@@ -8,7 +8,6 @@
 
 #include "core/conv/descriptors.h"
 #include "core/conv/recipe.h"
-#include "core/conv/workload.h"
 #include "core/rocm/device.h"
 #include "core/support/settings.h"
 
@@ -19,8 +18,7 @@ struct OutOfMemory {
 };
 
 // Overwrites y. Uses `workspace` if that is large enough, else one that it frees again.
-std::variant<Recipe, OutOfMemory> SearchConv(miopen::Handle* handle, const ConvWorkload& workload,
-                                             const ConvBuffers& buffers, const Settings& settings,
+std::variant<Recipe, OutOfMemory> SearchConv(const ConvCall& call, const Settings& settings,
                                              const DeviceMemory& workspace);
 
 // The searches so far, without those under Search::kNone.

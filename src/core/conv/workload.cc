@@ -5,6 +5,12 @@
 
 namespace tvm_miopen {
 
+int64_t ConvWorkload::Volume(int32_t WorkloadAxis::* size) const {
+  int64_t volume = 1;
+  for (int axis = 0; axis < rank; ++axis) volume *= axes.at(axis).*size;
+  return volume;
+}
+
 std::string ConvWorkload::ToString() const {
   const auto per_axis = [this](int32_t WorkloadAxis::* field) {
     std::string text;

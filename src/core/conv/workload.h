@@ -44,6 +44,17 @@ struct ConvWorkload {
   int32_t weight_channels() const {
     return (transposed ? output_channels : input_channels) / groups;
   }
+
+  // The product of one field over the spatial axes.
+  int64_t Volume(int32_t WorkloadAxis::* size) const;
+  int64_t input_elements() const { return Volume(&WorkloadAxis::input) * input_channels * batch; }
+  int64_t output_elements() const {
+    return Volume(&WorkloadAxis::output) * output_channels * batch;
+  }
+  int64_t weight_elements() const {
+    return Volume(&WorkloadAxis::kernel) * (input_channels / groups) * output_channels;
+  }
+
   std::string ToString() const;
 };
 

@@ -1,4 +1,5 @@
-// The part of HIP that the core calls. tests/cpp/declarations.cc holds it against the real headers.
+// The part of HIP that the core calls. tests/core/declarations.cc holds it against the real
+// headers.
 #ifndef TVM_MIOPEN_CORE_HIP_API_H_
 #define TVM_MIOPEN_CORE_HIP_API_H_
 
@@ -11,6 +12,7 @@
 namespace tvm_miopen::hip {
 
 enum class Status { kSuccess = 0, kOutOfMemory = 2 };
+enum class CopyKind { kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3 };
 enum class CaptureStatus { kNone = 0 };
 constexpr uintptr_t kStreamPerThread = 2;
 
@@ -36,6 +38,8 @@ struct alignas(8) DeviceProperties {
   REQUIRED(hipMalloc, Status(void**, size_t))                      \
   REQUIRED(hipFree, Status(void*))                                 \
   REQUIRED(hipMemsetAsync, Status(void*, int, size_t, void*))      \
+  REQUIRED(hipMemcpyWithStream,                                    \
+    Status(void*, const void*, size_t, CopyKind, void*))           \
   REQUIRED(hipStreamIsCapturing, Status(void*, CaptureStatus*))    \
   OPTIONAL(hipGetDeviceProperties, Status(DeviceProperties*, int)) \
   OPTIONAL(hipGetDevicePropertiesR0600, Status(DeviceProperties*, int))

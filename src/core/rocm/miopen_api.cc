@@ -1,8 +1,11 @@
 #include "core/rocm/miopen_api.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <filesystem>
+#include <set>
+#include <string_view>
 
 #include "core/rocm/hip_api.h"
 #include "core/rocm/miopen_folders.h"
@@ -24,19 +27,17 @@ Functions OpenMiopen() {
   return functions;
 }
 
-const char* LikelyCure(Status status) {
+const char* LikelyFix(Status status) {
   switch (status) {
     case Status::kAllocationFailed:
       return "The GPU is out of memory: free some, or use a smaller batch.";
     case Status::kBadParameter:
     case Status::kNotImplemented:
     case Status::kUnsupported:
-      return "This MIOpen may have no kernel for it: try another layout or type, and unset any "
-             "MIOPEN_DEBUG_* variable.";
+      return "This MIOpen may have no kernel for it: try another layout or type.";
     default:
-      return "MIOpen printed the cause on stderr. The usual ones are a GPU that is out of memory "
-             "or unknown to this ROCm, and a MIOPEN_DEBUG_* variable that rules out every solver; "
-             "`tvm-miopen doctor` checks the set-up.";
+      return "MIOpen printed the cause on stderr. The usual one is a GPU that is out of memory "
+             "or unknown to this ROCm; `tvm-miopen doctor` checks the set-up.";
   }
 }
 
@@ -57,9 +58,19 @@ std::string Build() {
               std::filesystem::file_size(library.dli_fname, ignored));
 }
 
+std::string DebugVariablesHint() {
+  std::set<std::string_view> settings;
+  for (char** entry = environ; entry && *entry; ++entry) {
+    if (std::string_view(*entry).rfind("MIOPEN_DEBUG_", 0) == 0) settings.insert(*entry);
+  }
+  if (settings.empty()) return "";
+  return Text(" These variables are set, and may rule out a solver that is needed: ",
+              Join(settings.begin(), settings.end(), ", "), ".");
+}
+
 void ThrowStatus(const char* function, Status status) {
   Fail(function, " returned ", Api().miopenGetErrorString(status), " (", static_cast<int>(status),
-       "). ", LikelyCure(status));
+       "). ", LikelyFix(status), status == Status::kAllocationFailed ? "" : DebugVariablesHint());
 }
 
 }  // namespace tvm_miopen::miopen

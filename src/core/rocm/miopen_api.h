@@ -1,4 +1,4 @@
-// The part of MIOpen that the core calls. tests/cpp/declarations.cc holds it against the real
+// The part of MIOpen that the core calls. tests/core/declarations.cc holds it against the real
 // header.
 #ifndef TVM_MIOPEN_CORE_MIOPEN_API_H_
 #define TVM_MIOPEN_CORE_MIOPEN_API_H_
@@ -120,6 +120,9 @@ const Functions& Api();
 
 // Such as "3.4.0-1234567". Releases share version numbers, so the library's size follows it.
 std::string Build();
+
+// A sentence, after a space, that names the MIOPEN_DEBUG_* variables which are set. Empty for none.
+std::string DebugVariablesHint();
 
 [[noreturn]] void ThrowStatus(const char* function, Status status);
 

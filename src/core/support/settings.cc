@@ -24,9 +24,10 @@ bool SetSearch(const std::string& text, Settings& settings) {
   return true;
 }
 
-bool SetDeterministic(const std::string& text, Settings& settings) {
-  settings.deterministic = IsOneOf(text, {"true", "yes", "on", "1"});
-  return settings.deterministic || IsOneOf(text, {"false", "no", "off", "0"});
+template <bool Settings::* kField>
+bool SetSwitch(const std::string& text, Settings& settings) {
+  settings.*kField = IsOneOf(text, {"true", "yes", "on", "1"});
+  return settings.*kField || IsOneOf(text, {"false", "no", "off", "0"});
 }
 
 bool SetWorkspaceLimit(const std::string& text, Settings& settings) {
@@ -53,13 +54,17 @@ struct Setting {
   bool (*set)(const std::string& tidy_text, Settings& settings);
 };
 
-constexpr std::array<Setting, 4> kSettings{{
+constexpr const char* kSwitchValues = "true or false (also yes, no, on, off, 1, 0)";
+
+constexpr std::array<Setting, 5> kSettings{{
     {"search", "TVM_MIOPEN_SEARCH", "exhaustive, fast, none or tune", SetSearch},
-    {"deterministic", "TVM_MIOPEN_DETERMINISTIC", "true or false (also yes, no, on, off, 1, 0)",
-     SetDeterministic},
+    {"deterministic", "TVM_MIOPEN_DETERMINISTIC", kSwitchValues,
+     SetSwitch<&Settings::deterministic>},
     {"workspace_limit", "TVM_MIOPEN_WORKSPACE_LIMIT", "a size such as 0, 512MiB or 1G, or none",
      SetWorkspaceLimit},
     {"max_plans", "TVM_MIOPEN_MAX_PLANS", "a whole number from 1 to 1000000000", SetMaxPlans},
+    {"check_solvers", "TVM_MIOPEN_CHECK_SOLVERS", kSwitchValues,
+     SetSwitch<&Settings::check_solvers>},
 }};
 
 std::mutex settings_mutex;
@@ -69,7 +74,7 @@ std::atomic<uint64_t> plan_generation{0};
 
 auto Fields(const Settings& settings) {
   return std::tie(settings.search, settings.deterministic, settings.workspace_limit,
-                  settings.max_plans);
+                  settings.max_plans, settings.check_solvers);
 }
 
 Settings WithValue(Settings settings, const Setting& setting, const char* label,

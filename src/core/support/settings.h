@@ -18,6 +18,7 @@ struct Settings {
   bool deterministic = false;
   size_t workspace_limit = kNoLimit;
   size_t max_plans = 10000;
+  bool check_solvers = true;
 };
 
 const char* SearchName(Search search);

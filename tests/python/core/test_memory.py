@@ -45,7 +45,7 @@ def test_what_find_needed_beyond_the_winner_is_released(tmp_path):
     (ranking,) = (tmp_path / "db").glob("*.ufdb.txt")
     ranking.write_text(re.sub(r"GemmFwdRest:[^,]+", "GemmFwdRest:999", ranking.read_text()))
     held, allocations = in_new_process(run_once, home=tmp_path).value
-    assert (held, allocations) == (0, 4)  # Three tensors, and Find's workspace for GEMM.
+    assert (held, allocations) == (0, 5)  # Three tensors, GEMM's workspace, the check's data.
 
 
 def lower_the_cap():
@@ -58,7 +58,8 @@ def lower_the_cap():
         algorithms = [layer["algorithm"] for layer in fix.stats()["layers"]]
         outcomes.append([algorithms, held_by_the_core(convs)])
         if limit == "2KiB":
-            assert sim.counters()["peak_bytes"] == sim.counters()["bytes_in_use"]
+            tensor_bytes = sim.counters()["bytes_in_use"] - held_by_the_core(convs)
+            assert sim.counters()["peak_bytes"] - tensor_bytes <= 2048
     return outcomes
 
 
@@ -94,15 +95,15 @@ def fail_each_allocation_of_a_first_call():
 
 def test_a_failed_allocation_falls_back_to_a_smaller_solution(tmp_path):
     outcome = in_new_process(fail_each_allocation_of_a_first_call, home=tmp_path)
-    assert outcome.value == ["Direct", "Direct", "GEMM"]
+    assert outcome.value == ["Direct", "GEMM", "Direct", "GEMM"]  # The second is the check's.
     (warning,) = outcome.warnings
     assert "no GPU memory for a workspace" in warning
 
 
 def test_a_failed_allocation_with_no_fallback_is_a_clear_error(tmp_path):
     outcome = in_new_process(fail_each_allocation_of_a_first_call, home=tmp_path, env=ONLY_GEMM)
-    *errors, last = outcome.value
-    assert last == "GEMM" and len(errors) == 2
+    errors = outcome.value[::2]
+    assert outcome.value[1::2] == ["GEMM", "GEMM"] and len(errors) == 2
     assert all("free GPU memory" in error and "conv2d" in error for error in errors)
 
 

@@ -39,7 +39,8 @@ def test_a_hundred_calls_make_one_exhaustive_find(tmp_path, env, algorithm, solv
     outcome = in_new_process(run_often, 100, home=tmp_path, env=DETAILED_LOGGING | env)
     assert miopen_log.finds(outcome.log) == benchmarks(outcome.log) == outcome.value["finds"] == 1
     assert "exhaustiveSearch = 1" in outcome.log
-    assert miopen_log.calls(outcome.log, "miopenRunSolution") == 100
+    assert miopen_log.calls(outcome.log, "miopenRunSolution") == 100 + outcome.value["checks"]
+    assert outcome.value["checks"] == 1
     (layer,) = outcome.value["layers"]
     assert layer["workload"] == "conv2d float32 batch=1 channels=2->3 image=6x6 kernel=3x3"
     assert (layer["algorithm"], layer["solver"], layer["calls"]) == (algorithm, solver, 100)
@@ -176,8 +177,9 @@ def fail_to_find_a_solver():
     return str(error.value)
 
 
-def test_an_error_names_the_workload_the_call_its_status_and_a_cure(tmp_path):
+def test_an_error_names_the_workload_the_call_its_status_and_the_variables_set(tmp_path):
     error = in_new_process(fail_to_find_a_solver, home=tmp_path, env=ONLY_GEMM | ONLY_DIRECT).value
     assert "channels=2->3 image=6x6 kernel=3x3 padding=1x1 on rocm:0" in error
     assert re.search(r"miopenFind\w+ returned miopenStatus\w+ \(\d+\)", error)
-    assert "MIOPEN_DEBUG_" in error
+    assert "MIOPEN_DEBUG_CONV_DIRECT=0, " in error and "MIOPEN_DEBUG_CONV_GEMM=0, " in error
+    assert "unset" not in error.lower()  # AMD's own workarounds are such variables.

@@ -11,6 +11,7 @@ DEFAULTS = {
     "deterministic": False,
     "workspace_limit": None,
     "max_plans": 10000,
+    "check_solvers": True,
 }
 
 
@@ -44,6 +45,7 @@ def settings():
         ("workspace_limit", "Unlimited", None),
         ("workspace_limit", "99999999999T", None),
         ("max_plans", " 50 ", 50),
+        ("check_solvers", " Off", False),
     ],
 )
 def test_a_value_is_understood(name, typed, value):
@@ -56,6 +58,7 @@ def test_a_value_is_understood(name, typed, value):
     [
         ("search", ["quick", "", 1], "exhaustive, fast, none or tune"),
         ("deterministic", ["maybe", 2], "true or false"),
+        ("check_solvers", ["twice"], "true or false"),
         ("workspace_limit", [-1, "G", "1X", "1.2.3M", "nan", "1,5G", "1 G B", "."], "512MiB"),
         ("max_plans", [0, -3, 1.5, "many", 10**30], "a whole number"),
     ],

@@ -1,11 +1,9 @@
 // SoftmaxForward: any axis, as MIOpen's softmax over the channels of (outer, length, inner, 1).
 #include <algorithm>
-#include <utility>
 
-#include "core/context/context_pool.h"
 #include "core/context/run_on_device.h"
-#include "core/conv/descriptors.h"
 #include "core/operators.h"
+#include "core/softmax/softmax_runner.h"
 #include "core/support/messages.h"
 #include "core/support/tensors.h"
 
@@ -30,28 +28,6 @@ void CheckSoftmaxTensors(int64_t axis, const DeviceTensor& x, const DeviceTensor
   if (y.Overlaps(x) && y.data != x.data) {
     Refuse("A softmax's output must be its input, or share no memory with it.");
   }
-}
-
-void RunSoftmax(const SoftmaxWorkload& workload, const void* x, void* y, int device, void* stream) {
-  const auto launch = [&](Context& context, miopen::Tensor* descriptor) {
-    const float one = 1, zero = 0;
-    TVM_MIOPEN_CALL(miopenSoftmaxForward_V2, context.handle(), &one, descriptor, x, &zero,
-                    descriptor, y,
-                    workload.kind == SoftmaxKind::kLog ? miopen::SoftmaxAlgorithm::kLog
-                                                       : miopen::SoftmaxAlgorithm::kAccurate,
-                    miopen::SoftmaxMode::kChannel);
-  };
-  Context* warm = WarmContext(device, stream);
-  if (miopen::Tensor* descriptor = warm ? warm->PlanFor(workload) : nullptr) {
-    warm->PinIfCapturing();
-    launch(*warm, descriptor);
-    return;
-  }
-  Context& context = ColdContext(device, stream);
-  auto descriptor = DescribeTensor(
-      workload.type, {workload.outer, workload.length, workload.inner, 1}, /*channels_last=*/false);
-  launch(context, descriptor.get());
-  context.Keep(workload, std::move(descriptor));
 }
 
 }  // namespace
