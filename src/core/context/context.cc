@@ -14,6 +14,7 @@ namespace {
 
 std::atomic<size_t> handle_count{0};
 std::atomic<size_t> conv_plan_count{0};
+std::atomic<uint64_t> last_epoch{0};
 
 // The handle owns the kernels that a captured graph launches.
 void KeepForGraphs(miopen::Owned<miopen::Handle> handle) {
@@ -31,7 +32,8 @@ Context::Context(int device, void* stream)
       settings_(CurrentSettings()),
       book_(RecipeBook::For(device)),
       handle_(CreateHandle(stream)),
-      stream_(stream) {
+      stream_(stream),
+      epoch_(++last_epoch) {
   ++handle_count;
 }
 
@@ -64,6 +66,7 @@ bool Context::ReserveWorkspace(size_t bytes) {
 void Context::ReleaseWorkspace() {
   if (std::exchange(workspace_is_pinned_, false)) std::ignore = workspace_.release();
   workspace_.reset();
+  epoch_ = ++last_epoch;
 }
 
 const ConvPlan* Context::PlanFor(const ConvWorkload& workload) const {

@@ -46,6 +46,10 @@ class Context {
 
   // Call before each warm run: a graph that captures it needs the kernels and workspace for good.
   void PinIfCapturing();
+  // For an owner of graphs that drops them itself when the epoch changes.
+  void Unpin() { used_by_graph_ = workspace_is_pinned_ = false; }
+  // Never the same for two contexts, nor for two workspaces of one.
+  uint64_t epoch() const { return epoch_; }
 
   bool IsOutdated() const { return generation_ != PlanGeneration(); }
   // MIOpen caches kernels for every workload that a handle has seen, until the handle is destroyed.
@@ -64,6 +68,7 @@ class Context {
   RecipeBook& book_;
   miopen::Owned<miopen::Handle> handle_;
   void* stream_;
+  uint64_t epoch_;
   bool used_by_graph_ = false;
   DeviceMemory workspace_;
   bool workspace_is_pinned_ = false;

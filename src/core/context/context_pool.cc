@@ -16,8 +16,6 @@
 namespace tvm_miopen {
 namespace {
 
-using Contexts = std::vector<std::unique_ptr<Context>>;
-
 // Streams are destroyed without notice. Past this many, a thread reuses its oldest context.
 constexpr std::ptrdiff_t kMaxStreamsPerDevice = 16;
 
@@ -116,6 +114,10 @@ Context& ColdContext(int device, void* stream) {
   const auto found = std::find_if(own.begin(), own.end(), OnStream(device, stream));
   if (found != own.end()) return **found;
   return *own.emplace_back(ReusedOrNewContext(own, device, stream));
+}
+
+Contexts* SwapThreadContexts(Contexts* contexts) {
+  return std::exchange(thread_contexts, contexts);
 }
 
 }  // namespace tvm_miopen

@@ -59,15 +59,20 @@ auto CreateRocblasHandle(void* stream) {
   return owned;
 }
 
-// Nobody says when a stream is destroyed, so the handles that were used longest ago make room.
+struct HandleCache {
+  static HandleCache* Global() {
+    static auto* const cache = new HandleCache();  // Never destroyed: rocBLAS may be gone by then.
+    return cache;
+  }
+
+  std::mutex mutex;
+  std::list<std::shared_ptr<StreamHandle>> newest_first;
+};
+
+// Most streams are destroyed without notice, so the handles that were used longest ago make room.
 std::shared_ptr<StreamHandle> HandleFor(int device, void* stream) {
   constexpr size_t kMaxHandles = 64;
-  struct Cache {
-    std::mutex mutex;
-    std::list<std::shared_ptr<StreamHandle>> newest_first;
-  };
-  static auto* const cache = new Cache();  // Never destroyed: rocBLAS may be gone by then.
-
+  HandleCache* const cache = HandleCache::Global();
   const auto thread = IsPerThread(stream) ? std::this_thread::get_id() : std::thread::id();
   const std::lock_guard lock(cache->mutex);
   auto& handles = cache->newest_first;
@@ -167,6 +172,16 @@ void Matmul(const MatmulOperand& a, const MatmulOperand& b, const DLTensor& y, v
   if (!entry->handle) entry->handle = CreateRocblasHandle(stream);
   entry->used_by_graph |= IsCapturing(stream);
   Multiply(entry->handle.get(), left, right, product);
+}
+
+void ReleaseMatmulHandle(int device, void* stream) {
+  HandleCache* const cache = HandleCache::Global();
+  const std::lock_guard lock(cache->mutex);
+  cache->newest_first.remove_if([&](const auto& entry) {
+    if (entry->device != device || entry->stream != stream) return false;
+    entry->used_by_graph = false;
+    return true;
+  });
 }
 
 }  // namespace tvm_miopen

@@ -15,6 +15,9 @@ struct MatmulOperand {
 // Safe from any thread, and throws Error.
 void Matmul(const MatmulOperand& a, const MatmulOperand& b, const DLTensor& y, void* stream);
 
+// Frees what was kept for a stream that is idle and about to be destroyed, as are its graphs.
+void ReleaseMatmulHandle(int device, void* stream);
+
 }  // namespace tvm_miopen
 
 #endif  // TVM_MIOPEN_RELAX_MATMUL_H_
