@@ -43,7 +43,7 @@ TEST_CASE("plans go through a file and back") {
 
 // Under LeakSanitizer this covers the host's memory too.
 TEST_CASE("a first call that runs out of memory leaks nothing") {
-  for (int nth = 1; nth <= 2; ++nth) {
+  for (const int nth : {1, 3}) {  // The second is for the check, which can do without.
     TestConvolution convolution(100 + nth, 1, 0, 0);
     const int64_t not_workspace = Counters().bytes_in_use - static_cast<int64_t>(DeviceBytesHeld());
     hipsim_fail_allocation(nth);
