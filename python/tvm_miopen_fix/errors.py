@@ -9,6 +9,10 @@ class SetupError(RuntimeError):
     """Something is missing from this machine or does not fit. The message names the fix."""
 
 
+class ModelError(SetupError, ValueError):
+    """The model cannot be compiled as it is. The message names the node and what to do."""
+
+
 @contextmanager
 def explaining_tvm_errors(what_failed: str) -> Iterator[None]:
     """TVM raises errors of any type, with a page of C++ frames in the message."""

@@ -1,109 +1,100 @@
 """Small questions and edits on ONNX graphs."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-import onnx
-from onnx import helper
+import numpy as np
+import onnx_ir as ir
 
-from ..interface import Dimension, TensorSpec
+from ..interface import Array, Dimension, TensorSpec
 
-DEFAULT_DOMAINS = ("", "ai.onnx")
 LARGEST_SHAPE_TENSOR = 1024  # Anything larger is taken for weights.
 
 
-class Scope(NamedTuple):
-    """A graph, with what is known of its own values and of those that it sees around it."""
-
-    graph: onnx.GraphProto
-    shapes: dict[str, tuple[Dimension, ...] | None]
-    constants: dict[str, onnx.TensorProto]
+def opset_of(model: ir.Model) -> int:
+    return model.opset_imports.get("", 1)
 
 
-def opset_of(model: onnx.ModelProto) -> int:
-    return next((int(o.version) for o in model.opset_import if o.domain in DEFAULT_DOMAINS), 1)
+def nodes_of(graph: ir.Graph, *operators: str) -> Iterator[ir.Node]:
+    """The nodes of these standard operators in the order they run, in branches and loops too."""
+    return (node for node in graph.all_nodes() if node.op_type in operators and not node.domain)
 
 
-def nodes_of(
-    graph: onnx.GraphProto, *operators: str, outer: Scope | None = None
-) -> Iterator[tuple[onnx.NodeProto, Scope]]:
-    """The nodes of these operators in the order they run, in branches and loops too."""
-    shapes, constants = (outer.shapes, outer.constants) if outer else ({}, {})
-    scope = Scope(graph, shapes | known_shapes(graph), constants | constant_tensors(graph))
-    for node in graph.node:
-        if node.op_type in operators:
-            yield node, scope
-        for body in _bodies(node):
-            yield from nodes_of(body, *operators, outer=scope)
+def label(node: ir.Node) -> str:
+    """The node as messages name it."""
+    return f"{node.op_type} {name_of(node)!r}"
 
 
-def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """The graph's nodes, and those of its branches and loops."""
-    yield from graph.node
-    for body in _bodies(*graph.node):
-        yield from all_nodes(body)
+def name_of(node: ir.Node) -> str:
+    return node.name or next((value.name for value in node.outputs if value.name), "")
 
 
-def _bodies(*nodes: onnx.NodeProto) -> list[onnx.GraphProto]:
-    return [a.g for node in nodes for a in node.attribute if a.HasField("g")]
+def attributes_of(node: ir.Node) -> dict[str, Any]:
+    """The attributes as numbers, strings, lists, arrays and graphs."""
+    return {name: _plain(attribute) for name, attribute in node.attributes.items()}
 
 
-def label(node: onnx.NodeProto) -> str:
-    return f"{node.op_type} {node.name or node.output[0]!r}"
+def _plain(attribute: ir.Attr) -> Any:
+    if attribute.type == ir.AttributeType.TENSOR:
+        return attribute.as_tensor().numpy()
+    return list(attribute.value) if isinstance(attribute.value, tuple | list) else attribute.value
 
 
-def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-
-
-def set_attributes(node: onnx.NodeProto, **values: Any) -> None:
+def set_attributes(node: ir.Node, **values: Any) -> None:
     """Sets attributes, and removes those that are given as None."""
-    for attribute in [a for a in node.attribute if a.name in values]:
-        node.attribute.remove(attribute)
-    node.attribute.extend(helper.make_attribute(k, v) for k, v in values.items() if v is not None)
+    for name, value in values.items():
+        node.attributes.pop(name, None)
+        if value is not None:
+            node.attributes.add(ir.convenience.convert_attribute(name, value))
 
 
-def shape_of(value: onnx.ValueInfoProto) -> tuple[Dimension, ...] | None:
-    tensor = value.type.tensor_type
-    if not tensor.HasField("shape"):
+def input_of(node: ir.Node, index: int) -> ir.Value | None:
+    return node.inputs[index] if index < len(node.inputs) else None
+
+
+def is_used(value: ir.Value) -> bool:
+    return bool(value.uses()) or value.is_graph_output()
+
+
+def constant_of(value: ir.Value | None) -> Array | None:
+    tensor = None if value is None else ir.convenience.get_const_tensor(value)
+    return None if tensor is None else tensor.numpy()
+
+
+def add_constant(graph: ir.Graph, name: str, array: Array) -> ir.Value:
+    tensor = ir.tensor(np.asarray(array), name=name)
+    value = ir.val(name, tensor.dtype, array.shape, const_value=tensor)
+    graph.register_initializer(value)
+    return value
+
+
+def shape_of(value: ir.Value | None) -> tuple[Dimension, ...] | None:
+    if value is None or value.shape is None:
         return None
-    return tuple(
-        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or "?"
-        for d in tensor.shape.dim
-    )
+    return tuple(map(_dimension, value.shape))
 
 
-def known_shapes(graph: onnx.GraphProto) -> dict[str, tuple[Dimension, ...] | None]:
-    shapes = {v.name: shape_of(v) for v in (*graph.value_info, *graph.output, *graph.input)}
-    shapes.update((tensor.name, tuple(tensor.dims)) for tensor in graph.initializer)
-    return shapes
+def _dimension(size: int | ir.SymbolicDim) -> Dimension:
+    if isinstance(size, int):
+        return size if size >= 0 else "?"
+    return size.value or "?"
 
 
-def forget_inferred_shapes(graph: onnx.GraphProto) -> None:
+def forget_inferred_shapes(model: ir.Model) -> None:
     """They are stale once sizes are fixed or renamed, and often were in the file."""
-    del graph.value_info[:]
-    inputs = {value.name: value for value in graph.input}
-    for value in graph.output:
-        if value.name in inputs:
-            value.CopyFrom(inputs[value.name])
-        elif shape_of(value) is not None:
-            value.type.tensor_type.ClearField("shape")
-    for body in _bodies(*graph.node):
-        forget_inferred_shapes(body)
+    for node in model.graph.all_nodes():
+        for value in node.outputs:
+            value.shape = None
 
 
-def constant_tensors(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
-            constants[node.output[0]] = node.attribute[0].t
-    return constants
-
-
-def spec_of(value: onnx.ValueInfoProto) -> TensorSpec:
-    element = value.type.tensor_type.elem_type
-    if element in (onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING):
+def spec_of(value: ir.Value) -> TensorSpec:
+    not_numbers = (None, ir.DataType.UNDEFINED, ir.DataType.STRING)
+    if not isinstance(value.type, ir.TensorType) or value.dtype in not_numbers:
         raise ValueError(f"The model's input or output {value.name!r} is not a tensor of numbers.")
-    if element == onnx.TensorProto.BFLOAT16:  # Older releases of onnx call it float32.
-        return TensorSpec(value.name, "bfloat16", shape_of(value))
-    return TensorSpec(value.name, helper.tensor_dtype_to_np_dtype(element).name, shape_of(value))
+    return TensorSpec(str(value.name), value.type.dtype.numpy().name, shape_of(value))
+
+
+def tensors_of(model: ir.Model) -> Iterator[ir.Value]:
+    """The initializers of the graph, and of its branches and loops."""
+    for graph in model.graphs():
+        yield from graph.initializers.values()

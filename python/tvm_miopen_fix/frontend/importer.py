@@ -1,17 +1,24 @@
 """The front end's way in: an ONNX model to a module of the installed TVM."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import onnx
+import onnx_ir as ir
 
-from ..errors import explaining_tvm_errors
+from ..errors import ModelError, explaining_tvm_errors
 from ..generation import RELAY, installed_generation
 from ..interface import Shapes, TensorSpec
-from .graph import spec_of
+from .graph import forget_inferred_shapes, spec_of
 from .normalise import normalise
+from .opsets import infer_shapes
+from .reader import from_proto, read_model
+
+Edit = Callable[[ir.Model], None]
 
 # ONNX's checker would refuse these models up front, but also many old ones that work.
 _MALFORMED_MODEL_ERRORS = (
@@ -19,6 +26,7 @@ _MALFORMED_MODEL_ERRORS = (
     LookupError,
     TypeError,
     ZeroDivisionError,
+    ir.passes.PassError,
     onnx.checker.ValidationError,
     onnx.shape_inference.InferenceError,
 )
@@ -31,26 +39,68 @@ class Imported:
     outputs: tuple[TensorSpec, ...]
 
 
-def import_model(model: onnx.ModelProto, shapes: Shapes) -> Imported:
-    """`shapes` fixes symbolic sizes of the inputs."""
+def import_model(
+    model: Path | onnx.ModelProto | ir.Model, shapes: Shapes, edit: Edit | None = None
+) -> Imported:
+    """Converts an ONNX model for the installed TVM.
+
+    Args:
+        model: A path, which takes the least memory; a `ModelProto`, which is left as it is; or a
+            model of onnx-ir, which is used up.
+        shapes: Fixes symbolic sizes of the inputs, by input name.
+        edit: Changes the plain form of the model, which has the types and shapes that ONNX infers.
+
+    Returns:
+        TVM's module, with the names, types and shapes of its inputs and outputs.
+
+    Raises:
+        ValueError: The file or the model is not valid, or `shapes` does not fit it.
+        ModelError: A node cannot be converted. TVM's own error, if any, is the cause.
+    """
     generation = installed_generation()
-    try:
+    if isinstance(model, Path):
+        model = read_model(model)
+    elif isinstance(model, onnx.ModelProto):
+        model = from_proto(model)
+    with _blaming_the_model():
         model = normalise(model, shapes, static=generation.NEEDS_STATIC_SHAPES)
+    inputs = tuple(map(spec_of, model.graph.inputs))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # TVM's, about details that users never see.
+        module, outputs = (_to_relay if generation is RELAY else _to_relax)(model, edit)
+    return Imported(module, inputs, outputs)
+
+
+def _to_relay(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec, ...]]:
+    from .to_relay import convert, prepare
+
+    with _blaming_the_model():
+        prepare(model)
+    if edit:
+        edit(model)
+    outputs = tuple(map(spec_of, model.graph.outputs))
+    with explaining_tvm_errors("TVM cannot import the model"):
+        return convert(model), outputs
+
+
+def _to_relax(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec, ...]]:
+    from .to_relax import convert
+
+    if edit:
+        infer_shapes(model)
+        edit(model)
+        forget_inferred_shapes(model)
+    declared = tuple(map(spec_of, model.graph.outputs))
+    with explaining_tvm_errors("TVM cannot import the model"):
+        return convert(model, declared)
+
+
+@contextmanager
+def _blaming_the_model() -> Iterator[None]:
+    try:
+        yield
     except _MALFORMED_MODEL_ERRORS as error:
-        raise ValueError(f"The ONNX model is not valid ({error}). Export it again.") from error
-    inputs, outputs = (
-        tuple(map(spec_of, ends)) for ends in (model.graph.input, model.graph.output)
-    )
-    with (
-        explaining_tvm_errors(f"TVM cannot import {describe_model(inputs)}"),
-        warnings.catch_warnings(),
-    ):
-        warnings.simplefilter("ignore")  # About names that it changes and users never see.
-        if generation is RELAY:
-            from .to_relay import import_model as convert
-        else:
-            from .to_relax import import_model as convert
-        return Imported(convert(model), inputs, outputs)
+        raise ModelError(f"The ONNX model is not valid ({error}). Export it again.") from error
 
 
 def describe_model(inputs: Sequence[TensorSpec]) -> str:

@@ -1,60 +1,92 @@
-"""Upgrades old operator sets, and mends what ONNX's own converter gets wrong on the way."""
+"""Upgrades old operator sets, and fixes what ONNX's own converter gets wrong on the way."""
 
-import onnx
-from onnx import helper, shape_inference, version_converter
+import onnx_ir as ir
+from onnx import shape_inference, version_converter
+from onnx_ir.passes.common import ShapeInferencePass
 
-from .graph import all_nodes, attributes_of, known_shapes, label, opset_of, set_attributes
+from ..errors import ModelError
+from .graph import (
+    LARGEST_SHAPE_TENSOR,
+    attributes_of,
+    forget_inferred_shapes,
+    label,
+    nodes_of,
+    opset_of,
+    set_attributes,
+    shape_of,
+    tensors_of,
+)
 
-# The Relax importer reads most older operators as if they were of this set.
+# The converters read most older operators as if they were of this set.
 _OLDEST_OPSET = 13
 _FIRST_WITH_NUMPY_BROADCASTING = 7
 _FIRST_WITH_RESIZE_MODES = 11
 
 
-def upgrade_opset(model: onnx.ModelProto) -> onnx.ModelProto:
+def infer_shapes(model: ir.Model) -> None:
+    """Notes on each value what ONNX can tell of its shape."""
+    ShapeInferencePass(check_type=False, strict_mode=False)(model)
+
+
+def upgrade_opset(model: ir.Model) -> ir.Model:
     opset = opset_of(model)
     if opset >= _OLDEST_OPSET:
         return model
-    if not model.opset_import:
-        model.opset_import.append(helper.make_opsetid("", opset))
+    model.opset_imports[""] = opset
     if opset < _FIRST_WITH_NUMPY_BROADCASTING:
-        model = shape_inference.infer_shapes(model)
+        infer_shapes(model)
         _align_broadcast_operands(model.graph)
+    weights = _take_weights(model)
     try:
-        model = version_converter.convert_version(model, _OLDEST_OPSET)
+        proto = version_converter.convert_version(ir.serde.serialize_model(model), _OLDEST_OPSET)
     except (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError) as error:
-        raise ValueError(
+        raise ModelError(
             f"Cannot convert the model from ONNX opset {opset}. Export it with opset "
             f"{_OLDEST_OPSET} or later. ONNX says: {error}"
         ) from error
+    model = ir.serde.deserialize_model(proto)
+    for value in tensors_of(model):
+        if isinstance(value.const_value, ir.ExternalTensor):
+            value.const_value = weights[int(str(value.const_value.location))]
+    forget_inferred_shapes(model)
     if opset < _FIRST_WITH_RESIZE_MODES:
         _state_old_resize_modes(model.graph)
     return model
 
 
-def _align_broadcast_operands(graph: onnx.GraphProto) -> None:
+def _take_weights(model: ir.Model) -> list[ir.TensorProtocol]:
+    """Leaves their places in the list behind. ONNX's converter copies often, and stops at 2 GB."""
+    weights: list[ir.TensorProtocol] = []
+    for value in tensors_of(model):
+        if (tensor := value.const_value) is not None and tensor.size > LARGEST_SHAPE_TENSOR:
+            shape, name = ir.Shape(tensor.shape.numpy()), str(value.name)
+            value.const_value = ir.ExternalTensor(
+                str(len(weights)), None, None, tensor.dtype, shape=shape, name=name
+            )
+            weights.append(tensor)
+    return weights
+
+
+def _align_broadcast_operands(graph: ir.Graph) -> None:
     """The converter misplaces an operand that is broadcast from a given axis."""
-    shapes = known_shapes(graph)
-    for index, node in reversed(list(enumerate(graph.node))):
+    for node in list(graph):
         attributes = attributes_of(node)
         if not attributes.get("broadcast") or "axis" not in attributes:
             continue
-        whole, part = (shapes.get(name) for name in node.input)
+        whole, part = map(shape_of, node.inputs)
         if whole is None or part is None:
-            raise ValueError(f"Cannot tell the shapes of {label(node)}. Use a later ONNX opset.")
+            raise ModelError(f"Cannot tell the shapes of {label(node)}. Use a later ONNX opset.")
         set_attributes(node, axis=None)
         if axes := list(range(len(part), len(whole) - attributes["axis"] % len(whole))):
-            operand, node.input[1] = node.input[1], f"{node.output[0]}.aligned"
-            graph.node.insert(
-                index, helper.make_node("Unsqueeze", [operand], [node.input[1]], axes=axes)
-            )
+            aligned = ir.val(f"{node.outputs[0].name}.aligned")
+            node.prepend(ir.node("Unsqueeze", node.inputs[1:], {"axes": axes}, outputs=[aligned]))
+            node.replace_input_with(1, aligned)
 
 
-def _state_old_resize_modes(graph: onnx.GraphProto) -> None:
+def _state_old_resize_modes(graph: ir.Graph) -> None:
     """The converter leaves Upsample and the first Resize with defaults that mean something else."""
-    for node in all_nodes(graph):
-        if node.op_type == "Resize":
-            mode = attributes_of(node).get("mode", b"nearest").replace(b"bilinear", b"linear")
-            set_attributes(
-                node, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
-            )
+    for node in nodes_of(graph, "Resize"):
+        mode = attributes_of(node).get("mode", "nearest").replace("bilinear", "linear")
+        set_attributes(
+            node, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        )

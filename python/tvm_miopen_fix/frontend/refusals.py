@@ -1,55 +1,54 @@
-"""Refuses the operators that TVM would import without a word and then compute wrongly."""
+"""Refuses the operators that Relay would import without a word and then compute wrongly."""
 
 import math
 
-import onnx
-from onnx import numpy_helper
+import onnx_ir as ir
 
-from .graph import Scope, attributes_of, label, nodes_of
+from .graph import attributes_of, constant_of, input_of, label, nodes_of, shape_of
 
 
-def refuse_what_tvm_gets_wrong(graph: onnx.GraphProto) -> None:
+def refuse_what_tvm_gets_wrong(graph: ir.Graph) -> None:
     """Needs the graph's inferred shapes."""
-    for node, scope in nodes_of(graph, "Resize"):
-        _refuse_resizing_that_tvm_ignores(node, scope)
-        _refuse_inexact_resizing(node, scope)
-    for node, scope in nodes_of(graph, "Pad"):
-        _refuse_wrapping_with_cropping(node, scope)
+    for node in nodes_of(graph, "Resize"):
+        _refuse_resizing_that_tvm_ignores(node)
+        _refuse_inexact_resizing(node)
+    for node in nodes_of(graph, "Pad"):
+        _refuse_wrapping_with_cropping(node)
 
 
-def _constant_input(node: onnx.NodeProto, index: int, scope: Scope) -> list[float]:
+def _constant_input(node: ir.Node, index: int) -> list[float]:
     """Empty if the input is absent, or computed at run time."""
-    tensor = scope.constants.get(node.input[index]) if index < len(node.input) else None
-    return [] if tensor is None else list(numpy_helper.to_array(tensor).tolist())
+    array = constant_of(input_of(node, index))
+    return [] if array is None else list(array.tolist())
 
 
-def _growth_by_axis(node: onnx.NodeProto, scope: Scope) -> dict[int, float]:
+def _growth_by_axis(node: ir.Node) -> dict[int, float]:
     """Positive where a Resize enlarges, negative where it shrinks, and absent where unknown."""
-    scales = _constant_input(node, 2, scope)
+    scales = _constant_input(node, 2)
     axes = attributes_of(node).get("axes", range(len(scales)))
     growth = {axis: scale - 1 for axis, scale in zip(axes, scales, strict=False)}
-    data, result = (scope.shapes.get(name) or () for name in (node.input[0], node.output[0]))
+    data, result = (shape_of(value) or () for value in (node.inputs[0], node.outputs[0]))
     for axis, (before, after) in enumerate(zip(data, result, strict=False)):
         if isinstance(before, int) and isinstance(after, int):
             growth[axis] = after - before
     return growth
 
 
-def _refuse_resizing_that_tvm_ignores(node: onnx.NodeProto, scope: Scope) -> None:
+def _refuse_resizing_that_tvm_ignores(node: ir.Node) -> None:
     """Both importers skip the first two axes and the attributes of opset 18."""
-    attributes, growth = attributes_of(node), _growth_by_axis(node, scope)
+    attributes, growth = attributes_of(node), _growth_by_axis(node)
     if growth.get(0) or growth.get(1):
         raise ValueError(
             f"{label(node)} resizes one of the first two axes, which TVM takes for the batch "
             "and the channels and leaves as they are. Export the model channels-first."
         )
-    if attributes.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
+    if attributes.get("keep_aspect_ratio_policy", "stretch") != "stretch":
         raise ValueError(
             f"{label(node)} has a keep_aspect_ratio_policy, which TVM ignores. Export the "
             "model with the final sizes."
         )
     # Antialiasing acts only on shrinking, which an unknown size may do.
-    rank = len(scope.shapes.get(node.input[0]) or ())
+    rank = len(shape_of(node.inputs[0]) or ())
     may_shrink = not rank or any(growth.get(axis, -1) < 0 for axis in range(2, rank))
     if attributes.get("antialias") and may_shrink:
         raise ValueError(
@@ -58,12 +57,12 @@ def _refuse_resizing_that_tvm_ignores(node: onnx.NodeProto, scope: Scope) -> Non
         )
 
 
-def _refuse_inexact_resizing(node: onnx.NodeProto, scope: Scope) -> None:
+def _refuse_inexact_resizing(node: ir.Node) -> None:
     """TVM samples by the ratio of the rounded sizes, and ONNX by the scale itself."""
-    if attributes_of(node).get("coordinate_transformation_mode") == b"align_corners":
+    if attributes_of(node).get("coordinate_transformation_mode") == "align_corners":
         return
-    sizes = scope.shapes.get(node.input[0]) or ()
-    for size, scale in zip(sizes, _constant_input(node, 2, scope), strict=False):
+    sizes = shape_of(node.inputs[0]) or ()
+    for size, scale in zip(sizes, _constant_input(node, 2), strict=False):
         if not isinstance(size, int):
             if not float(scale).is_integer():
                 raise ValueError(
@@ -78,9 +77,9 @@ def _refuse_inexact_resizing(node: onnx.NodeProto, scope: Scope) -> None:
             )
 
 
-def _refuse_wrapping_with_cropping(node: onnx.NodeProto, scope: Scope) -> None:
-    wraps = attributes_of(node).get("mode") == b"wrap"
-    if wraps and any(pad < 0 for pad in _constant_input(node, 1, scope)):
+def _refuse_wrapping_with_cropping(node: ir.Node) -> None:
+    wraps = attributes_of(node).get("mode") == "wrap"
+    if wraps and any(pad < 0 for pad in _constant_input(node, 1)):
         raise ValueError(
             f"{label(node)} wraps around with negative pads, which TVM gets wrong. Export the "
             "model with a Slice before the Pad."

@@ -12,6 +12,8 @@ from tvm import relax
 # 0.26 merged struct info into types, and 0.27 moved constants from Relax into the common IR.
 _HAS_STRUCT_INFO = hasattr(relax, "TensorStructInfo")
 _TENSOR_TYPE = relax.TensorStructInfo if _HAS_STRUCT_INFO else relax.TensorType
+ShapeType = relax.ShapeStructInfo if _HAS_STRUCT_INFO else relax.ShapeType
+TupleType = relax.TupleStructInfo if _HAS_STRUCT_INFO else relax.TupleType
 _CONSTANT, _CONSTANT_FIELD = (
     (relax.Constant, "data") if hasattr(relax, "Constant") else (tvm.ir.GenericConst, "value")
 )
@@ -34,9 +36,18 @@ class TensorInfo:
         return _TENSOR_TYPE(self.shape, self.dtype, self.vdevice)
 
 
+def type_of(expr: Any) -> Any:
+    return expr.struct_info if _HAS_STRUCT_INFO else expr.ty
+
+
+def tensor_type_of_rank(rank: int, dtype: str) -> Any:
+    """The type of a tensor whose sizes are not known."""
+    return _TENSOR_TYPE(dtype=dtype, ndim=rank)
+
+
 def tensor_info(expr: Any) -> TensorInfo | None:
     """None unless `expr` is a tensor whose dtype and dimensions are known, if only as symbols."""
-    type_ = expr.struct_info if _HAS_STRUCT_INFO else expr.ty
+    type_ = type_of(expr)
     if not isinstance(type_, _TENSOR_TYPE) or not isinstance(type_.shape, relax.ShapeExpr):
         return None
     if type_.dtype is None or not str(type_.dtype):

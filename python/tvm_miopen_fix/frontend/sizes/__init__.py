@@ -1,0 +1,1 @@
+"""Symbolic sizes, and the arithmetic that models do on them."""
