@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from .choices import Choices
 from .errors import SetupError
 from .rocm.architectures import device_architecture, normalise, wavefront_size
 
@@ -11,17 +12,20 @@ _log = logging.getLogger(__name__)
 PORTABLE_THREAD_LIMIT = 256
 
 
-def target(arch: str | None = None) -> Any:
+def target(arch: str | None = None, *, layout: str = "auto", depthwise: str = "own") -> Any:
     """Makes a target that uses MIOpen and rocBLAS and has the GPU's true wavefront size.
 
     Args:
         arch: An architecture such as "gfx1102". By default, that of the GPU present.
+        layout: The layout that convolutions run in: "nchw", "nhwc", or "auto" for the one that is
+            faster on `arch`. Inputs and outputs keep the model's layout.
+        depthwise: Whose kernels run depthwise convolutions on Relax: "own" or "miopen".
 
     Returns:
         A `tvm.target.Target`.
 
     Raises:
-        ValueError: `arch` is not the name of an AMD GPU architecture.
+        ValueError: `arch` is not the name of an AMD GPU architecture, or a choice is unknown.
         SetupError: There is neither an `arch` nor a GPU.
     """
     import tvm
@@ -30,6 +34,7 @@ def target(arch: str | None = None) -> Any:
     return tvm.target.Target(
         {
             "kind": "rocm",
+            "keys": Choices(layout, depthwise).target_keys(),
             "mcpu": name,
             "libs": ["miopen", "rocblas"],
             "thread_warp_size": wavefront_size(name),
