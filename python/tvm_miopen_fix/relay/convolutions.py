@@ -9,17 +9,16 @@ from tvm import relay, te, topi
 
 from ..convolution import CONV_FUNCTION
 from ..report import Decision, record
-from .conv_call import ConvCall
+from .conv_call import CONVOLUTIONS, ConvCall
 from .fallback import fallback_strategy
 from .hooks import describe, hook_legalize, hook_strategy, single_strategy, static_shape
 
 # TVM mislabels the bfloat16 tensors of a packed call, so the function's name carries the type.
 _BFLOAT16_FUNCTION = f"{CONV_FUNCTION}_bfloat16"
-_OPERATORS = [f"conv{rank}d{suffix}" for rank in (1, 2, 3) for suffix in ("", "_transpose")]
 
 
 def install() -> None:
-    for operator in _OPERATORS:
+    for operator in CONVOLUTIONS:
         hook_legalize(operator, partial(_legalize, operator))
         hook_strategy(operator, partial(_choose, operator))
     # ConvertLayout writes this in place of a conv2d in NCHW4c. TVM has it only for CPUs.

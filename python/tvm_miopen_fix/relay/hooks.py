@@ -75,6 +75,13 @@ def _schedule(outs: Any) -> Any:
     return schedule
 
 
+def attributes(attrs: Any, **changes: Any) -> Any:
+    """A copy of an operator's attributes with some of them changed."""
+    fields = {str(name): getattr(attrs, name) for name in attrs.keys()}  # noqa: SIM118 (not a dict)
+    type_key = repr(attrs).partition("(")[0]
+    return tvm.ir.make_node(type_key, **(fields | changes))
+
+
 def describe(tensor: Any) -> str:
     """Such as `float32[1, 3, 224, 224]`."""
     sizes = ("?" if size is None else str(size) for size in static_shape(tensor))

@@ -8,6 +8,7 @@ from tvm import topi
 from tvm.contrib import miopen
 
 from ..convolution import why_softmax_unsupported
+from ..lowering.statistics import HALF_DTYPES
 from ..report import Decision, record
 from .hooks import describe, hook_legalize, hook_strategy, single_strategy
 
@@ -26,17 +27,15 @@ def _report(operator: str, attrs: Any, _inputs: Any, types: Any) -> None:
 def _choose(
     operator: str, attrs: Any, inputs: Any, _out_type: Any, _tvm_kernels: Callable[[], Any]
 ) -> Any:
-    if why_softmax_unsupported(inputs[0].dtype):
-        return single_strategy(
-            f"{operator}.rocm", lambda tensors: _plain(operator, tensors[0], int(attrs.axis))
-        )
-    call_miopen = getattr(miopen, operator)
-    return single_strategy(
-        f"{operator}.miopen", lambda tensors: call_miopen(tensors[0], attrs.axis)
-    )
+    on_miopen = why_softmax_unsupported(inputs[0].dtype) is None
+    # TVM's own GPU schedule reduces across threads, which does not compile for every type.
+    softmax = getattr(miopen if on_miopen else topi.nn, operator)
 
+    def compute(tensors: Any) -> Any:
+        (data,) = tensors
+        if data.dtype not in HALF_DTYPES:
+            return softmax(data, int(attrs.axis))
+        # MIOpen's float16 softmax would accumulate in float16.
+        return topi.cast(softmax(topi.cast(data, "float32"), int(attrs.axis)), data.dtype)
 
-def _plain(operator: str, data: Any, axis: int) -> Any:
-    """TVM's own GPU schedule reduces across threads, which does not compile for bfloat16."""
-    wide = topi.cast(data, "float32") if data.dtype == "bfloat16" else data
-    return topi.cast(getattr(topi.nn, operator)(wide, axis), data.dtype)
+    return single_strategy(f"{operator}.{'miopen' if on_miopen else 'rocm'}", compute)

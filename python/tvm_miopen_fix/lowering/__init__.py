@@ -1,0 +1,1 @@
+"""The parts of compiling that Relay and Relax share."""

@@ -1,0 +1,49 @@
+"""Computes the arithmetic around half-precision reductions in float32."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from tvm import relax
+
+from ..lowering import statistics
+from . import ir
+
+
+def widen_statistics(mod: Any) -> Any:
+    """Adds the casts that `statistics.plan` asks for. They fuse with their neighbours."""
+    bindings = [
+        binding
+        for function in mod.functions.values()
+        if isinstance(function, relax.Function)
+        for block in function.body.blocks
+        for binding in block.bindings
+    ]
+    plan = statistics.plan({binding.var: _node(binding) for binding in bindings})
+    wide_calls = {binding.value for binding in bindings if binding.var in plan.computed_wide}
+    if not wide_calls:
+        return mod
+
+    def widen(operand: Any, rewriter: ir.Rewriter) -> Any:
+        current, info = rewriter.current(operand), ir.tensor_info(operand)
+        if info is None or info.dtype not in statistics.HALF_DTYPES:
+            return current
+        # What leaves its dataflow block is rounded, since the float32 value does not leave with it.
+        if operand in plan.passed_wide and isinstance(operand, relax.DataflowVar):
+            return rewriter.lookup_binding(current).args[0]
+        return relax.op.astype(current, "float32")
+
+    def rule(call: Any, rewriter: ir.Rewriter) -> Any:
+        info = ir.tensor_info(call)
+        if info is None or call not in wide_calls:
+            return None
+        operands = [widen(operand, rewriter) for operand in call.args]
+        return relax.op.astype(relax.Call(call.op, operands, call.attrs), info.dtype)
+
+    return ir.rewrite(mod, rule)
+
+
+def _node(binding: Any) -> statistics.Node:
+    value, info = binding.value, ir.tensor_info(binding.var)
+    role = statistics.role_of(ir.operator_name(value), info and info.dtype)
+    operands: list[Hashable] = list(relax.analysis.free_vars(value))
+    return statistics.Node(role, operands, str(info))
