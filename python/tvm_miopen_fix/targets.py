@@ -1,15 +1,14 @@
 """ROCm targets that are right for the GPU, on both TVM generations."""
 
-import logging
 from typing import Any
 
+from . import relay
 from .choices import Choices
-from .errors import SetupError
-from .rocm.architectures import device_architecture, normalise, wavefront_size
+from .relax import backend
+from .rocm.architectures import normalise, wavefront_size
+from .target_defaults import PORTABLE_THREAD_LIMIT, present_architecture
 
-_log = logging.getLogger(__name__)
-# Compiling with no GPU, TVM marks every kernel for this many threads at most.
-PORTABLE_THREAD_LIMIT = 256
+__all__ = ["PORTABLE_THREAD_LIMIT", "present_architecture", "target"]
 
 
 def target(arch: str | None = None, *, layout: str = "auto", depthwise: str = "own") -> Any:
@@ -26,10 +25,11 @@ def target(arch: str | None = None, *, layout: str = "auto", depthwise: str = "o
 
     Raises:
         ValueError: `arch` is not the name of an AMD GPU architecture, or a choice is unknown.
-        SetupError: There is neither an `arch` nor a GPU.
+        SetupError: There is neither an `arch` nor a GPU, or the installed TVM is not supported.
     """
     import tvm
 
+    _require_back_end()
     name = present_architecture() if arch is None else normalise(arch)
     return tvm.target.Target(
         {
@@ -44,13 +44,10 @@ def target(arch: str | None = None, *, layout: str = "auto", depthwise: str = "o
     )
 
 
-def present_architecture() -> str:
-    """The architecture to compile for when the user names none."""
-    if arch := device_architecture():
-        _log.info("No architecture was given; the GPU present is a %s", arch)
-        return arch
-    raise SetupError(
-        "No architecture was given and there is no AMD GPU here to ask. Name the one to compile "
-        'for: tvm_miopen_fix.target("gfx1102"), mcpu in a target of your own (-mcpu=gfx1102), or '
-        "--arch gfx1102 on the command line."
-    )
+def _require_back_end() -> None:
+    """Without it, TVM would take the target and compile with no MIOpen."""
+    if relay.has_relay_tvm():
+        relay.require_active()
+    else:
+        backend.require_supported_tvm()
+        backend.load()

@@ -4,11 +4,12 @@ import ctypes
 import functools
 import logging
 import os
-import re
+import sys
 from typing import Any
 
 from ..errors import SetupError
 from ..paths import LIBRARY_DIR
+from ..tvm_version import tvm_release
 
 _log = logging.getLogger(__name__)
 _OLDEST_TVM = (0, 25)
@@ -19,8 +20,7 @@ def require_supported_tvm() -> None:
     """The libraries subclass TVM's C++ classes, so under another release they could crash."""
     import tvm
 
-    release = tuple(int(part) for part in re.findall(r"\d+", tvm.__version__)[:2])
-    if not _OLDEST_TVM <= release <= _NEWEST_TVM:
+    if not _is_supported():
         raise SetupError(
             f"The Relax back end of tvm-miopen-fix was built for TVM 0.25 to 0.27, and this is TVM "
             f"{tvm.__version__}. Upgrade tvm-miopen-fix, or `pip install 'tvm-miopen-fix[tvm]'` "
@@ -28,11 +28,18 @@ def require_supported_tvm() -> None:
         )
 
 
+def _is_supported() -> bool:
+    return _OLDEST_TVM <= tvm_release() <= _NEWEST_TVM
+
+
 @functools.cache
 def load() -> None:
     """Registers the operators, a ROCm runtime if TVM has none, and the compiler's hooks."""
     import tvm
 
+    # TVM turns a failure here into a warning. The pipeline goes in first, to make it an error.
+    if rocm_backend := sys.modules.get("tvm.relax.backend.rocm"):
+        _install_pipeline(rocm_backend)
     require_supported_tvm()
     _load_library("libtvm_miopen_ffi.so")
     if tvm.get_global_func("device_api.rocm", allow_missing=True) is None:
@@ -42,7 +49,6 @@ def load() -> None:
         from . import codegen
 
         codegen.install()
-        _install_pipeline(tvm.relax.backend.rocm)
 
 
 def _load_library(name: str) -> None:
@@ -58,16 +64,25 @@ def _load_library(name: str) -> None:
         ) from error
 
 
+@functools.cache
 def _install_pipeline(rocm_backend: Any) -> None:
-    """TVM's ROCm pipeline ignores the target's libs, and has no hook to make it heed them."""
+    """TVM's ROCm pipeline ignores the target's libs, and has no hook to replace it."""
     stock_pipeline = rocm_backend.get_default_pipeline
 
     @functools.wraps(stock_pipeline)
     def get_default_pipeline(target: Any) -> Any:
-        if not {"miopen", "rocblas"} & set(target.attrs.get("libs", ())):
+        if not _is_supported() and not {"miopen", "rocblas"} & set(target.attrs.get("libs", ())):
             return stock_pipeline(target)
-        from .pipeline import library_pipeline
+        require_supported_tvm()
+        try:
+            load()
+            from .pipeline import library_pipeline
 
-        return library_pipeline(target)
+            return library_pipeline(target)
+        except (ValueError, AttributeError) as error:  # TVM would hide these and go on without us.
+            raise SetupError(
+                f"The compiler passes of tvm-miopen-fix do not load: {error!r}. Run `tvm-miopen "
+                "doctor`, and reinstall tvm-miopen-fix and TVM if it finds nothing."
+            ) from error
 
     rocm_backend.get_default_pipeline = get_default_pipeline

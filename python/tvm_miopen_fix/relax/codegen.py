@@ -12,9 +12,10 @@ from typing import Any
 
 import tvm
 
-from ..rocm import stand_in
+from ..lowering.shuffles import require_sound_shuffles
+from ..rocm import barriers, stand_in
 from ..rocm.architectures import normalise, wavefront_size
-from ..targets import PORTABLE_THREAD_LIMIT, present_architecture
+from ..target_defaults import PORTABLE_THREAD_LIMIT, present_architecture
 from . import device_math
 
 _log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def install() -> None:
     for name, hook in hooks.items():
         tvm.register_global_func(name, hook, override=True)
     _correct_targets_of(tvm.tirx)
+    barriers.install(tvm.ir.Op.get("tirx.tvm_storage_sync"), tvm.tirx)
     device_math.install()
 
 
@@ -70,6 +72,7 @@ def _generate(stock_generate: Any, mod: Any, target: Any) -> Any:
             f"{lanes} lanes, so reductions would be wrong. Set thread_warp_size to {lanes}, or "
             "use tvm_miopen_fix.target()."
         )
+    require_sound_shuffles(mod, target)
     with _bitcode_for(mod, target), _thread_limit_of(target):
         return stock_generate(mod, target)
 
@@ -101,9 +104,10 @@ def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
     from ..rocm import compile_tools
 
     def files() -> list[str]:
+        ours = [str(barriers.DEFINITIONS), options.name]
         if device_math.PREFIX in mod.script():  # Most kernels can do without the library.
-            return [str(compile_tools.require_bitcode()), options.name]
-        return [options.name]
+            return [str(compile_tools.require_bitcode()), *ours]
+        return ours
 
     with tempfile.NamedTemporaryFile("w", suffix=".ll") as options:
         options.write(_options_module(target, compile_tools.code_object_version()))

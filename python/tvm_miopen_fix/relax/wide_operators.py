@@ -60,7 +60,7 @@ def _comes_from_half(operand: Any, rewriter: ir.Rewriter) -> bool:
 
 
 def _legalize_reduction(call: Any, dtype: str | None, rewriter: ir.Rewriter) -> Any:
-    """TVM fuses a reduction with what precedes it or with what follows, so it takes in the casts."""
+    """TVM fuses on only one side of a reduction, so the reduction takes in the casts itself."""
     data, source = call.args[0], rewriter.definition(call.args[0])
     info = ir.tensor_info(data)
     if (

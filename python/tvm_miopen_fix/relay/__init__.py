@@ -1,10 +1,14 @@
 """Hooks for TVM 0.14 to 0.19, installed when the package is imported."""
 
+import functools
 import importlib.util
 import warnings
 from pathlib import Path
 
-from ..rocm import stand_in
+from ..errors import SetupError
+from ..tvm_version import tvm_release
+
+_OLDEST_TVM = (0, 14)
 
 
 def has_relay_tvm() -> bool:
@@ -22,13 +26,35 @@ def install() -> None:
     if not has_relay_tvm():
         return
     try:
+        require_active()
+    except SetupError as error:  # `doctor` must still start.
+        warnings.warn(str(error), RuntimeWarning, stacklevel=2)
+
+
+def require_active() -> None:
+    """Installs the hooks, the first time.
+
+    Raises:
+        SetupError: They could not be installed, so TVM would compile without them.
+    """
+    if (error := _failure()) is not None:
+        raise SetupError(f"tvm-miopen-fix is not active in TVM: {error}") from error
+
+
+@functools.cache
+def _failure() -> Exception | None:
+    try:
         _install()
-    except Exception as error:  # A broken TVM fails in any way, and `doctor` must still start.
-        warnings.warn(f"tvm-miopen-fix is not active in TVM: {error}", RuntimeWarning, stacklevel=2)
+    except Exception as error:  # A broken TVM fails in any way.
+        return error
+    return None
 
 
 def _install() -> None:
     import tvm
+
+    if tvm_release() < _OLDEST_TVM:
+        raise SetupError(f"it needs TVM 0.14 or later, and this is TVM {tvm.__version__}.")
 
     from . import runtime
 
@@ -36,13 +62,25 @@ def _install() -> None:
     if tvm._ffi.base._RUNTIME_ONLY:
         return
 
-    from . import convolutions, intrinsics, matmul, softmax, targets
+    from . import (
+        codegen,
+        compilers,
+        convolutions,
+        index_guards,
+        intrinsics,
+        matmul,
+        softmax,
+        targets,
+    )
 
-    targets.install()
-    intrinsics.install()
-    convolutions.install()
-    softmax.install()
-    matmul.install()
-    tvm_generator = tvm.get_global_func("target.build.rocm", allow_missing=True)
-    if (generate := stand_in.code_generator(tvm_generator)) is not tvm_generator:
-        tvm.register_func("target.build.rocm", generate, override=True)
+    for part in (
+        targets,
+        intrinsics,
+        convolutions,
+        softmax,
+        matmul,
+        index_guards,
+        compilers,
+        codegen,
+    ):
+        part.install()

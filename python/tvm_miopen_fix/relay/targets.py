@@ -7,7 +7,7 @@ import tvm
 from tvm.target import Target
 
 from ..rocm.architectures import device_architecture, wavefront_size
-from ..targets import present_architecture
+from ..target_defaults import present_architecture
 
 _log = logging.getLogger(__name__)
 # Stands for a missing -mcpu until the target is used. Merely to parse one, as `tvm.testing` does,

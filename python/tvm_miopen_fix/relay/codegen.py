@@ -1,0 +1,34 @@
+"""Adds to TVM's AMDGPU generator what its kernels need to be right."""
+
+import functools
+from typing import Any
+
+import tvm
+
+from ..lowering.shuffles import require_sound_shuffles
+from ..rocm import barriers, stand_in
+
+_BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
+
+
+def install() -> None:
+    generate = stand_in.code_generator(tvm.get_global_func("target.build.rocm", allow_missing=True))
+    barriers.install(tvm.ir.Op.get("tir.tvm_storage_sync"), tvm.tir)
+    if generate is not None:
+        hook = functools.partial(_generate, generate)
+        tvm.register_func("target.build.rocm", hook, override=True)
+
+
+def _generate(stock_generate: stand_in.Generator, mod: Any, target: Any) -> Any:
+    require_sound_shuffles(mod, target)
+    # This is looked up for each build, since users replace it to name their own ROCm.
+    stock_files = tvm.get_global_func(_BITCODE_FILES)
+
+    def files() -> Any:
+        return tvm.runtime.convert([*stock_files(), str(barriers.DEFINITIONS)])
+
+    tvm.register_func(_BITCODE_FILES, files, override=True)
+    try:
+        return stock_generate(mod, target)
+    finally:
+        tvm.register_func(_BITCODE_FILES, stock_files, override=True)

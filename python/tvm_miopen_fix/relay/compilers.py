@@ -1,0 +1,58 @@
+"""What happens before and after each of Relay's compilers, at any level of optimisation."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any
+
+from tvm.relay.backend.vm import VMCompiler
+from tvm.relay.build_module import BuildModule
+from tvm.target import Target
+
+from . import half_precision
+
+
+def install() -> None:
+    for compiler, compile_name in ((BuildModule, "build"), (VMCompiler, "lower")):
+        for name in (compile_name, "optimize"):
+            setattr(compiler, name, _after_our_passes(getattr(compiler, name)))
+    BuildModule.build = _with_distinct_names(BuildModule.build)
+
+
+def _after_our_passes(method: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind(*args, **kwargs)
+        targets = Target.canon_multi_target(bound.arguments.get("target") or Target.current())
+        if gpu := next((t for t in targets or () if t.kind.name == "rocm"), None):
+            bound.arguments["mod"] = half_precision.widen(bound.arguments["mod"], gpu)
+        return method(*bound.args, **bound.kwargs)
+
+    return run
+
+
+def _with_distinct_names(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Relay names its weights p0, p1 and so on, even where an input has that name already."""
+
+    @functools.wraps(build)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        graph_json, library, weights = build(*args, **kwargs)
+        if graph_json is None:  # Only the graph executor finds weights by name.
+            return graph_json, library, weights
+        graph = json.loads(graph_json)
+        arguments = [graph["nodes"][index] for index in graph["arg_nodes"]]
+        names = [node["name"] for node in arguments]
+        clashing = [
+            n for i, n in enumerate(arguments) if n["name"] in weights and n["name"] in names[:i]
+        ]
+        for node in clashing:  # The inputs come first, so these are the weights.
+            value = weights.pop(node["name"])
+            while node["name"] in names:
+                node["name"] += "_"
+            weights[node["name"]] = value
+        return json.dumps(graph) if clashing else graph_json, library, weights
+
+    return run
