@@ -1,4 +1,4 @@
-"""The passes that `tvm.compile` runs when a ROCm target names MIOpen or rocBLAS in its libs."""
+"""The passes that `tvm.compile` runs for every ROCm target."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from tvm.relax.backend.rocm import pipeline as stock
 from .convolutions import offload_convolution
 from .folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .fusion import fuse_kernels
+from .legalize import legalize_passes
 from .matmul import offload_matmul
 from .passes import named, rewriting, run_passes
 from .scheduling import schedule_kernels
@@ -33,12 +34,11 @@ def miopen_passes() -> list[Any]:
 
 def passes(target: Any) -> list[Any]:
     """The whole pipeline, in order."""
-    libraries = target.attrs["libs"]
+    libraries = target.attrs.get("libs", ())
     return [
         *(miopen_passes() if "miopen" in libraries else []),
         *([rewriting("OffloadMatmul", offload_matmul)] if "rocblas" in libraries else []),
-        *stock.library_dispatch_passes(target),
-        relax.transform.LegalizeOps(),
+        *legalize_passes(target),
         relax.transform.AnnotateTIROpPattern(),
         relax.transform.FoldConstant(),
         named("FuseKernels", fuse_kernels),
