@@ -7,7 +7,7 @@ foreach(package tvm tvm_ffi)
       "from importlib.util import find_spec; print(*find_spec('${package}').submodule_search_locations)"
     OUTPUT_VARIABLE ${package}_root OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endforeach()
-if(NOT EXISTS "${tvm_root}/src/runtime/workspace_pool.h" OR NOT EXISTS "${tvm_ffi_root}/include")
+if(NOT EXISTS "${tvm_root}/include/tvm/runtime/vm/vm.h" OR NOT EXISTS "${tvm_ffi_root}/include")
   message(FATAL_ERROR "The headers of apache-tvm and apache-tvm-ffi are missing. Let pip isolate "
                       "the build, or install the build requirements of pyproject.toml.")
 endif()
@@ -15,7 +15,7 @@ endif()
 function(add_tvm_ffi_library name)
   add_library(${name} SHARED ${ARGN})
   target_include_directories(${name} SYSTEM PRIVATE
-    "${tvm_root}/include" "${tvm_root}/src" "${tvm_ffi_root}/include")
+    "${tvm_root}/include" "${tvm_ffi_root}/include" "${PROJECT_SOURCE_DIR}/src/runtime/common/unshipped")
   target_link_libraries(${name} PRIVATE tvm_miopen_core)
   # Inline functions of tvm-ffi differ between its releases, so ours must not mix with TVM's.
   set_target_properties(${name} PROPERTIES

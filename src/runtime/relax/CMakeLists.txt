@@ -1,1 +1,1 @@
-add_tvm_ffi_library(tvm_miopen_ffi entry_points.cc matmul.cc)
+add_tvm_ffi_library(tvm_miopen_ffi allocator.cc entry_points.cc matmul.cc)

@@ -2,6 +2,7 @@
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/extra/c_env_api.h>
 
+#include "core/memory/pool.h"
 #include "core/operators.h"
 #include "core/support/messages.h"
 #include "matmul.h"
@@ -25,6 +26,9 @@ class Arguments {
     output_ = &Tensor(values[output_last ? count - 1 : inputs]);
     integers_ = values + inputs + (output_last ? 0 : 1);
     integer_count_ = count - inputs - 1;
+    stream_ = TVMFFIEnvGetStream(kDLROCM, output_->device.device_id);
+    pool::NoteUse(output_->data, stream_);
+    for (int index = 0; index < inputs; ++index) pool::NoteUse(input(index).data, stream_);
   }
 
   const DLTensor& input(int index) const { return Tensor(values_[index]); }
@@ -37,7 +41,7 @@ class Arguments {
       Refuse("Expected ", meaning, " but got ", integer_count_, " integers.");
   }
 
-  void* stream() const { return TVMFFIEnvGetStream(kDLROCM, output_->device.device_id); }
+  void* stream() const { return stream_; }
 
  private:
   static const DLTensor& Tensor(const ffi::AnyView& value) {
@@ -50,6 +54,7 @@ class Arguments {
   const DLTensor* output_;
   const ffi::AnyView* integers_;
   int integer_count_;
+  void* stream_;
 };
 
 void Convolve(const Arguments& arguments) {

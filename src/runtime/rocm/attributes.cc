@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "hip.h"
+#include "runtime/common/hip.h"
 #include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::rocm {

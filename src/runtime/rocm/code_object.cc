@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "core/support/messages.h"
-#include "hip.h"
 #include "runtime/common/code_architecture.h"
+#include "runtime/common/hip.h"
 
 namespace tvm_miopen::rocm {
 namespace {

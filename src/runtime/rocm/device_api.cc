@@ -1,14 +1,13 @@
 // TVM's ROCm device: memory, copies, streams and attributes.
-#include <runtime/workspace_pool.h>
 #include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/runtime/device_api.h>
 
 #include <cstring>
-#include <map>
 
 #include "attributes.h"
+#include "core/memory/pool.h"
 #include "core/support/messages.h"
-#include "hip.h"
+#include "runtime/common/hip.h"
 #include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::rocm {
@@ -40,6 +39,12 @@ void Copy(const void* from, Device source, void* to, Device destination, size_t 
   TVM_MIOPEN_CALL_RUNTIME(hipMemcpyAsync, to, from, bytes, kind, stream);
 }
 
+// For a copy that the host does not wait for.
+void NoteCopy(const void* from, const void* to, void* stream) {
+  pool::NoteUse(from, stream);
+  pool::NoteUse(to, stream);
+}
+
 // TVM names no stream for most copies, and does not always wait for them. They must follow the
 // kernels on the current stream, and be complete before anything off that stream can look.
 void CopyInOrder(const void* from, Device source, void* to, Device destination, size_t bytes) {
@@ -50,7 +55,8 @@ void CopyInOrder(const void* from, Device source, void* to, Device destination, 
     Synchronize(destination, CurrentStream(destination));
   }
   Copy(from, source, to, destination, bytes, CurrentStream(owner));
-  if (!within_one_gpu) Synchronize(owner, CurrentStream(owner));
+  if (within_one_gpu) return NoteCopy(from, to, CurrentStream(owner));
+  Synchronize(owner, CurrentStream(owner));
 }
 
 class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
@@ -82,9 +88,10 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
       void* memory = nullptr;
       if (IsGpu(device)) {
         const DeviceScope scope(device.device_id);
-        CheckAllocation(hip::Api().hipMalloc(&memory, bytes), device, bytes);
+        memory = pool::TryAllocateDirectly(device.device_id, bytes);
+        if (memory == nullptr) pool::FailOutOfMemory(device.device_id, bytes);
       } else {
-        CheckAllocation(Runtime().hipHostMalloc(&memory, bytes, 0), device, bytes);
+        TVM_MIOPEN_CALL_RUNTIME(hipHostMalloc, &memory, bytes, 0);
       }
       return memory;
     });
@@ -112,8 +119,10 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
 
   void FreeStream(Device device, TVMStreamHandle stream) override {
     if (CurrentStream(device) == stream) SetStream(device, nullptr);
-    Pools().erase(stream);
-    UsingDevice(device.device_id, [&] { TVM_MIOPEN_CALL_RUNTIME(hipStreamDestroy, stream); });
+    UsingDevice(device.device_id, [&] {
+      pool::ForgetStream(device.device_id, stream);
+      TVM_MIOPEN_CALL_RUNTIME(hipStreamDestroy, stream);
+    });
   }
 
   void StreamSync(Device device, TVMStreamHandle stream) override {
@@ -135,12 +144,13 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
 
   void* AllocWorkspace(Device device, size_t bytes, DLDataType /*type_hint*/) override {
     if (!IsGpu(device)) return AllocDataSpace(device, bytes, 0, {});
-    return PoolFor(device).AllocWorkspace(device, bytes);
+    return UsingRocm(
+        [&] { return pool::Allocate(device.device_id, CurrentStream(device), bytes); });
   }
 
   void FreeWorkspace(Device device, void* memory) override {
     if (!IsGpu(device)) return FreeDataSpace(device, memory);
-    PoolFor(device).FreeWorkspace(device, memory);
+    pool::Free(memory);
   }
 
   bool SupportsDevicePointerArithmeticsOnHost() override { return true; }
@@ -157,30 +167,11 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
         std::memmove(to, from, bytes);
       } else if (stream != nullptr) {
         Copy(from, source, to, destination, bytes, stream);
+        NoteCopy(from, to, stream);
       } else {
         CopyInOrder(from, source, to, destination, bytes);
       }
     });
-  }
-
- private:
-  static void CheckAllocation(hip::Status status, Device device, size_t bytes) {
-    if (status != hip::Status::kOutOfMemory) return hip::Check("Allocating memory", status);
-    hip::Api().hipGetLastError();  // TVM frees its pool and tries again.
-    Fail(tvm::runtime::DLDeviceType2Str(device.device_type), ":", device.device_id,
-         " is out of memory: ", bytes,
-         " more bytes were needed. Free some, or use a smaller batch.");
-  }
-
-  // A workspace returns to its pool while its kernels are still queued, so only later work from
-  // the same thread on the same stream may have it.
-  static std::map<void*, tvm::runtime::WorkspacePool>& Pools() {
-    thread_local std::map<void*, tvm::runtime::WorkspacePool> pools;
-    return pools;
-  }
-
-  tvm::runtime::WorkspacePool& PoolFor(Device device) {
-    return Pools().try_emplace(CurrentStream(device), kDLROCM, this).first->second;
   }
 };
 

@@ -7,8 +7,9 @@
 #include <cstring>
 #include <string_view>
 
+#include "core/memory/pool.h"
 #include "core/support/messages.h"
-#include "hip.h"
+#include "runtime/common/hip.h"
 
 namespace tvm_miopen::rocm {
 namespace {
@@ -57,7 +58,8 @@ Kernel::Kernel(std::shared_ptr<CodeObject> code, std::string name, const KernelS
   for (const DLDataType type : signature.argument_types) {
     const size_t bytes = std::clamp<size_t>(ArgumentBytes(name_, type), 1, sizeof(int64_t));
     const size_t aligned = (buffer_bytes_ + bytes - 1) / bytes * bytes;
-    slots_.push_back({aligned, bytes, type.code == kDLFloat && type.bits == 32});
+    slots_.push_back(
+        {aligned, bytes, type.code == kDLFloat && type.bits == 32, type.code == kDLOpaqueHandle});
     buffer_bytes_ = aligned + bytes;
   }
   if (buffer_bytes_ > kMaxArgumentBytes) Refuse("The kernel ", name_, " has too many arguments.");
@@ -99,9 +101,13 @@ void Kernel::Launch(const TVMFFIAny* arguments, size_t count) {
 
   int device = 0;
   TVM_MIOPEN_CALL_HIP(hipGetDevice, &device);
+  void* stream = TVMFFIEnvGetStream(kDLROCM, device);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].is_pointer) pool::NoteUse(arguments[i].v_ptr, stream);
+  }
   const hip::Status status = Runtime().hipModuleLaunchKernel(
       FunctionOn(device), sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5],
-      sizes[kSharedBytes], TVMFFIEnvGetStream(kDLROCM, device), nullptr, extra.data());
+      sizes[kSharedBytes], stream, nullptr, extra.data());
   if (status != hip::Status::kSuccess) ExplainFailedLaunch(status, name_, sizes);
 }
 

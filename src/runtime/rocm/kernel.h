@@ -31,6 +31,7 @@ class Kernel {
     size_t offset;
     size_t bytes;
     bool is_float32;  // TVM passes it as a double. Integers need only be cut short.
+    bool is_pointer;
   };
 
   void* FunctionOn(int device);

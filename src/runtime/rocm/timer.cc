@@ -1,11 +1,8 @@
 // Times work on the GPU's own clock, for `time_evaluator`.
 #include <tvm/ffi/extra/c_env_api.h>
-
-// timer.h includes tensor.h without using it, and that needs headers which the wheel leaves out.
-#define TVM_RUNTIME_TENSOR_H_
 #include <tvm/runtime/timer.h>
 
-#include "hip.h"
+#include "runtime/common/hip.h"
 #include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::rocm {

@@ -2,7 +2,7 @@
 #include <type_traits>
 
 #include "core/rocm/rocblas_api.h"
-#include "runtime/rocm/hip.h"
+#include "runtime/common/hip.h"
 
 // These come last, because they rename some functions with macros.
 #include <hip/hip_runtime_api.h>
@@ -32,6 +32,14 @@ struct Declared<Result(Parameters...)> {
 #define CHECK_FUNCTION(name, ...) static_assert(Declared<__VA_ARGS__>::Matches(::name), #name);
 #define CHECK_VALUE(ours, theirs) static_assert(static_cast<int>(ours) == (theirs))
 #define CHECK_ATTRIBUTE(name) CHECK_VALUE(Attribute::k##name, hipDeviceAttribute##name)
+
+namespace tvm_miopen::hip {
+TVM_MIOPEN_STREAM_FUNCTIONS(CHECK_FUNCTION)
+CHECK_VALUE(CaptureMode::kThreadLocal, hipStreamCaptureModeThreadLocal);
+CHECK_VALUE(CaptureMode::kRelaxed, hipStreamCaptureModeRelaxed);
+CHECK_VALUE(StreamKind::kBlocking, hipStreamDefault);
+CHECK_VALUE(StreamKind::kNonBlocking, hipStreamNonBlocking);
+}  // namespace tvm_miopen::hip
 
 namespace tvm_miopen::rocm {
 TVM_MIOPEN_RUNTIME_FUNCTIONS(CHECK_FUNCTION)

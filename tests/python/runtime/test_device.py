@@ -2,7 +2,6 @@
 
 import struct
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,19 +10,10 @@ from tvm import relax, te
 
 import tvm_miopen_fix
 from support.relax_models import assert_close, counted, every_kind_of_call, random
+from support.streams import clear_pool, new_stream
 from tvm_miopen_fix import sim
 
 GPU = tvm.rocm()
-
-
-@contextmanager
-def new_stream(device=GPU):
-    stream = device.create_raw_stream()
-    device.set_raw_stream(stream)
-    try:
-        yield stream
-    finally:
-        device.free_raw_stream(stream)
 
 
 def scheduled(*tensors):
@@ -74,6 +64,7 @@ def test_memory_is_given_back():
 
 
 def test_failed_allocation_is_a_clear_error_and_the_next_works():
+    clear_pool()
     sim.fail_allocation()
     with pytest.raises(RuntimeError, match="rocm:0 is out of memory: 4096 more bytes"):
         tvm.runtime.empty((1024,), "float32", GPU)
@@ -91,7 +82,7 @@ def test_scalar_arguments_of_mixed_sizes_reach_a_kernel():
 def test_copies_follow_the_current_stream(reverse_and_add):
     x = random(512)
     source, result = tvm.runtime.tensor(x, GPU), tvm.runtime.empty(x.shape, "float32", GPU)
-    with new_stream():
+    with new_stream(GPU):
         reverse_and_add(source, result)
         assert_close(result.copyto(tvm.rocm(1)).numpy(), x + x[::-1])
 
@@ -101,7 +92,7 @@ def test_each_stream_has_its_own_workspace(reverse_and_add):
     reverse_and_add(x, y)
     assert counted("allocations", lambda: reverse_and_add(x, y)) == 0
     before = sim.counters()["bytes_in_use"]
-    with new_stream():
+    with new_stream(GPU):
         assert counted("allocations", lambda: reverse_and_add(x, y)) == 1
     assert sim.counters()["bytes_in_use"] == before
 
@@ -109,9 +100,9 @@ def test_each_stream_has_its_own_workspace(reverse_and_add):
 def test_one_stream_can_wait_for_another(reverse_and_add):
     x = random(512)
     tensors = [tvm.runtime.tensor(x, GPU) for _ in range(3)]
-    with new_stream() as first:
+    with new_stream(GPU) as first:
         reverse_and_add(tensors[0], tensors[1])
-        with new_stream() as second:
+        with new_stream(GPU) as second:
             tvm.get_global_func("runtime.Device_StreamSyncFromTo")(GPU, first, second)
             reverse_and_add(tensors[1], tensors[2])
             assert_close(tensors[2].numpy(), 2 * (x + x[::-1]))
@@ -123,7 +114,7 @@ def test_threads_share_a_library_across_devices_and_streams():
     def work(seed):
         device, x = tvm.rocm(seed % 2), random(1, 2, 3, 3, seed=seed)
         expected = np.maximum(np.einsum("oi,nihw->nohw", random(2, 2, 1, 1)[..., 0, 0], x), 0) @ x
-        main = relax.VirtualMachine(executable, device, memory_cfg="naive")["main"]
+        main = relax.VirtualMachine(executable, device)["main"]
         with new_stream(device):
             for _ in range(20):
                 assert_close(main(tvm.runtime.tensor(x, device)).numpy(), expected)

@@ -1,5 +1,5 @@
-// The part of HIP that the ROCm runtime calls and the core does not.
-// tests/python/relax/declarations.cc holds these declarations against the real headers.
+// The part of HIP that the ROCm runtime and sessions call, and the core does not.
+// tests/python/runtime/declarations.cc holds these declarations against the real headers.
 #ifndef TVM_MIOPEN_ROCM_HIP_H_
 #define TVM_MIOPEN_ROCM_HIP_H_
 
@@ -9,7 +9,7 @@
 #include <string>
 
 #include "core/rocm/device.h"
-#include "core/rocm/hip_api.h"
+#include "core/rocm/stream_api.h"
 #include "core/support/error.h"
 #include "core/support/process.h"
 
@@ -59,6 +59,12 @@ constexpr uintptr_t kLaunchEnd = 3;
   F(hipEventRecord, Status(void*, void*))                                                          \
   F(hipEventSynchronize, Status(void*))                                                            \
   F(hipEventElapsedTime, Status(float*, void*, void*))                                             \
+  F(hipStreamBeginCapture, Status(void*, hip::CaptureMode))                                        \
+  F(hipStreamEndCapture, Status(void*, void**))                                                    \
+  F(hipGraphInstantiate, Status(void**, void*, void**, char*, size_t))                             \
+  F(hipGraphLaunch, Status(void*, void*))                                                          \
+  F(hipGraphDestroy, Status(void*))                                                                \
+  F(hipGraphExecDestroy, Status(void*))                                                            \
   F(hipModuleLoadData, Status(void**, const void*))                                                \
   F(hipModuleUnload, Status(void*))                                                                \
   F(hipModuleGetFunction, Status(void**, void*, const char*))                                      \
