@@ -16,7 +16,8 @@ def evaluate(
 ) -> Array:
     """The result of a standard operator that has one. An absent operand is None."""
     inputs = [None if array is None else ir.val(f"x{i}") for i, array in enumerate(operands)]
-    node = ir.node(operator, inputs, attributes, outputs=[ir.val("y")])
+    typed = {k: ir.tensor(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()}
+    node = ir.node(operator, inputs, typed, outputs=[ir.val("y")])
     evaluator = ReferenceEvaluator(ir.serde.serialize_node(node), opsets={"": opset})
     feeds = {f"x{i}": array for i, array in enumerate(operands) if array is not None}
     (result,) = evaluator.run(None, feeds)

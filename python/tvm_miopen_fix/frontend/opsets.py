@@ -46,24 +46,23 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
         ) from error
     model = ir.serde.deserialize_model(proto)
     for value in tensors_of(model):
-        if isinstance(value.const_value, ir.ExternalTensor):
-            value.const_value = weights[int(str(value.const_value.location))]
+        value.const_value = weights.get(str(value.name), value.const_value)
     forget_inferred_shapes(model)
     if opset < _FIRST_WITH_RESIZE_MODES:
         _state_old_resize_modes(model.graph)
     return model
 
 
-def _take_weights(model: ir.Model) -> list[ir.TensorProtocol]:
-    """Leaves their places in the list behind. ONNX's converter copies often, and stops at 2 GB."""
-    weights: list[ir.TensorProtocol] = []
-    for value in tensors_of(model):
+def _take_weights(model: ir.Model) -> dict[str, ir.TensorProtocol]:
+    """Leaves only their shapes behind. ONNX's converter copies often, and stops at 2 GB."""
+    weights: dict[str, ir.TensorProtocol] = {}
+    for value in list(tensors_of(model)):
         if (tensor := value.const_value) is not None and tensor.size > LARGEST_SHAPE_TENSOR:
-            shape, name = ir.Shape(tensor.shape.numpy()), str(value.name)
-            value.const_value = ir.ExternalTensor(
-                str(len(weights)), None, None, tensor.dtype, shape=shape, name=name
-            )
-            weights.append(tensor)
+            name, shape = str(value.name), ir.Shape(tensor.shape.numpy())
+            value.const_value = ir.ExternalTensor("", 0, 0, tensor.dtype, shape=shape, name=name)
+            if name in weights:  # Of another branch.
+                value.name = name = f"{name}.{len(weights)}"
+            weights[name] = tensor
     return weights
 
 
