@@ -135,7 +135,7 @@ def rewrite(mod: Any, rule: Callable[[Any, Rewriter], Any]) -> Any:
     """Applies `rule` throughout `mod`, except in functions that another back end has claimed."""
     mod = mod.clone()
     for name, function in mod.functions_items():
-        if isinstance(function, relax.Function) and not _is_claimed(function):
+        if isinstance(function, relax.Function) and not is_claimed(function):
             rewriter = Rewriter(rule, mod, function)
             rewritten = rewriter.visit_expr(function)
             mod = rewriter.builder_.get()  # With any kernels that the rule has added.
@@ -143,5 +143,5 @@ def rewrite(mod: Any, rule: Callable[[Any, Rewriter], Any]) -> Any:
     return mod
 
 
-def _is_claimed(function: Any) -> bool:
+def is_claimed(function: Any) -> bool:
     return any(key in function.attrs for key in ("Codegen", "Composite", "Primitive"))
