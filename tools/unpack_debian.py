@@ -8,4 +8,5 @@ from tvm_miopen_fix.sim.debian import Archive
 
 package, folder = sys.argv[1:]
 with tempfile.TemporaryDirectory() as scratch:
-    Archive("sid", Path(scratch)).unpack([package], Path(folder).absolute())
+    archive = Archive("sid", Path(scratch))
+    archive.unpack([archive.find(package)], Path(folder).absolute())

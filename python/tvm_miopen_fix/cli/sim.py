@@ -18,6 +18,7 @@ def add_parser(commands: Any) -> None:
         description="Runs a command with the real MIOpen on a GPU that the CPU simulates.",
         usage="%(prog)s [OPTIONS] -- COMMAND...",
     )
+    parser.add_argument("--rocm", help="7.2 or 6.4 (default: the newest that can be had)")
     parser.add_argument(
         "--arch",
         default="gfx1102",
@@ -47,7 +48,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from ..sim.installation import install
 
     if arguments.prefix:
-        print(install().folder)
+        print(install(arguments.rocm).folder)
         return 0
     architectures = tuple(map(normalise, arguments.arch.split(",")))
     devices = len(architectures) if arguments.devices is None else arguments.devices
@@ -72,7 +73,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if program is None:
         raise ValueError(f"{command[0]!r} is not an executable file or a program on PATH.")
 
-    installation = install()
+    installation = install(arguments.rocm)
     with Path(program).open("rb") as file:
         if file.read(4) == b"\x7fELF":
             command = installation.command(str(Path(program).resolve()), command)

@@ -5,17 +5,36 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import SetupError
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_TRUST = f"signed-by={_KEYRING}"
 # Proxies, and whether the mirror may be an old snapshot.
 _HOST_SETTINGS = [f"Acquire::{key}" for key in ("http", "https", "Check-Valid-Until", "Check-Date")]
 
 
+@dataclass(frozen=True)
+class Package:
+    """One version of a package in the index."""
+
+    name: str
+    version: str
+    depends: str
+
+    def needs(self) -> dict[str, str]:
+        """The lowest version of each dependency, or "". Of alternatives, only the first."""
+        return dict(re.findall(r"(?:^|, )([\w.+-]+)(?: \(>?= ([^)]+)\))?", self.depends))
+
+    def is_at_least(self, version: str) -> bool:
+        comparison = ["dpkg", "--compare-versions", self.version, "ge", version]
+        return subprocess.run(comparison).returncode == 0
+
+
 class Archive:
-    """One suite of Debian's archive. Creating it downloads the signed index into `folder`."""
+    """Suites of Debian's archive. Creating it downloads the signed index of one into `folder`."""
 
     def __init__(self, suite: str, folder: Path) -> None:
         if not (shutil.which("apt-get") and _KEYRING.exists()):
@@ -24,40 +43,66 @@ class Archive:
                 "`apt` and `debian-archive-keyring`, or use a Debian container."
             )
         self._folder = folder
+        self._suites = [suite]
         for part in ("lists/partial", "cache", "debs", "empty"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         (folder / "status").touch()
-        (folder / "sources.list").write_text(
-            f"deb [arch=amd64 signed-by={_KEYRING}] {_mirror()} {suite} main\n"
-        )
-        self._apt("apt-get", "update", "--error-on=any")
+        self._update(self._suites)
 
-    def describe(self, package: str) -> dict[str, str]:
-        """The package's fields in the index, such as Version and Depends."""
-        record = self._apt("apt-cache", "show", "--no-all-versions", package)
-        fields = dict(re.findall(r"^([\w-]+): (.*)$", record, re.MULTILINE))
-        if not fields:
-            raise SetupError(f"Debian has no package {package} any more. Update tvm-miopen-fix.")
-        return fields
+    def add_suite_if_present(self, suite: str) -> None:
+        """Adds the suite's packages, unless the mirror does not carry it."""
+        try:
+            self._update([*self._suites, suite])
+            self._suites.append(suite)
+        except SetupError as failure:
+            if "does not have a Release file" not in str(failure):
+                raise
+            self._update(self._suites)
 
-    def with_dependencies(self, packages: Iterable[str], skip: str) -> dict[str, str]:
-        """Versions of the packages and all they need, but for names that match `skip`."""
-        versions: dict[str, str] = {}
-        waiting = list(packages)
+    def versions(self, name: str, *, required: bool = True) -> list[Package]:
+        """The package's versions, the oldest first: sid's comes before experimental's."""
+        listed = self._apt("apt-cache", "pkgnames", name).split()
+        records = self._apt("apt-cache", "show", name).split("\n\n") if name in listed else []
+        fields = [dict(re.findall(r"^([\w-]+): (.*)$", record, re.M)) for record in records]
+        found = [Package(name, one["Version"], one.get("Depends", "")) for one in fields if one]
+        if required and not found:
+            raise SetupError(f"Debian has no package {name} any more. Update tvm-miopen-fix.")
+        return found[::-1]
+
+    def find(self, name: str, at_least: str = "") -> Package:
+        """The oldest version that will do."""
+        for package in self.versions(name):
+            if not at_least or package.is_at_least(at_least):
+                return package
+        raise SetupError(f"The Debian mirror lacks {name} {at_least}. Try again later, or another.")
+
+    def with_dependencies(self, packages: Iterable[Package], skip: str) -> list[Package]:
+        """The packages and all they need, but for names that match `skip`."""
+        chosen = {package.name: package for package in packages}
+        waiting = list(chosen.values())
         while waiting:
-            package = waiting.pop()
-            if package not in versions and not re.match(skip, package):
-                fields = self.describe(package)
-                versions[package] = fields["Version"]
-                waiting += re.findall(r"(?:^|, )([\w.+-]+)", fields.get("Depends", ""))
-        return versions
+            for name, lowest in waiting.pop().needs().items():
+                if re.match(skip, name) or (name in chosen and chosen[name].is_at_least(lowest)):
+                    continue
+                chosen[name] = self.find(name, lowest)
+                waiting.append(chosen[name])
+        return list(chosen.values())
 
-    def unpack(self, packages: Sequence[str], root: Path) -> None:
-        self._apt("apt-get", "download", *packages)
+    def download(self, packages: Sequence[Package]) -> list[Path]:
+        """The packages' files, checked against the signed index."""
+        self._apt("apt-get", "download", *(f"{one.name}={one.version}" for one in packages))
+        return [next((self._folder / "debs").glob(f"{one.name}_*.deb")) for one in packages]
+
+    def unpack(self, packages: Sequence[Package], root: Path) -> None:
         root.mkdir(parents=True, exist_ok=True)
-        for package in packages:
-            for file in (self._folder / "debs").glob(f"{package}_*.deb"):
-                subprocess.run(["dpkg-deb", "--extract", file, root], check=True)
+        for file in self.download(packages):
+            subprocess.run(["dpkg-deb", "--extract", file, root], check=True)
+
+    def _update(self, suites: Sequence[str]) -> None:
+        source = f"deb [arch=amd64 {_TRUST}] {_mirror()}"
+        lines = [f"{source} {suite} main\n" for suite in suites]
+        (self._folder / "sources.list").write_text("".join(lines))
+        self._apt("apt-get", "update", "--error-on=any")
 
     def _apt(self, program: str, *arguments: str) -> str:
         # Read before all else, so that the host's hooks never run; only its network settings stay.

@@ -9,7 +9,9 @@ from pathlib import Path
 from ..paths import cache_dir
 from ..rocm import stand_in
 from ..rocm.architectures import wavefront_size
-from .installation import SOURCE_DIR, Installation
+from .installation import Installation
+from .releases import RELEASE_VARIABLE
+from .stand_ins import SOURCE_DIR
 
 # The other solvers are AMD assembly, or use instructions that a CPU does not have.
 _SOLVERS_LEFT_OUT = (
@@ -40,7 +42,7 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
     # Timings from launches that did nothing must not choose solvers for launches that do.
     # Nor may what a fault has left in MIOpen's caches reach a sound machine.
     mode = [*machine.architectures, *["no-launch"] * machine.no_launch, *sorted(machine.faults)]
-    state = installation.folder / "miopen" / "-".join(mode)
+    state = installation.miopen_state / "-".join(mode)
     defaults = {
         "MIOPEN_USER_DB_PATH": state / "db",
         "MIOPEN_CUSTOM_CACHE_DIR": state / "cache",
@@ -65,6 +67,8 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
         "TVM_MIOPEN_SIM_INTERLEAVE": int(machine.interleave),
         "TVM_MIOPEN_SIM_FAULTS": ",".join(machine.faults),
     }
+    if host.get(RELEASE_VARIABLE) != installation.release.name:
+        settings[RELEASE_VARIABLE] = installation.release.name
     unset = {name: value for name, value in defaults.items() if name not in host}
     added = {name: str(value) for name, value in (unset | settings).items()}
     return host | added | {stand_in.ADDED_VARIABLES: json.dumps(added)}

@@ -1,4 +1,4 @@
-"""Builds the stand-in libraries in the user's cache, against the headers of sid's ROCm."""
+"""The simulator's place in the user's cache: a folder for each ROCm release."""
 
 import hashlib
 import json
@@ -7,21 +7,25 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import SetupError
 from ..paths import cache_dir
+from . import stand_ins
+from .releases import RELEASE_VARIABLE, RELEASES, Release
 
-SOURCE_DIR = Path(__file__).parent / "native"
+_HERE = Path(__file__).parent
+_NATIVE = stand_ins.SOURCE_DIR
 
 
 @dataclass(frozen=True)
 class Installation:
     """A folder laid out like ROCm's, on top of the Debian packages unpacked in `debian_root`."""
 
+    release: Release
     folder: Path
     debian_root: Path
 
@@ -31,7 +35,7 @@ class Installation:
 
     @property
     def debian_library_dir(self) -> Path:
-        return self.debian_root / "usr/lib/x86_64-linux-gnu"
+        return self.debian_root / stand_ins.DEBIAN_LIBRARIES
 
     @property
     def loader(self) -> Path:
@@ -41,19 +45,74 @@ class Installation:
     def library_path(self) -> str:
         return f"{self.library_dir}:{self.debian_library_dir}"
 
+    @property
+    def miopen_state(self) -> Path:
+        """Where MIOpen keeps its searches and kernels, which last as long as their compiler."""
+        compiler = [_HERE / "kernels/code_object.py", _HERE / "kernels/miopen_source.py"]
+        return self.folder / f"miopen-{_digest([*compiler, *_NATIVE.glob('kernel/*.h')])}"
+
+    @property
+    def is_downloaded(self) -> bool:
+        return self.loader.exists()
+
+    @property
+    def miopen_version(self) -> str:
+        return str(json.loads((self.debian_root / "versions.json").read_text())["libmiopen1"])
+
     def command(self, program: str, arguments: Sequence[str]) -> list[str]:
         """The command that runs the ELF file `program` on sid's loader, as enter.cc does."""
         search = ":".join(filter(None, [self.library_path, os.environ.get("LD_LIBRARY_PATH")]))
-        options = ["--library-path", search, "--preload", "libhipsim_popen.so"]
+        options = ["--library-path", search, "--preload", "libhipsim_popen.so:libamdhip64.so"]
         return [str(self.loader), *options, "--argv0", arguments[0], program, *arguments[1:]]
 
 
-def install() -> Installation:
-    """The simulator for this version of the package; the first call downloads and builds it."""
-    home = cache_dir() / "sim"
-    installation = Installation(home / f"rocm-{_source_digest()}", home / "debian")
+def install(release: str | None = None) -> Installation:
+    """Gives the simulator for this version of the package; the first call downloads and builds it.
+
+    Args:
+        release: Such as "7.2". By default that of TVM_MIOPEN_SIM_ROCM, else the newest to be had.
+
+    Returns:
+        The folders to run from.
+
+    Raises:
+        SetupError: The host lacks a tool, or neither the cache nor Debian has the release.
+        ValueError: The simulator does not serve such a release.
+    """
+    if name := release or os.environ.get(RELEASE_VARIABLE, "").strip():
+        if name not in RELEASES:
+            raise ValueError(f"The simulator serves ROCm {' and '.join(RELEASES)}, not {name!r}.")
+        return _install(_place(RELEASES[name]))
+    return _install_newest()
+
+
+def _install_newest() -> Installation:
+    newest, older = map(_place, RELEASES.values())
+    # Remembered, so that a machine with no network does not wait for it at every start.
+    passed_over = older.debian_root.with_name("default")
+    if passed_over.exists() and not newest.is_downloaded:
+        return _install(older)
+    try:
+        return _install(newest)
+    except SetupError as failure:
+        try:
+            _install(older)
+        except SetupError:
+            raise failure from None
+        passed_over.touch()
+        choice = f"using ROCm {older.release.name} until `--rocm {newest.release.name}` succeeds"
+        print(f"tvm-miopen sim: {failure}\ntvm-miopen sim: {choice}", file=sys.stderr)
+        return older
+
+
+def _place(release: Release) -> Installation:
+    home = cache_dir() / "sim" / release.name
+    return Installation(release, home / f"build-{_stand_ins_digest()}", home / "debian")
+
+
+def _install(installation: Installation) -> Installation:
     finished = installation.folder / "finished"
-    if finished.exists() and installation.loader.exists():
+    if finished.exists() and installation.is_downloaded:
         return installation
 
     # Imported here, since every `tvm-miopen sim` comes past this module.
@@ -61,24 +120,37 @@ def install() -> Installation:
 
     from . import packages
 
-    _check_host(home)
-    home.mkdir(parents=True, exist_ok=True)
-    with FileLock(home / "install.lock"):
-        if not installation.loader.exists():
-            shutil.rmtree(installation.debian_root, ignore_errors=True)
-            packages.download(installation.debian_root)
-            for outdated in home.glob("rocm-*"):
-                shutil.rmtree(outdated)
+    release, root = installation.release, installation.debian_root
+    _check_host(root.parent)
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(root.with_name("install.lock")):
+        if not installation.is_downloaded:
+            for outdated in (root, *root.parent.glob("build-*")):
+                shutil.rmtree(outdated, ignore_errors=True)
+            if not _adopt_former_download(installation):
+                packages.download(release, root)
         if not finished.exists():
+            print(f"tvm-miopen sim: building ROCm {release.name} (once)", file=sys.stderr)
             shutil.rmtree(installation.folder, ignore_errors=True)
-            _lay_out(installation)
-            _build(installation)
+            stand_ins.build(release, root, installation.folder)
             if reason := why_miopen_cannot_load(installation):
-                versions = json.loads((installation.debian_root / "versions.json").read_text())
-                shutil.rmtree(installation.debian_root)  # So that another mirror is asked.
-                raise packages.cannot_serve(versions["libmiopen1"], reason)
+                version = installation.miopen_version
+                shutil.rmtree(root)  # So that another mirror is asked.
+                raise packages.cannot_serve(version, reason)
             finished.touch()
     return installation
+
+
+def _adopt_former_download(installation: Installation) -> bool:
+    """Earlier versions kept their one release in sim/debian. Debian may have dropped it since."""
+    former = replace(installation, debian_root=cache_dir() / "sim" / "debian")
+    if not (former.is_downloaded and former.miopen_version.startswith(former.release.name)):
+        return False
+    with tempfile.TemporaryDirectory(dir=installation.debian_root.parent) as scratch:
+        copy = Path(scratch, "root")
+        shutil.copytree(former.debian_root, copy, symlinks=True)
+        copy.rename(installation.debian_root)
+    return True
 
 
 def why_miopen_cannot_load(installation: Installation) -> str | None:
@@ -90,12 +162,14 @@ def why_miopen_cannot_load(installation: Installation) -> str | None:
     return (result.stderr.strip().splitlines() or ["it crashed"])[-1] if result.returncode else None
 
 
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    kernels = Path(__file__).parent / "kernels"
-    for file in sorted([*SOURCE_DIR.rglob("*.*"), *kernels.glob("*.py"), Path(__file__)]):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:12]
+def _stand_ins_digest() -> str:
+    sources = set(_NATIVE.rglob("*.*")) - set(_NATIVE.glob("kernel/**/*.h"))
+    recipe = [_NATIVE / "kernel/abi.h", _HERE / "releases.py", _HERE / "stand_ins.py"]
+    return _digest([*sources, *recipe])
+
+
+def _digest(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
 
 
 def _check_host(home: Path) -> None:
@@ -107,61 +181,4 @@ def _check_host(home: Path) -> None:
     if ":" in str(home):
         raise SetupError(
             f"The loader cannot search {home} for its colon. Set TVM_MIOPEN_CACHE_DIR."
-        )
-
-
-def _lay_out(installation: Installation) -> None:
-    include, lib = installation.folder / "include", installation.library_dir
-    shutil.copytree(SOURCE_DIR / "include", include)
-    for name in ("hip", "hsa", "miopen", "rocblas"):
-        (include / name).symlink_to(installation.debian_root / "usr/include" / name)
-    lib.mkdir()
-    for name in ("libMIOpen.so", "libMIOpen.so.1"):
-        (lib / name).symlink_to(installation.debian_library_dir / "libMIOpen.so.1")
-    openblas = installation.debian_library_dir / "openblas-serial/libopenblas.so.0"
-    (lib / openblas.name).symlink_to(openblas)
-
-
-def _build(installation: Installation) -> None:
-    print("tvm-miopen sim: building the simulated GPU (once)", file=sys.stderr)
-    lib = installation.library_dir
-    objects = installation.folder / "objects"
-    objects.mkdir()
-    flags = ["-std=c++17", "-O2", "-fPIC", "-mavx2", "-mf16c", "-D__HIP_PLATFORM_AMD__"]
-    flags += [f"-I{installation.folder}/include"]
-    # Of all the headers that sid has brought, only Boost's may hide the host's.
-    (objects / "boost").symlink_to(installation.debian_root / "usr/include/boost")
-    flags += ["-isystem", str(objects)]
-
-    def compile_source(source: Path) -> None:
-        _compile(*flags, "-c", source, "-o", objects / f"{source.stem}.o")
-
-    def link(name: str, sources: str, *inputs: str | Path) -> None:
-        parts = [objects / f"{source.stem}.o" for source in sorted(SOURCE_DIR.glob(sources))]
-        options = ["-shared", f"-Wl,-soname,{name}", "-Wl,--as-needed"]
-        _compile(*options, *parts, *inputs, "-o", lib / name)
-        if not name.endswith(".so"):
-            (lib / name).with_suffix("").symlink_to(name)
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compile_source, SOURCE_DIR.rglob("*.cc")))
-    fibres = next(installation.debian_library_dir.glob("libboost_context.so.*"))
-    symbol_versions = ["-Xlinker", f"--version-script={SOURCE_DIR}/hip/versions.map"]
-    never_unload = "-Wl,-z,nodelete"  # Queued work points into them.
-    link("libhipsim_enter.so", "process/enter.cc")
-    link("libhipsim_popen.so", "process/popen.cc")
-    link("libhsa-runtime64.so.1", "hsa.cc")
-    hip_needs = [lib / "libhipsim_popen.so", fibres]
-    link("libamdhip64.so.6", "hip/*.cc", *hip_needs, *symbol_versions, never_unload)
-    rocblas_needs = [lib / "libamdhip64.so.6", lib / "libopenblas.so.0"]
-    link("librocblas.so.4", "rocblas.cc", *rocblas_needs, never_unload)
-    shutil.rmtree(objects)
-
-
-def _compile(*arguments: str | Path) -> None:
-    result = subprocess.run(["g++", *arguments], capture_output=True, text=True)
-    if result.returncode != 0:
-        raise SetupError(
-            "The simulator does not compile. It needs g++ 12 or later; if you have that, Debian "
-            f"sid's ROCm headers have changed: update tvm-miopen-fix.\n{result.stderr[-2000:]}"
         )

@@ -1,62 +1,91 @@
-"""The packages of Debian sid that the simulator runs on."""
+"""The packages of Debian sid and experimental that the simulator runs on."""
 
 import json
 import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import SetupError
-from .debian import Archive
+from .debian import Archive, Package
+from .releases import RELEASES, Release
 
-# What the test suite last passed on. Sid keeps only its newest version, so this cannot be pinned.
-TESTED_VERSIONS = {"libmiopen1": "6.4.3+dfsg-1+b1", "libamdhip64-dev": "6.4.3-5"}
-
-_SERVED_BY_STAND_INS = ("libamdhip64-6", "librocblas4")
-_NOT_NEEDED = r"libamdhip64|librocblas|libhiprtc|libclang|gcc-.*-base|libc-gconv"
+# What the stand-ins replace, AMD's databases, and what only a GPU's compiler reads.
+_NOT_NEEDED = (
+    r"libamdhip64|librocblas|libhiprtc|libamd-comgr|libclang|libmiopen-tests-data"
+    r"|gcc-.*-base|libc-gconv"
+)
 _HEADER_PACKAGES = ("libmiopen-dev", "libamdhip64-dev", "librocblas-dev", "libhsa-runtime-dev")
+_ADVICE = (
+    f"Try the other of `--rocm {'|'.join(RELEASES)}`, update tvm-miopen-fix, or set "
+    "TVM_MIOPEN_DEBIAN_MIRROR to a snapshot of Debian's archive."
+)
 
 
-def download(root: Path) -> None:
+class NotInDebianError(SetupError):
+    """The mirror has no MIOpen of the release."""
+
+
+def download(release: Release, root: Path) -> None:
     """Makes the folder `root`, whole or not at all."""
-    print("tvm-miopen sim: downloading MIOpen from Debian sid (once)", file=sys.stderr)
+    print(f"tvm-miopen sim: downloading MIOpen {release.name} from Debian (once)", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         archive = Archive("sid", Path(scratch))
-        miopen = archive.describe("libmiopen1")
-        boost = check_servable(miopen["Version"], miopen["Depends"])
-        versions = archive.with_dependencies(
-            ["libmiopen1", "libopenblas0-serial", f"libboost-context{boost}.0"], _NOT_NEEDED
-        )
-        for package in (*_HEADER_PACKAGES, f"libboost{boost}-dev"):
-            versions[package] = archive.describe(package)["Version"]
+        packages = select(release, archive)
         staging = Path(scratch) / "root"
-        archive.unpack(list(versions), staging)
+        archive.unpack(packages, staging)
         shutil.rmtree(staging / "usr/share")
+        versions = {package.name: package.version for package in packages}
         (staging / "versions.json").write_text(json.dumps(versions, indent=2, sort_keys=True))
         staging.rename(root)
-    for package, tested in TESTED_VERSIONS.items():
-        if versions[package] != tested:
-            print(
-                f"tvm-miopen sim: sid has {package} {versions[package]}; {tested} was tested",
-                file=sys.stderr,
-            )
+    if (version := versions["libmiopen1"]) != release.tested_miopen:
+        notice = f"Debian has MIOpen {version}; {release.tested_miopen} was tested"
+        print(f"tvm-miopen sim: {notice}", file=sys.stderr)
 
 
-def check_servable(version: str, depends: str) -> str:
-    """Refuses a MIOpen that is built on other ROCm libraries, and gives its version of Boost."""
-    needed = re.findall(r"(?:^|, )([\w.+-]+)", depends)
-    if missing := [package for package in _SERVED_BY_STAND_INS if package not in needed]:
-        raise cannot_serve(version, f"it is no longer built on {' and '.join(missing)}")
-    boost = re.search(r"libboost-filesystem(\d+\.\d+)", depends)
+def select(release: Release, archive: Archive) -> list[Package]:
+    """What to unpack for `release`. `archive` is sid; experimental is added if that is needed."""
+    miopen = _find_miopen(release, archive)
+    boost = re.search(r"libboost-filesystem(\d+\.\d+)", miopen.depends)
     if not boost:
-        raise cannot_serve(version, "it names no Boost release, whose fibres the simulator uses")
-    return boost[1]
+        raise cannot_serve(miopen.version, "it names no Boost, whose fibres the simulator uses")
+    ours = [archive.find("libopenblas0-serial"), archive.find(f"libboost-context{boost[1]}.0")]
+    headers = [*_HEADER_PACKAGES, *["libamd-comgr-dev"] * release.uses_hiprtc]
+    return [
+        *archive.with_dependencies([miopen, *ours], _NOT_NEEDED),
+        *(_closest(archive.versions(name), miopen.version) for name in headers),
+        archive.find(f"libboost{boost[1]}-dev"),
+    ]
 
 
 def cannot_serve(version: str, reason: str) -> SetupError:
-    return SetupError(
-        f"Debian sid has moved to MIOpen {version}, which the simulator cannot serve: {reason}. "
-        f"It was tested with {TESTED_VERSIONS['libmiopen1']}. Update tvm-miopen-fix, or set "
-        "TVM_MIOPEN_DEBIAN_MIRROR to a snapshot of Debian's archive that has the tested version."
-    )
+    return SetupError(f"The simulator cannot serve Debian's MIOpen {version}: {reason}. {_ADVICE}")
+
+
+def _find_miopen(release: Release, archive: Archive) -> Package:
+    """The release's own MIOpen if Debian has it, else one on the same HIP and rocBLAS."""
+    stand_ins = {f"libamdhip64-{release.hip_abi}", f"librocblas{release.rocblas_abi}"}
+
+    def offered() -> list[Package]:
+        return archive.versions("libmiopen1", required=False)
+
+    def servable() -> list[Package]:
+        return [miopen for miopen in offered() if stand_ins <= miopen.needs().keys()]
+
+    if not any(miopen.version.startswith(f"{release.name}.") for miopen in servable()):
+        archive.add_suite_if_present("experimental")
+    if not servable():
+        versions = " and ".join(miopen.version for miopen in offered()) or "none"
+        raise NotInDebianError(
+            f"The Debian mirror has no MIOpen of ROCm {release.name} in sid or experimental; it "
+            f"has {versions}. {_ADVICE}"
+        )
+    return _closest(servable(), release.name)
+
+
+def _closest(versions: Sequence[Package], wanted: str) -> Package:
+    """The first of the same release as `wanted`, or else the first."""
+    release = wanted.split(".")[:2]
+    return min(versions, key=lambda package: package.version.split(".")[:2] != release)

@@ -157,6 +157,8 @@ class _Rewriter:
             self.cooperates = True
             in_wavefront = node.args[0].value == "warp"
             return _lockstep() if in_wavefront else tir.call_extern("void", "hipsim_barrier")
+        if operator == "tir.atomic_add":
+            return tir.call_extern(node.dtype, f"hipsim_atomic_add_{node.dtype}", *node.args)
         if operator == "tir.call_extern" and node.args[0].value in _BARRIERS:
             self.cooperates = True
             return tir.call_extern("void", *_BARRIERS[node.args[0].value])

@@ -4,14 +4,10 @@
 #ifndef HIPSIM_KERNEL_OPENCL_DIALECT_H_
 #define HIPSIM_KERNEL_OPENCL_DIALECT_H_
 
-#include "entry.h"
+#include "common_dialect.h"
 
-using size_t = unsigned long;
 using uchar = unsigned char;
-using ushort = unsigned short;
-using uint = unsigned;
 using ulong = unsigned long;
-using half = _Float16;
 
 #define HIPSIM_VECTOR(type, lanes) \
   typedef type type##lanes __attribute__((vector_size(sizeof(type) * lanes), aligned(sizeof(type))))
@@ -42,14 +38,6 @@ inline size_t get_global_id(uint axis) {
   return get_group_id(axis) * get_local_size(axis) + get_local_id(axis);
 }
 
-template <class A, class B>
-auto min(A a, B b) {
-  return b < a ? b : a;
-}
-template <class A, class B>
-auto max(A a, B b) {
-  return a < b ? b : a;
-}
 template <class A, class B>
 auto mul24(A a, B b) {
   return a * b;

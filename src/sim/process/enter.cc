@@ -40,9 +40,10 @@ void Restart() {
   const bool both = theirs && *theirs;
   if (asprintf(&library_path, "%s%s%s", ours, both ? ":" : "", both ? theirs : "") < 0) return;
 
-  const char* head[] = {
-      loader,    "--library-path", library_path, "--preload", "libhipsim_popen.so",
-      "--argv0", arguments[0],     program};
+  // A HIP that is loaded already wins over any real ROCm on the host.
+  const char* preload = "libhipsim_popen.so:libamdhip64.so";
+  const char* head[] = {loader,  "--library-path", library_path, "--preload",
+                        preload, "--argv0",        arguments[0], program};
   auto* command = static_cast<const char**>(alloca(sizeof(head) + argument_count * sizeof(char*)));
   const char** tail = std::copy(std::begin(head), std::end(head), command);
   std::copy_n(arguments + 1, argument_count, tail);  // With the final null.

@@ -1,5 +1,5 @@
-// Debian's MIOpen compiles kernels by popen("cd .../miopen-X; /fixed/path/clang ARGUMENTS"). This
-// preloaded library sends those commands, and no others, to the simulator's compiler.
+// Debian's MIOpen 6.4 compiles kernels by popen("cd .../miopen-X; /fixed/path/clang ARGUMENTS").
+// This preloaded library sends those commands, and no others, to the simulator's compiler.
 #include "popen.h"
 
 #include <dlfcn.h>

@@ -1,15 +1,10 @@
 """`tvm-miopen sim` as people call it, and its installation."""
 
-import dataclasses
-import os
-import subprocess
 import sys
 
 import pytest
 
 from support.processes import TVM_MIOPEN, last_json, run, run_python
-from tvm_miopen_fix.errors import SetupError
-from tvm_miopen_fix.sim import installation, packages
 
 DESCRIBE_DEVICE = """
 import ctypes, json
@@ -74,6 +69,7 @@ def test_the_users_miopen_variables_stay(tmp_path):
         (["--devices", "-1", "--", "true"], "from 0 to 16"),
         (["--arch", "gfx90a,gfx942", "--devices", "1", "--", "true"], "names 2 GPUs"),
         (["--fault", "fire", "--", "true"], "one of gemm, direct"),
+        (["--rocm", "5.7", "--", "true"], "serves ROCm 7.2 and 6.4, not '5.7'"),
         (["--memory", "lots", "--", "true"], "such as 512MiB"),
     ],
 )
@@ -81,22 +77,3 @@ def test_a_mistake_is_named(arguments, message):
     result = run([TVM_MIOPEN, "sim", *arguments], check=False)
     assert result.returncode == 1
     assert message in result.stderr
-
-
-def test_a_miopen_built_on_another_rocm_is_refused():
-    depends = "libamdhip64-7 (>= 7.1), libboost-filesystem1.90.0, librocblas5"
-    with pytest.raises(SetupError, match=r"moved to MIOpen 7\.1.*libamdhip64-6.*Update"):
-        packages.check_servable("7.1", depends)
-
-
-def test_a_function_that_the_stand_in_lacks_is_named(tmp_path):
-    real = installation.install()
-    assert installation.why_miopen_cannot_load(real) is None
-    lacking = dataclasses.replace(real, folder=tmp_path)
-    lacking.library_dir.mkdir()
-    for library in real.library_dir.iterdir():
-        if library.name != "librocblas.so.4":
-            (lacking.library_dir / library.name).symlink_to(library)
-    empty = ["g++", "-shared", "-x", "c++", os.devnull, "-o", tmp_path / "lib/librocblas.so.4"]
-    subprocess.run(empty, check=True)
-    assert "undefined symbol: rocblas_" in installation.why_miopen_cannot_load(lacking)

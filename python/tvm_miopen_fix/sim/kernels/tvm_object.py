@@ -21,8 +21,16 @@ def scalar_type(is_float: bool, bits: int) -> str:
 def link(objects: bytes, kernels: Mapping[Kernel, Sequence[str]], architecture: str) -> bytes:
     """`kernels` gives the C++ types of each kernel's parameters."""
     lines = [f"void {kernel.name}({', '.join(types)});" for kernel, types in kernels.items()]
+    symbols = objects.decode("latin-1")
+    # Work-items take turns, so every addition is atomic.
+    for kind, bits in sorted(set(re.findall(r"hipsim_atomic_add_([a-z]+)(\d+)", symbols))):
+        number = scalar_type(kind == "float", int(bits))
+        lines.append(
+            f"{number} hipsim_atomic_add_{kind}{bits}({number}* sum, {number} term) "
+            f"{{ const {number} old = *sum; *sum += term; return old; }}"
+        )
     # ROCm's device library has the C library's mathematics under other names.
-    for name, bits in sorted(set(re.findall(r"__ocml_(\w+)_f(\d\d)", objects.decode("latin-1")))):
+    for name, bits in sorted(set(re.findall(r"__ocml_(\w+)_f(\d\d)", symbols))):
         operands = "ab" if name in _BINARY_FUNCTIONS else "a"
         real = _FLOAT_TYPES[bits]
         lines.append(
