@@ -53,6 +53,8 @@ def _with_distinct_names(build: Callable[..., Any]) -> Callable[..., Any]:
             while node["name"] in names:
                 node["name"] += "_"
             weights[node["name"]] = value
-        return json.dumps(graph) if clashing else graph_json, library, weights
+        if clashing:
+            graph_json = json.dumps(graph, ensure_ascii=False)  # TVM cannot read \u escapes.
+        return graph_json, library, weights
 
     return run

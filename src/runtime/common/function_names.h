@@ -8,6 +8,9 @@ constexpr const char* kConvFunction = "tvm_miopen_fix.conv.forward";
 constexpr const char* kSoftmaxFunction = "tvm.contrib.miopen.softmax.forward";
 constexpr const char* kLogSoftmaxFunction = "tvm.contrib.miopen.log_softmax.forward";
 
+// Between the two libraries for TVM 0.25 and later, with (device, stream).
+constexpr const char* kRaiseIndexFaultFunction = "tvm_miopen_fix.raise_index_fault";
+
 }  // namespace tvm_miopen
 
 #endif  // TVM_MIOPEN_FUNCTION_NAMES_H_
