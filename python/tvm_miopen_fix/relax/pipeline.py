@@ -8,6 +8,7 @@ from tvm.relax.backend.rocm import pipeline as stock
 from .convolutions import offload_convolution
 from .folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .fusion import fuse_kernels
+from .layout.assignment import choose_layouts
 from .legalize import legalize_passes
 from .matmul import offload_matmul
 from .passes import named, rewriting, run_passes
@@ -17,8 +18,11 @@ from .softmax import offload_softmax
 from .split_layouts import merge_split_axes
 
 
-def miopen_passes() -> list[Any]:
-    """Folds what it can into the weights, and gives convolutions and softmaxes to MIOpen."""
+def miopen_passes(*for_target: Any) -> list[Any]:
+    """Folds what it can into the weights, and gives convolutions and softmaxes to MIOpen.
+
+    Passes that depend on the target run between the two.
+    """
     return [
         relax.transform.ConvertToDataflow(),  # TVM fuses only inside dataflow blocks.
         rewriting("AssumeSizesAgree", assume_sizes_agree),
@@ -27,6 +31,7 @@ def miopen_passes() -> list[Any]:
         relax.transform.CanonicalizeBindings(),
         rewriting("EvaluateConstants", evaluate_constant),
         rewriting("FoldScalingIntoWeights", fold_into_weights),
+        *for_target,
         rewriting("OffloadConvolutions", offload_convolution),
         rewriting("OffloadSoftmax", offload_softmax),
     ]
@@ -35,8 +40,9 @@ def miopen_passes() -> list[Any]:
 def passes(target: Any) -> list[Any]:
     """The whole pipeline, in order."""
     libraries = target.attrs.get("libs", ())
+    layouts = named("ChooseLayouts", lambda mod: choose_layouts(mod, target))
     return [
-        *(miopen_passes() if "miopen" in libraries else []),
+        *(miopen_passes(layouts) if "miopen" in libraries else []),
         *([rewriting("OffloadMatmul", offload_matmul)] if "rocblas" in libraries else []),
         *legalize_passes(target),
         relax.transform.AnnotateTIROpPattern(),
