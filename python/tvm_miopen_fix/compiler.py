@@ -25,9 +25,12 @@ from .rocm.architectures import normalise
 
 if TYPE_CHECKING:
     import onnx
+    import onnx_ir
 
     from .deploy.manifest import Manifest
     from .interface import Shapes
+
+    Source = Path | onnx.ModelProto | onnx_ir.Model
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ def compile_onnx(
     library: str | os.PathLike[str],
     arch: str | None = None,
     shapes: "Shapes | None" = None,
+    fp16: bool = False,
+    layout: str = "auto",
+    depthwise: str = "own",
     *,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> Compiled:
@@ -51,6 +57,11 @@ def compile_onnx(
         library: The file to write, ending in ".so". It is replaced whole or not at all.
         arch: An architecture such as "gfx1102". By default, that of the GPU present.
         shapes: Fixes the symbolic sizes of inputs, as in `{"x": (1, 3, 224, 224)}`.
+        fp16: Computes a float32 model in float16. Inputs, outputs and sums stay float32, and so
+            does a node whose weights do not fit, with a warning in the log.
+        layout: The layout that convolutions run in: "nchw", "nhwc", or "auto" for the one that is
+            faster on `arch`. Inputs and outputs keep the model's layout.
+        depthwise: Whose kernels run depthwise convolutions on Relax: "own" or "miopen".
         on_step: Is told of each step as it starts.
 
     Returns:
@@ -63,25 +74,28 @@ def compile_onnx(
     """
     library = Path(library)
     sizes = _checked_shapes(shapes or {})
-    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    Choices(layout, depthwise)
+    source = Path(model) if isinstance(model, str | os.PathLike) else model
     require_library_name(library)
-    require_writable(library, sparing=(path,))
+    require_writable(library, sparing=(source,) if isinstance(source, Path) else ())
     require_onnx()
     import onnx
 
-    from .frontend.reader import read_onnx
+    from .frontend.reader import read_model
 
-    source = read_onnx(path) if path else model
-    if not isinstance(source, onnx.ModelProto):
+    if not isinstance(source, Path | onnx.ModelProto):
         raise ValueError(
             f"The model is a {type(model).__name__}. Give a file's path or an onnx.ModelProto."
         )
+    # In a list, so that no variable here keeps the weights alive once they are imported.
+    read: list[Source] = [read_model(source) if isinstance(source, Path) else source]
     name = targets.present_architecture() if arch is None else normalise(arch)
     on_step("Starting TVM")
     installed_generation()
     if not stand_in.active() and not generates_amdgpu_code():
         raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
-    return build_library(source, library, targets.target(name), sizes, on_step)
+    target = targets.target(name, layout=layout, depthwise=depthwise)
+    return build_library(read.pop(), library, target, sizes, on_step, fp16=bool(fp16))
 
 
 def _checked_shapes(shapes: "Shapes") -> dict[str, tuple[int, ...]]:
@@ -99,11 +113,13 @@ def _checked_shapes(shapes: "Shapes") -> dict[str, tuple[int, ...]]:
 
 
 def build_library(
-    model: "onnx.ModelProto",
+    model: "Source",
     library: Path,
     target: Any = None,
     shapes: "Shapes | None" = None,
     on_step: Callable[[str], None] = lambda step: None,
+    *,
+    fp16: bool = False,
 ) -> Compiled:
     """Writes `library` for a TVM target: by default the GPU present; "llvm" for the CPU."""
     require_library_name(library)
@@ -113,10 +129,12 @@ def build_library(
 
     from .deploy.manifest import Manifest, write_source
     from .frontend.importer import describe_model, import_model
+    from .precision.conversion import convert_to_float16
 
     target = targets.target() if target is None else tvm.target.Target(target)
     on_step("Importing the model")
-    imported = import_model(model, shapes or {})
+    imported = import_model(model, shapes or {}, convert_to_float16 if fp16 else None)
+    del model
     on_step("Compiling kernels")
     with (
         explaining_tvm_errors(f"TVM cannot compile {describe_model(imported.inputs)}"),
@@ -133,6 +151,7 @@ def build_library(
         convolutions=sum(d.offloaded and d.is_convolution for d in decisions),
         inputs=imported.inputs,
         outputs=imported.outputs,
+        fp16=fp16,
         layout=choices.layout,
         depthwise=choices.depthwise,
     )
@@ -144,11 +163,12 @@ def build_library(
     return Compiled(manifest, decisions)
 
 
-def build_like(manifest: "Manifest", model: "onnx.ModelProto", library: Path) -> None:
+def build_like(manifest: "Manifest", model: "Source", library: Path) -> None:
     """Compiles `model` for the device, and with the options and shapes, of another library."""
-    target = targets.target(manifest.architecture) if manifest.architecture else "llvm"
+    choices = {"layout": manifest.layout, "depthwise": manifest.depthwise}
+    target = targets.target(manifest.architecture, **choices) if manifest.architecture else "llvm"
     fixed = {s.name: tuple(map(int, s.shape or ())) for s in manifest.inputs if s.is_static}
-    build_library(model, library, target, fixed)
+    build_library(model, library, target, fixed, fp16=manifest.fp16)
 
 
 def _build(module: Any, target: Any) -> Any:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from ..choices import DEPTHWISE_KERNELS, LAYOUTS
 from ..compiler import compile_onnx
 from ..report import Decision
 from ..rocm import stand_in
@@ -25,6 +26,23 @@ def add_parser(commands: Any) -> None:
     )
     parser.add_argument("-o", "--output", type=options.path, required=True, metavar="MODEL.so")
     options.add_shape(parser, "fix an input's shape, as in x=1,3,224,224; once for each input")
+    parser.add_argument(
+        "--fp16", action="store_true", help="compute in float16; inputs and outputs stay float32"
+    )
+    parser.add_argument(
+        "--layout",
+        type=str.lower,
+        choices=LAYOUTS,
+        default="auto",
+        help="the layout that convolutions run in (default: auto, the faster one on the GPU)",
+    )
+    parser.add_argument(
+        "--depthwise",
+        type=str.lower,
+        choices=DEPTHWISE_KERNELS,
+        default="own",
+        help="whose kernels run depthwise convolutions on Relax (default: own)",
+    )
     parser.set_defaults(handler=_compile)
 
 
@@ -43,6 +61,9 @@ def _compile(arguments: argparse.Namespace) -> int:
             arguments.output,
             arguments.arch[0] if arguments.arch else None,
             options.single_shapes(arguments.shape),
+            arguments.fp16,
+            arguments.layout,
+            arguments.depthwise,
             on_step=activity.show,
         )
 
@@ -67,14 +88,16 @@ def _print_report(decisions: Sequence[Decision]) -> None:
         print_table(
             ("Count", "Operator", "Runs on", "Workload"),
             [
-                (count, d.operator, "MIOpen" if d.offloaded else "TVM", d.description)
+                (count, d.operator, d.place, d.description)
                 for d, count in Counter(decisions).items()
             ],
             numbers=1,
         )
         print()
-    for decision in dict.fromkeys(d for d in decisions if not d.offloaded):
+    for decision in dict.fromkeys(d for d in decisions if d.reason):
         print(f"Left to TVM: {decision.operator} {decision.description}: {decision.reason}.")
     convolutions = [d for d in decisions if d.is_convolution]
     offloaded = sum(decision.offloaded for decision in convolutions)
     print(f"MIOpen runs {offloaded} of {counted(len(convolutions), 'convolution')}.")
+    if own := sum(decision.own_kernel for decision in convolutions):
+        print(f"Our own kernels run {counted(own, 'depthwise convolution')}.")

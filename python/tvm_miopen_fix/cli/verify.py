@@ -67,16 +67,14 @@ def _tolerance(text: str) -> float:
 def _verify(arguments: argparse.Namespace) -> int:
     if not all(map(importlib.util.find_spec, ("onnx", "onnx_ir", "onnxruntime"))):
         raise SetupError("`verify` needs ONNX Runtime: pip install 'tvm-miopen-fix[verify]'")
-    import onnx_ir as ir
-
     from ..deploy.manifest import read_manifest
-    from ..frontend.reader import read_onnx
+    from ..frontend.reader import read_model
     from ..verify.comparison import TOLERANCES, compare_all
     from ..verify.reference import coarsest_type, expected_outputs
     from .execution import following_convolutions, open_model
     from .terminal import Activity
 
-    model = ir.from_proto(read_onnx(arguments.model))
+    model = read_model(arguments.model)
     manifest = read_manifest(arguments.library)
     _require_same_interface(model.graph, manifest, arguments)
     inputs = _inputs(manifest, arguments)
@@ -171,16 +169,15 @@ def _print_caveats(model: "ir.Model", expected: "Mapping[str, Array]") -> None:
 def _find_node(
     model: "ir.Model", library: "LoadedModel", inputs: "Mapping[str, Array]", tolerance: float
 ) -> None:
-    import onnx_ir as ir
-
     from ..compiler import build_like
     from ..deploy.runner import LoadedModel
+    from ..frontend.graph import label
     from ..verify.bisection import first_differing_node
     from .terminal import Activity
 
-    def run(part: ir.Model) -> "dict[str, Array]":
+    def run(part: "ir.Model") -> "dict[str, Array]":
         with tempfile.TemporaryDirectory() as folder:
-            build_like(library.manifest, ir.to_proto(part), Path(folder) / "part.so")
+            build_like(library.manifest, part, Path(folder) / "part.so")
             return LoadedModel(Path(folder) / "part.so", library.machine)(inputs)
 
     with Activity() as activity:
@@ -193,6 +190,5 @@ def _find_node(
             "other weights, or by another version. Compile it again."
         )
         return
-    node, comparison = culprit.node, culprit.comparison
-    print(f"The first node that differs is {node.op_type} {node.name or node.outputs[0].name!r}.")
-    _print_table([comparison])
+    print(f"The first node that differs is {label(culprit.node)}.")
+    _print_table([culprit.comparison])
