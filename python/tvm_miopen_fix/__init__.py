@@ -5,6 +5,7 @@ from .compiler import compile_onnx
 from .control import configure, load_plans, save_plans, stats, warm_up
 from .relax import partition_for_miopen
 from .report import offload_report
+from .rocm.libraries import share_import_path
 from .targets import target
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
 __getattr__ = former_names.submodule
 
 former_names.install()
+share_import_path()
 relay.install()
