@@ -1,4 +1,4 @@
-"""`tvm-miopen doctor`: what is installed, what is wrong, and how to mend it."""
+"""`tvm-miopen doctor`: what is installed, what is wrong, and how to fix it."""
 
 import argparse
 import os
@@ -11,18 +11,18 @@ if TYPE_CHECKING:
 
 _TOPIC_WIDTH = 24
 _PROBE_SECONDS = 120
-_SELF_TEST_SECONDS = 3600  # A cold MIOpen compiles and tunes each form.
+_SELF_TEST_SECONDS = 3600  # A cold MIOpen compiles and tunes each variant.
 
 
 def add_parser(commands: Any) -> None:
-    summary = "check the set-up, and give a cure for each problem"
+    summary = "check the set-up, and give a fix for each problem"
     parser: argparse.ArgumentParser = commands.add_parser(
         "doctor", help=summary, description=summary
     )
     parser.add_argument(
         "--self-test",
         action="store_true",
-        help="also run each form of convolution, and an export and reload, on the GPU",
+        help="also run convolutions, reductions, and an export and reload, on the GPU",
     )
     parser.set_defaults(handler=_doctor)
 
@@ -33,7 +33,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
     problems = _print(_examine())
     if arguments.self_test and problems:
-        print("\nThe self-test was not run: mend the problems above first.")
+        print("\nThe self-test was not run: fix the problems above first.")
     elif arguments.self_test:
         print("\nSelf-test (a first search can take minutes)", flush=True)
         problems = _print(from_child("self_test", "Self-test", REPORT_IT, _SELF_TEST_SECONDS))
@@ -48,11 +48,13 @@ def _examine() -> Iterator["Finding"]:
 
     yield from host.check_package()
     yield from from_child("tvm_install", "TVM", "Reinstall or rebuild TVM.", _PROBE_SECONDS)
+    fix = "Look at `dmesg`, and check that `rocminfo` works."
+    rocm = list(from_child("rocm", "ROCm", fix, _PROBE_SECONDS))
     if not stand_in.active():
-        yield from host.check_driver()
+        gpu_answers = any(f.topic.startswith("GPU ") and f.status == "ok" for f in rocm)
+        yield from host.check_driver(gpu_answers=gpu_answers)
     yield from host.check_override()
-    cure = "Look at `dmesg`, and check that `rocminfo` works."
-    yield from from_child("rocm", "ROCm", cure, _PROBE_SECONDS)
+    yield from rocm
     yield from host.check_variables()
     yield from host.check_folders()
     try:
@@ -68,7 +70,7 @@ def _print(findings: Iterable["Finding"]) -> int:
     for finding in findings:
         problems += finding.status == "FAIL"
         head = f"{finding.status:<4}  {finding.topic:<{_TOPIC_WIDTH}}  "
-        lines = finding.detail.splitlines() + ([f"-> {finding.cure}"] if finding.cure else [])
+        lines = finding.detail.splitlines() + ([f"-> {finding.fix}"] if finding.fix else [])
         text = head + f"\n{' ' * len(head)}".join(lines)
         # The report is for pasting in public, so it leaves out the user's name.
         print(re.sub(rf"(?<=[ =]){re.escape(home)}/", "~/", text) if home else text, flush=True)

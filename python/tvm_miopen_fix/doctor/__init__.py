@@ -1,1 +1,1 @@
-"""What `tvm-miopen doctor` looks at. Each check yields findings, and each problem has a cure."""
+"""What `tvm-miopen doctor` looks at. Each check yields findings, and each problem has a fix."""

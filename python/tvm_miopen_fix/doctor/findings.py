@@ -20,7 +20,12 @@ class Finding:
     status: Literal["ok", "note", "FAIL"]  # A note limits something, but models still run.
     topic: str
     detail: str
-    cure: str = ""
+    fix: str = ""
+
+    @property
+    def cure(self) -> str:
+        """The name that `fix` was released under."""
+        return self.fix
 
 
 def send_to_parent(findings: Iterable[Finding]) -> None:
@@ -28,7 +33,7 @@ def send_to_parent(findings: Iterable[Finding]) -> None:
         print(f"\n{_MARK}{json.dumps(asdict(finding))}", flush=True)
 
 
-def from_child(module: str, topic: str, cure: str, seconds: int) -> Iterator[Finding]:
+def from_child(module: str, topic: str, fix: str, seconds: int) -> Iterator[Finding]:
     """Runs a module of this package. A crash or a hang in a driver is then one more finding."""
     command = [sys.executable, "-m", f"{__package__}.{module}"]
     with (
@@ -52,7 +57,7 @@ def from_child(module: str, topic: str, cure: str, seconds: int) -> Iterator[Fin
             errors.seek(0)
             how = f"gave no answer in {seconds} s" if timed_out else _how_it_ended(status)
             detail = "\n".join([f"The check {how}.", *errors.read().splitlines()[-5:]])
-            yield Finding("FAIL", topic, detail, cure)
+            yield Finding("FAIL", topic, detail, fix)
 
 
 def _how_it_ended(status: int) -> str:

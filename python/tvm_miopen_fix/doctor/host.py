@@ -24,23 +24,32 @@ def check_package() -> Iterator[Finding]:
         yield Finding("note", "Simulator", "This report is about the simulator, not about a GPU.")
 
 
-def check_driver(devices: Path = Path("/dev")) -> Iterator[Finding]:
+def check_driver(devices: Path = Path("/dev"), gpu_answers: bool = False) -> Iterator[Finding]:
+    """The device nodes matter only as the reason why HIP sees no GPU."""
+    for finding in _check_device_nodes(devices):
+        if gpu_answers and finding.status == "FAIL":
+            yield Finding("note", finding.topic, f"{finding.detail}, but HIP sees a GPU")
+        else:
+            yield finding
+
+
+def _check_device_nodes(devices: Path) -> Iterator[Finding]:
     kfd = devices / "kfd"
     if not kfd.exists():
         if (devices / "dxg").exists():
             yield Finding("ok", str(kfd), "not needed: WSL reaches the GPU through /dev/dxg")
             return
-        cure = (
+        fix = (
             "Load the amdgpu driver (`sudo modprobe amdgpu`). "
             "Start a container with `--device /dev/kfd --device /dev/dri`."
         )
-        yield Finding("FAIL", str(kfd), "missing", cure)
+        yield Finding("FAIL", str(kfd), "missing", fix)
         return
     yield _access(kfd)
     render_nodes = [_access(node) for node in sorted(devices.glob("dri/renderD*"))]
-    cure = "Start a container with `--device /dev/dri` too."
+    fix = "Start a container with `--device /dev/dri` too."
     usable = [finding for finding in render_nodes if finding.status == "ok"]
-    yield (usable or render_nodes or [Finding("FAIL", "/dev/dri", "no render node", cure)])[0]
+    yield (usable or render_nodes or [Finding("FAIL", "/dev/dri", "no render node", fix)])[0]
 
 
 def _access(node: Path) -> Finding:
@@ -48,10 +57,10 @@ def _access(node: Path) -> Finding:
         return Finding("ok", str(node), "readable and writable")
     number = node.stat().st_gid
     try:
-        cure = f"Run `sudo usermod -aG {grp.getgrgid(number).gr_name} $USER` and log in again."
+        fix = f"Run `sudo usermod -aG {grp.getgrgid(number).gr_name} $USER` and log in again."
     except KeyError:  # The host's group, seen from a container.
-        cure = f"Start the container with `--group-add {number}`."
-    return Finding("FAIL", str(node), "no permission", cure)
+        fix = f"Start the container with `--group-add {number}`."
+    return Finding("FAIL", str(node), "no permission", fix)
 
 
 def check_override(topology: Path = Path("/sys/class/kfd/kfd/topology")) -> Iterator[Finding]:
@@ -61,8 +70,8 @@ def check_override(topology: Path = Path("/sys/class/kfd/kfd/topology")) -> Iter
         return
     version = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", value.strip())
     if version is None:
-        cure = "Give three numbers, as in 11.0.0 for gfx1100, or unset it."
-        yield Finding("FAIL", _OVERRIDE, f"{value!r} is not a version", cure)
+        fix = "Give three numbers, as in 11.0.0 for gfx1100, or unset it."
+        yield Finding("FAIL", _OVERRIDE, f"{value!r} is not a version", fix)
         return
     major, minor, stepping = map(int, version.groups())
     arch = f"gfx{major}{minor:x}{stepping:x}"
@@ -115,7 +124,7 @@ def check_compile_tools() -> Iterator[Finding]:
     setup = "Run `tvm-miopen setup`, or set ROCM_PATH."
     compiler = os.environ.get("CXX") or os.environ.get("CC")
     names = [compiler] if compiler else ["g++", "gcc", "clang++", "clang", "c++", "cc"]
-    for topic, found, cure in (
+    for topic, found, fix in (
         ("GPU linker", compile_tools.find_linker(), setup),
         ("Device bitcode", compile_tools.find_bitcode(), setup),
         ("C++ compiler", next(filter(None, map(shutil.which, names)), None), "Install g++."),
@@ -123,4 +132,4 @@ def check_compile_tools() -> Iterator[Finding]:
         if found:
             yield Finding("ok", topic, str(found))
         else:
-            yield Finding("note", topic, "not found; only compiling needs it", cure)
+            yield Finding("note", topic, "not found; only compiling needs it", fix)

@@ -23,8 +23,8 @@ def check() -> Iterator[Finding]:
         try:
             library = _open(stem, versions)
         except OSError as error:
-            cure = _INSTALL.format(topic) + (f" {_WITHOUT_GPU}" if topic == "HIP" else "")
-            yield Finding("FAIL", topic, str(error), cure)
+            fix = _INSTALL.format(topic) + (f" {_WITHOUT_GPU}" if topic == "HIP" else "")
+            yield Finding("FAIL", topic, str(error), fix)
         else:
             yield from describe(library, _loaded_from(stem))
 
@@ -65,9 +65,9 @@ def _describe_devices(hip: ctypes.CDLL) -> Iterator[Finding]:
     if status != 0 or count.value == 0:
         hip.hipGetErrorName.restype = ctypes.c_char_p
         hiding = " and ".join(name for name in os.environ if name.endswith("_VISIBLE_DEVICES"))
-        cure = f"Check {hiding}, which may hide it." if hiding else "Mend /dev/kfd, above."
+        fix = f"Check {hiding}, which may hide it." if hiding else "Fix /dev/kfd, above."
         detail = f"HIP finds none ({hip.hipGetErrorName(status).decode()})"
-        yield Finding("FAIL", "GPU", detail, f"{cure} {_WITHOUT_GPU}")
+        yield Finding("FAIL", "GPU", detail, f"{fix} {_WITHOUT_GPU}")
         return
     for index in range(count.value):
         properties = device_properties(hip, index)
@@ -79,8 +79,8 @@ def _describe_devices(hip: ctypes.CDLL) -> Iterator[Finding]:
         )
         arch = re.search(r"gfx[\w:+-]+", properties.rest)
         if status != 0 or arch is None:
-            cure = "Look at `dmesg`, or hide this GPU with ROCR_VISIBLE_DEVICES."
-            yield Finding("FAIL", f"GPU {index}", f"does not answer (HIP error {status})", cure)
+            fix = "Look at `dmesg`, or hide this GPU with ROCR_VISIBLE_DEVICES."
+            yield Finding("FAIL", f"GPU {index}", f"does not answer (HIP error {status})", fix)
             continue
         memory = f"{free.value / 2**30:.1f} of {total.value / 2**30:.1f} GiB free"
         yield Finding("ok", f"GPU {index}", f"{arch[0]}, {properties.name}, {memory}")

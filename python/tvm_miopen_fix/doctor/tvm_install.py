@@ -45,8 +45,8 @@ def check() -> Iterator[Finding]:
     if _has(tvm, "device_api.rocm"):
         yield Finding("ok", "ROCm runtime", "registered with TVM")
     else:
-        cure = "Build TVM with USE_ROCM=ON and USE_ROCBLAS=ON." if relay else _REINSTALL
-        yield Finding("FAIL", "ROCm runtime", "TVM has none", cure)
+        fix = "Build TVM with USE_ROCM=ON and USE_ROCBLAS=ON." if relay else _REINSTALL
+        yield Finding("FAIL", "ROCm runtime", "TVM has none", fix)
 
     if generates_amdgpu_code():
         yield Finding("ok", "Code generator", "TVM's LLVM has AMDGPU")
@@ -68,13 +68,13 @@ def _check_settings(tvm: Any) -> Finding:
 
 
 def _check_onnx(relay: bool) -> Finding:
-    cure = INSTALL_ONNX_FOR_RELAY if relay else INSTALL_ONNX
+    fix = INSTALL_ONNX_FOR_RELAY if relay else INSTALL_ONNX
     try:
         version = metadata.version("onnx")
     except metadata.PackageNotFoundError:
-        return Finding("note", "ONNX", "not installed; `compile` and the self-test need it", cure)
+        return Finding("note", "ONNX", "not installed; `compile` and the self-test need it", fix)
     if relay and importlib.util.find_spec("onnx.mapping") is None:
-        return Finding("note", "ONNX", f"{version} is too new for Relay's importer", cure)
+        return Finding("note", "ONNX", f"{version} is too new for Relay's importer", fix)
     return Finding("ok", "ONNX", version)
 
 

@@ -13,7 +13,7 @@ from tvm_miopen_fix.doctor.self_test import compare
 
 
 def line(report, topic):
-    """The finding's status, and its text with the cure."""
+    """The finding's status, and its text with the fix."""
     found = re.search(rf"^(\S+) +{re.escape(topic)}  +(.*(?:\n +.*)*)", report, re.MULTILINE)
     assert found, report
     return found[1], found[2]
@@ -70,9 +70,10 @@ def test_an_invalid_setting_is_a_problem():
 
 def test_device_nodes(tmp_path, monkeypatch):
     def statuses():
-        return [(finding.status, finding.cure) for finding in host.check_driver(tmp_path)]
+        return [(finding.status, finding.fix) for finding in host.check_driver(tmp_path)]
 
     assert "--device /dev/kfd" in statuses()[0][1]
+    assert [finding.status for finding in host.check_driver(tmp_path, gpu_answers=True)] == ["note"]
     (tmp_path / "kfd").touch()
     assert [status for status, _ in statuses()] == ["ok", "FAIL"]
     (tmp_path / "dri").mkdir()
@@ -105,7 +106,8 @@ def test_the_self_test_fails_on_a_gpu_that_computes_nothing():
     self_test = result.stdout.partition("Self-test")[2]
     assert "\nok" not in self_test
     assert "wrong result" in line(self_test, "3x3")[1]
-    assert "wrong result" in line(self_test, "export and reload")[1]
+    for topic in ("grouped float16", "export and reload", "sum", "float16 instance norm"):
+        assert "wrong result" in line(self_test, topic)[1]
 
 
 @pytest.mark.parametrize("wrong", [4.01, np.nan])

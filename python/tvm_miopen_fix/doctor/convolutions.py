@@ -9,7 +9,7 @@ from ..interface import Array
 
 
 @dataclass(frozen=True)
-class Form:
+class Variant:
     """Shapes are channels-first, and every spatial axis is treated alike."""
 
     name: str
@@ -71,18 +71,22 @@ class Form:
         return (slice(None), slice(None), *spatial)
 
 
-FORMS = (
-    Form("3x3"),
-    Form("1x1", weights=(16, 8, 1, 1), padding=0),
-    Form("7x7, stride 2", data=(1, 3, 16, 16), weights=(8, 3, 7, 7), stride=2, padding=3),
-    Form("dilated", dilation=2),
-    Form("grouped", weights=(8, 4, 3, 3), groups=2),
-    Form("depthwise", weights=(16, 1, 3, 3), groups=8),
-    Form("1-D", data=(2, 8, 17), weights=(8, 8, 5)),
-    Form("3-D", data=(1, 4, 5, 6, 7), weights=(8, 4, 3, 3, 3)),
-    Form("transposed", weights=(8, 4, 3, 3), stride=2, output_padding=1, groups=2, transposed=True),
-    Form("channels-last", channels_last=True),
-    Form("float16", dtype="float16"),
-    Form("bfloat16", dtype="bfloat16"),
-    Form("int8", dtype="int8"),
+VARIANTS = (
+    Variant("3x3"),
+    Variant("1x1", weights=(16, 8, 1, 1), padding=0),
+    Variant("7x7, stride 2", data=(1, 3, 16, 16), weights=(8, 3, 7, 7), stride=2, padding=3),
+    Variant("dilated", dilation=2),
+    Variant("grouped", weights=(8, 4, 3, 3), groups=2),
+    Variant("depthwise", weights=(16, 1, 3, 3), groups=8),
+    Variant("1-D", data=(2, 8, 17), weights=(8, 8, 5)),
+    Variant("3-D", data=(1, 4, 5, 6, 7), weights=(8, 4, 3, 3, 3)),
+    Variant(
+        "transposed", weights=(8, 4, 3, 3), stride=2, output_padding=1, groups=2, transposed=True
+    ),
+    Variant("channels-last", channels_last=True),
+    Variant("float16", dtype="float16"),
+    # Some releases' Winograd solver is wrong for this on gfx12.
+    Variant("grouped float16", (1, 32, 6, 6), (32, 16, 3, 3), groups=2, dtype="float16"),
+    Variant("bfloat16", dtype="bfloat16"),
+    Variant("int8", dtype="int8"),
 )
