@@ -14,7 +14,9 @@ from ..rocm import compile_tools, stand_in
 from .findings import Finding
 
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
-_VARIABLES = re.compile(r"(TVM_MIOPEN_(?!SIM_)|MIOPEN_|ROCM_PATH$|\w+_VISIBLE_DEVICES$)")
+_VARIABLES = re.compile(
+    r"(TVM_MIOPEN_(?!SIM_|IMPORT_PATH)|MIOPEN_|ROCM_|ROCBLAS_|\w+_VISIBLE_DEVICES$)"
+)
 
 
 def check_package() -> Iterator[Finding]:

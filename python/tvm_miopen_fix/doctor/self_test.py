@@ -13,7 +13,7 @@ import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
 from ..compiler import compile_onnx
-from ..control import stats
+from ..control import native, stats
 from ..convolution import CONV_FUNCTION
 from ..deploy.array_files import write_outputs
 from ..deploy.executor import installed_runtime
@@ -52,6 +52,8 @@ def check() -> Iterator[Finding]:
     for index in range(1, 64):
         if not tvm.rocm(index).exist:
             break
+        if native().rocm.missing_rocblas_kernels(index):  # The report has a note on it.
+            continue
         yield _attempt(
             f"3x3 on GPU {index}", functools.partial(_convolve, VARIANTS[0], tvm.rocm(index))
         )

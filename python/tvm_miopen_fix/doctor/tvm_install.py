@@ -7,8 +7,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from .. import tvm_llvm
+from ..control import native
 from ..convolution import CONV_FUNCTION
-from ..errors import summarise
+from ..errors import SetupError, summarise
 from ..generation import (
     INSTALL_AMDGPU,
     INSTALL_ONNX,
@@ -18,9 +20,12 @@ from ..generation import (
     generates_amdgpu_code,
     installed_generation,
 )
-from .findings import Finding, send_to_parent
+from ..rocm import compile_tools
+from ..rocm.libraries import open_hip
+from .findings import Finding, from_child, send_to_parent
 
 _REINSTALL = "Use TVM 0.14 to 0.19 or 0.25 to 0.27, and reinstall tvm-miopen-fix beside it."
+_START_SECONDS = 60
 
 
 def check() -> Iterator[Finding]:
@@ -49,10 +54,12 @@ def check() -> Iterator[Finding]:
         yield Finding("FAIL", "ROCm runtime", "TVM has none", fix)
 
     if generates_amdgpu_code():
-        yield Finding("ok", "Code generator", "TVM's LLVM has AMDGPU")
+        yield Finding("ok", "Code generator", f"LLVM {tvm_llvm.major_version()}, with AMDGPU")
+        yield from _check_bitcode()
     else:
         yield Finding("note", "Code generator", NO_AMDGPU, INSTALL_AMDGPU)
     yield _check_onnx(relay)
+    yield from _check_llvm_symbols()
 
 
 def _has(tvm: Any, function: str) -> bool:
@@ -65,6 +72,25 @@ def _check_settings(tvm: Any) -> Finding:
     except Exception as error:
         return Finding("FAIL", "MIOpen back end", summarise(error), "Correct or unset it.")
     return Finding("ok", "MIOpen back end", "registered with TVM")
+
+
+def _check_bitcode() -> Iterator[Finding]:
+    try:
+        if compile_tools.find_bitcode():
+            compile_tools.require_bitcode(tvm_llvm.major_version())
+    except SetupError as error:
+        yield Finding("note", "Bitcode version", str(error))
+
+
+def _check_llvm_symbols() -> Iterator[Finding]:
+    try:
+        hazard = native().rocm.clashing_llvm(open_hip().file)
+    except SetupError:  # Another check reports it.
+        return
+    if hazard:
+        crashed = list(from_child("hip_beside_tvm", "LLVM symbols", hazard.fix, _START_SECONDS))
+        detail = "\n".join([hazard.problem, *(finding.detail for finding in crashed)])
+        yield Finding("FAIL" if crashed else "note", "LLVM symbols", detail, hazard.fix)
 
 
 def _check_onnx(relay: bool) -> Finding:

@@ -1,50 +1,77 @@
 """AMD GPU architectures: their names, their wavefronts, and the one in this machine."""
 
-import contextlib
 import ctypes
-import os
+import functools
+import logging
 import re
 from collections.abc import Container
-from pathlib import Path
 
-from .libraries import HIP_STEM, HIP_VERSIONS, device_properties, file_names, search_folders
+from ..errors import SetupError
+from .libraries import device_properties, open_hip
 
+_log = logging.getLogger(__name__)
 # The major version, then one hexadecimal digit each for the minor version and the stepping.
-_NAME = re.compile(r"gfx(?:[6-9]|1\d)[0-9a-f]{2}")
+_GPU = re.compile(r"gfx([6-9]|1\d)([0-9a-f])([0-9a-f])")
+# One code object for a whole family, such as gfx11-generic or gfx10-3-generic.
+_GENERIC = re.compile(r"gfx(9|1\d)(?:-(\d))?-generic")
 _FIRST_RDNA_MAJOR = 10
 
 
 def normalise(arch: str) -> str:
     """The bare name, also from what `rocminfo` prints, such as `gfx90a:sramecc+:xnack-`."""
     name = arch.strip().lower().removeprefix("amdgcn-amd-amdhsa--").partition(":")[0]
-    if not _NAME.fullmatch(name):
+    if not (_GPU.fullmatch(name) or _GENERIC.fullmatch(name)):
         raise ValueError(
-            f"{arch!r} is not an AMD GPU architecture. Give a name such as gfx90a, gfx942, "
-            "gfx1030 or gfx1102; `tvm-miopen doctor` prints that of your GPU."
+            f"{arch!r} is not an AMD GPU architecture. Give one name such as gfx90a, gfx942, "
+            "gfx1102 or gfx11-generic; `tvm-miopen doctor` prints that of your GPU."
         )
     return name
 
 
+def is_generic(arch: str) -> bool:
+    """Whether it names a family of GPUs."""
+    return _GENERIC.fullmatch(normalise(arch)) is not None
+
+
+def isa_version(arch: str) -> int:
+    """The number by which ROCm's device library knows it: 9010 for gfx90a, 11002 for gfx1102."""
+    name = normalise(arch)
+    numbers = _GPU.fullmatch(name) or _GENERIC.fullmatch(name)
+    assert numbers is not None
+    major, minor, stepping = (*numbers.groups("0"), "0")[:3]
+    return int(major) * 1000 + int(minor, 16) * 100 + int(stepping, 16)
+
+
 def wavefront_size(arch: str, features: Container[str] = ()) -> int:
     """The lanes in a wavefront: 64 on GCN and CDNA, 32 on RDNA unless LLVM's `features` ask."""
-    major = int(normalise(arch)[len("gfx") : -2])
+    major = isa_version(arch) // 1000
     return 32 if major >= _FIRST_RDNA_MAJOR and "+wavefrontsize64" not in features else 64
 
 
 def device_architecture() -> str | None:
     """The architecture of the first GPU, or None without HIP or without a GPU."""
-    hip = _open_hip()
-    if hip is None:
+    try:
+        hip = open_hip().functions
+    except SetupError as error:
+        _log.info("%s", error)
         return None
-    properties = device_properties(hip, 0)
-    found = _NAME.search(properties.rest) if properties.status == 0 else None
-    return found[0] if found else None
+    count = ctypes.c_int()
+    if hip.hipGetDeviceCount(ctypes.byref(count)) != 0:
+        return None
+    devices = (device_properties(hip, index) for index in range(count.value))
+    present = tuple(device.architecture.partition(":")[0] for device in devices)
+    if not present or not _GPU.fullmatch(present[0]):
+        return None
+    _say_which_was_chosen(present)
+    return present[0]
 
 
-def _open_hip() -> ctypes.CDLL | None:
-    """Like the runtime, prefers one that is loaded already."""
-    for folder, mode in [(Path(), os.RTLD_NOLOAD), *((folder, 0) for folder in search_folders())]:
-        for name in file_names(HIP_STEM, HIP_VERSIONS):
-            with contextlib.suppress(OSError):
-                return ctypes.CDLL(str(folder / name), mode)
-    return None
+@functools.cache
+def _say_which_was_chosen(present: tuple[str, ...]) -> None:
+    if len(set(present)) > 1:
+        _log.warning(
+            "This machine has several kinds of GPU (%s). The first, %s, was chosen. For another, "
+            "name its architecture, or set HIP_VISIBLE_DEVICES.",
+            ", ".join(f"rocm:{index} is a {arch}" for index, arch in enumerate(present)),
+            present[0],
+        )

@@ -11,7 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import SetupError
+from ..full_disk import DiskFullError, naming_full_disk
 from ..paths import cache_dir
+from .architectures import is_generic
+from .bitcode import why_unreadable
+from .libraries import search_prefixes
 
 _log = logging.getLogger(__name__)
 # The first lld that links each version of the code object format.
@@ -22,7 +26,6 @@ _LINKER_PACKAGE = "lld >=19"
 # Newer releases are written by an LLVM that may be newer than TVM's, which could not read them.
 _BITCODE_PACKAGE = "rocm-device-libs >=5.7,<7"
 
-_STANDARD_PREFIXES = ("/opt/rocm", "/usr")
 _LINKER_FOLDERS = ("llvm/bin", "lib/llvm/bin", "bin")
 _BITCODE_PATTERNS = (
     "amdgcn/bitcode",  # ROCm
@@ -35,12 +38,24 @@ _BITCODE_PATTERNS = (
 )
 
 
-def code_object_version() -> int:
-    """Version 5 unless told otherwise: version 6, LLVM's default, needs ROCm 6.3 to load."""
-    chosen = os.environ.get("TVM_MIOPEN_CODE_OBJECT_VERSION", "").strip().lower() or "5"
+def code_object_version(arch: str | None = None) -> int:
+    """The oldest that `arch` allows unless told otherwise: version 6 needs ROCm 6.3 to load."""
+    oldest = 6 if arch is not None and is_generic(arch) else 5
+    chosen = os.environ.get("TVM_MIOPEN_CODE_OBJECT_VERSION", "").strip().lower() or str(oldest)
     if chosen.removeprefix("v") not in map(str, OLDEST_LINKER):
         raise ValueError(f"TVM_MIOPEN_CODE_OBJECT_VERSION is {chosen!r}; it must be 5 or 6.")
-    return int(chosen.removeprefix("v"))
+    version = int(chosen.removeprefix("v"))
+    if version < oldest:
+        raise ValueError(
+            f"{arch} needs version {oldest} of the code object format, but "
+            f"TVM_MIOPEN_CODE_OBJECT_VERSION is {version}. Unset it, or compile for one GPU."
+        )
+    return version
+
+
+def version_of(code_object: bytes) -> int:
+    """The version of the format, from the ELF header's field for the ABI."""
+    return 6 if code_object[8] >= 4 else 5
 
 
 def tools_dir() -> Path:
@@ -48,27 +63,42 @@ def tools_dir() -> Path:
     return cache_dir() / "compile-tools"
 
 
-def find_linker() -> Path | None:
-    oldest = OLDEST_LINKER[code_object_version()]
+def find_linker(version: int | None = None) -> Path | None:
+    """One that can link this version of the code object format."""
+    oldest = OLDEST_LINKER[version or code_object_version()]
     return next((path for path in _linkers() if _linker_version(path) >= oldest), None)
 
 
 def find_bitcode() -> Path | None:
     """The device library of mathematical functions, ocml.bc."""
-    for prefix in _prefixes():
-        for pattern in _BITCODE_PATTERNS:
-            for path in sorted(prefix.glob(f"{pattern}/ocml.bc")):
-                return path
-    return None
+    return next(_bitcode_files(), None)
 
 
-def require_linker() -> Path:
-    oldest = OLDEST_LINKER[code_object_version()]
-    return _required(find_linker(), f"the linker ld.lld, version {oldest} or newer")
+def require_linker(version: int | None = None) -> Path:
+    oldest = OLDEST_LINKER[version or code_object_version()]
+    path = find_linker(version)
+    if path is None:
+        raise _missing(f"the linker ld.lld, version {oldest} or newer")
+    _log.info("Using %s", path)
+    return path
 
 
-def require_bitcode() -> Path:
-    return _required(find_bitcode(), "ROCm's device bitcode, ocml.bc")
+def require_bitcode(llvm_version: int | None = None) -> Path:
+    """Given the major version of TVM's LLVM, it passes over the files that this cannot read."""
+    reasons = []
+    for path in _bitcode_files():
+        reason = why_unreadable(path, llvm_version) if llvm_version else None
+        if reason is None:
+            _log.info("Using %s", path)
+            return path
+        _log.info("Passing over device bitcode: %s", reason)
+        reasons.append(reason)
+    if reasons:
+        raise SetupError(
+            f"TVM cannot read ROCm's device bitcode: {'; '.join(reasons)}. Run `tvm-miopen setup "
+            "--force` to download that of ROCm 6, or use a TVM with a newer LLVM."
+        )
+    raise _missing("ROCm's device bitcode, ocml.bc")
 
 
 def download() -> None:
@@ -83,7 +113,10 @@ def download() -> None:
     ):
         staging = Path(folder)
         try:
-            asyncio.run(_install_packages(staging / "tools", staging / "packages"))
+            with naming_full_disk(destination):
+                asyncio.run(_install_packages(staging / "tools", staging / "packages"))
+        except DiskFullError:
+            raise
         except Exception as error:  # The client's errors have no common base.
             raise SetupError(
                 f"Could not get the compile tools from {_CHANNEL}: {error}\nCheck the network, or "
@@ -108,19 +141,23 @@ async def _install_packages(prefix: Path, package_cache: Path) -> None:
     await rattler.install([*linker, *data], prefix, cache_dir=package_cache)
 
 
-def _required(path: Path | None, what: str) -> Path:
-    if path is None:
-        raise SetupError(
-            f"Compiling for an AMD GPU needs {what}, and none was found. Run `tvm-miopen setup` "
-            "to download it without root, or set ROCM_PATH to a ROCm installation."
-        )
-    _log.info("Using %s", path)
-    return path
+def _missing(what: str) -> SetupError:
+    return SetupError(
+        f"Compiling for an AMD GPU needs {what}, and none was found. Run `tvm-miopen setup` "
+        "to download it without root, or set ROCM_PATH to a ROCm installation."
+    )
 
 
 def _prefixes() -> list[Path]:
-    named = (os.environ.get("ROCM_PATH"), os.environ.get("CONDA_PREFIX"), *_STANDARD_PREFIXES)
-    return [tools_dir(), *(Path(prefix) for prefix in named if prefix)]
+    """The runtime's, between two that can have the tools without the rest of ROCm."""
+    conda = os.environ.get("CONDA_PREFIX")
+    return list(dict.fromkeys([tools_dir(), *search_prefixes(), *([Path(conda)] if conda else [])]))
+
+
+def _bitcode_files() -> Iterator[Path]:
+    for prefix in _prefixes():
+        for pattern in _BITCODE_PATTERNS:
+            yield from sorted(prefix.glob(f"{pattern}/ocml.bc"))
 
 
 def _linkers() -> Iterator[Path]:

@@ -1,29 +1,83 @@
-"""Where ROCm's libraries are sought, and what HIP says of a GPU. Needs no runtime."""
+"""ROCm's libraries, as the runtime finds them, and what HIP says of a GPU.
+
+The rule is the core's (src/core/rocm/places.cc), so the runtime and the tools cannot disagree.
+"""
 
 import ctypes
+import logging
 import os
-from collections.abc import Sequence
+import re
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
-HIP_STEM = "libamdhip64"
-HIP_VERSIONS = (7, 6, 5)
+from ..control import native
+from ..errors import SetupError
+
+_log = logging.getLogger(__name__)
+IMPORT_PATH_VARIABLE = "TVM_MIOPEN_IMPORT_PATH"
+_SYSTEM_ROOT = Path("/")
+
+
+class Hip(NamedTuple):
+    functions: ctypes.CDLL
+    file: Path
+    source: str  # Such as "pip" or "ROCM_PATH".
 
 
 class DeviceProperties(NamedTuple):
     status: int  # HIP's. The others count only where this is 0.
     name: str
-    rest: str  # The other fields' bytes, in which the architecture is the first text.
+    architecture: str  # With its features, such as gfx90a:sramecc+:xnack-.
 
 
-def file_names(stem: str, versions: Sequence[int]) -> list[str]:
-    return [f"{stem}.so.{version}" for version in versions]
+def share_import_path() -> None:
+    """Tells the core where this Python would find PyTorch and ROCm's wheels. Loads nothing."""
+    folders = (os.path.abspath(folder) for folder in sys.path if isinstance(folder, str))
+    os.putenv(IMPORT_PATH_VARIABLE, os.pathsep.join(folders))
+
+
+def search_prefixes() -> list[Path]:
+    """Returns the folders that may hold a ROCm, best first."""
+    return [place.prefix for place in native().rocm.places(_SYSTEM_ROOT)]
 
 
 def search_folders() -> list[Path]:
-    """In the runtime's order. The first, empty one leaves the search to the loader."""
-    roots = filter(None, (os.environ.get("ROCM_PATH"), "/opt/rocm"))
-    return [Path(), *(Path(root, "lib") for root in roots)]
+    """Returns the folders in which HIP is sought before the loader is asked, best first."""
+    return [folder for place in native().rocm.places(_SYSTEM_ROOT) for folder in place.folders]
+
+
+def open_hip() -> Hip:
+    """Loads the HIP that the runtime uses.
+
+    Returns:
+        Its functions, its file, and why that one was chosen.
+
+    Raises:
+        SetupError: There is none, or it does not load.
+    """
+    try:
+        file, source = native().rocm.open_hip(_SYSTEM_ROOT)
+    except RuntimeError as error:
+        raise SetupError(str(error)) from None
+    _log.info("Using the HIP in %s (%s)", file, source)
+    return Hip(ctypes.CDLL(str(file)), file, source)
+
+
+def open_miopen() -> Path:
+    """Loads the MIOpen that the runtime uses.
+
+    Returns:
+        Its file.
+
+    Raises:
+        SetupError: There is none, or it does not load.
+    """
+    open_hip()
+    try:
+        return Path(native().rocm.open_miopen())
+    except RuntimeError as error:
+        raise SetupError(str(error)) from None
 
 
 def device_properties(hip: ctypes.CDLL, index: int) -> DeviceProperties:
@@ -31,5 +85,6 @@ def device_properties(hip: ctypes.CDLL, index: int) -> DeviceProperties:
     query = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
     fields = ctypes.create_string_buffer(4096)
     status = query(fields, index)
-    name, rest = fields.value.decode(errors="replace"), fields.raw[256:].decode("latin-1")
-    return DeviceProperties(status, name, rest)
+    architecture = re.search(r"gfx[\w:+-]+", fields.raw[256:].decode("latin-1"), re.ASCII)
+    name = fields.value.decode(errors="replace")
+    return DeviceProperties(status, name, architecture[0] if architecture else "")

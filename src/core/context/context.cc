@@ -35,6 +35,7 @@ Context::Context(int device, void* stream)
       stream_(stream),
       epoch_(++last_epoch) {
   ++handle_count;
+  NoteChoiceOfGpu(device);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.

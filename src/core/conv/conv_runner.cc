@@ -1,16 +1,25 @@
 #include "core/conv/conv_runner.h"
 
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <utility>
 #include <variant>
 
 #include "core/context/context_pool.h"
 #include "core/conv/search.h"
+#include "core/rocm/rocblas_kernels.h"
 #include "core/support/messages.h"
+#include "core/support/parsing.h"
 
 namespace tvm_miopen {
 namespace {
+
+// MIOpen calls it only in its GEMM solvers.
+bool MayUseRocblas() {
+  const char* gemm = std::getenv("MIOPEN_DEBUG_CONV_GEMM");
+  return !gemm || !IsOneOf(Tidy(gemm), {"0", "no", "off", "false", "disable", "disabled"});
+}
 
 std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
                                                      const Settings& settings) {
@@ -19,6 +28,7 @@ std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const Con
   const std::lock_guard lock(book.search_mutex());
   if (SharedRecipe found_meanwhile = book.Find(call.workload, settings)) return found_meanwhile;
 
+  if (MayUseRocblas()) RequireRocblasKernels(context.device());
   auto outcome = SearchConv(call, settings, context.workspace());
   if (const auto* shortage = std::get_if<OutOfMemory>(&outcome)) return *shortage;
   return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);

@@ -19,6 +19,12 @@ int DeviceCount() {
   return count;
 }
 
+int CurrentDevice() {
+  int device = 0;
+  TVM_MIOPEN_CALL_HIP(hipGetDevice, &device);
+  return device;
+}
+
 GpuModel ModelOf(int device) {
   hip::DeviceProperties properties{};
   hip::DevicePropertiesLayout layout = hip::kPropertiesOfRocm6;
@@ -31,6 +37,27 @@ GpuModel ModelOf(int device) {
   GpuModel model{properties.bytes + layout.architecture};
   std::memcpy(&model.compute_units, properties.bytes + layout.compute_units, sizeof(uint32_t));
   return model;
+}
+
+std::string DescribeDevices() {
+  std::string text;
+  for (int device = 0; device < DeviceCount(); ++device) {
+    text += Text(device ? ", " : "", "rocm:", device, " is a ",
+                 WithoutFeatures(ModelOf(device).architecture));
+  }
+  return text;
+}
+
+void NoteChoiceOfGpu(int device) {
+  static std::atomic<bool> noted{false};
+  if (noted.exchange(true)) return;
+  const std::string chosen = WithoutFeatures(ModelOf(device).architecture);
+  for (int other = 0; other < DeviceCount(); ++other) {
+    if (WithoutFeatures(ModelOf(other).architecture) == chosen) continue;
+    Notify("running on rocm:", device, ", a ", chosen, ". This machine has several kinds of GPU (",
+           DescribeDevices(), "); HIP_VISIBLE_DEVICES chooses among them.");
+    return;
+  }
 }
 
 bool IsCapturing(void* stream) {
@@ -50,8 +77,7 @@ bool IsPerThread(void* stream) {
   return reinterpret_cast<uintptr_t>(stream) == hip::kStreamPerThread;
 }
 
-DeviceScope::DeviceScope(int device) : device_(device) {
-  TVM_MIOPEN_CALL_HIP(hipGetDevice, &previous_);
+DeviceScope::DeviceScope(int device) : device_(device), previous_(CurrentDevice()) {
   if (device == previous_) return;
   if (const int count = DeviceCount(); device < 0 || device >= count) {
     Refuse("There is no rocm:", device, "; this process sees ", count, " GPU(s).");

@@ -26,7 +26,14 @@ inline std::string WithoutFeatures(const std::string& architecture) {
 }
 
 int DeviceCount();
+int CurrentDevice();
 GpuModel ModelOf(int device);
+
+// Such as "rocm:0 is a gfx1036, rocm:1 is a gfx1100".
+std::string DescribeDevices();
+
+// Says which GPU is in use, once, on a machine with several kinds. The first may be a weak one.
+void NoteChoiceOfGpu(int device);
 
 // Whether the work queued on the stream goes into a HIP graph.
 bool IsCapturing(void* stream);
@@ -47,7 +54,7 @@ class DeviceScope {
 
  private:
   int device_;
-  int previous_ = 0;
+  int previous_;
 };
 
 // Frees through hipFree, which first waits for the work that may still use the memory.

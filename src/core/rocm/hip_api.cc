@@ -1,5 +1,6 @@
 #include "core/rocm/hip_api.h"
 
+#include "core/rocm/hazards.h"
 #include "core/support/messages.h"
 #include "core/support/process.h"
 
@@ -8,6 +9,8 @@ namespace tvm_miopen::hip {
 const Functions& Api() {
   static const Functions functions = [] {
     const Functions opened;
+    if (const auto clash = ClashingLlvm(opened.library.file()))
+      Warn(clash->problem, ' ', clash->fix);
     NoteRocmOpened();
     return opened;
   }();

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/rocm/library.h"
+#include "core/rocm/loading.h"
 
 #pragma GCC visibility push(default)
 namespace tvm_miopen::hip {
@@ -46,7 +46,7 @@ struct alignas(8) DeviceProperties {
 // clang-format on
 
 struct Functions {
-  RocmLibrary library{"HIP", {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}};
+  RocmLibrary library = OpenHip().library;
   TVM_MIOPEN_HIP_FUNCTIONS(TVM_MIOPEN_REQUIRED, TVM_MIOPEN_OPTIONAL)
 };
 

@@ -1,46 +1,53 @@
 #include "core/rocm/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
-#include <cstdlib>
-#include <string>
-#include <vector>
-
+#include "core/support/files.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen {
-namespace {
 
-void* OpenLibrary(const char* title, std::initializer_list<const char*> file_names) {
-  for (const char* name : file_names) {
-    if (void* loaded = dlopen(name, RTLD_NOW | RTLD_NOLOAD)) return loaded;
-  }
-  std::vector<std::string> folders{""};
-  if (const char* root = std::getenv("ROCM_PATH")) folders.push_back(Text(root, "/lib/"));
-  folders.emplace_back("/opt/rocm/lib/");
-
-  std::string reasons;
-  for (const std::string& folder : folders) {
-    for (const char* name : file_names) {
-      if (void* opened = dlopen((folder + name).c_str(), RTLD_NOW | RTLD_LOCAL)) return opened;
-      reasons += Text("\n  ", dlerror());
-    }
-  }
-  Fail(title, " could not be loaded. Install ROCm 5.7 or later with ", title,
-       ", or set ROCM_PATH to it; `tvm-miopen doctor` checks the set-up.", reasons);
+std::optional<std::filesystem::path> LoadedFile(std::string_view stem) {
+  struct Query {
+    std::string_view stem;
+    std::optional<std::filesystem::path> found;
+  } query{stem, std::nullopt};
+  const auto visit = [](dl_phdr_info* library, size_t /*size*/, void* data) {
+    auto& [wanted, found] = *static_cast<Query*>(data);
+    const std::filesystem::path file = library->dlpi_name;
+    if (StartsWith(file.filename().native(), wanted)) found = file;
+    return static_cast<int>(found.has_value());
+  };
+  dl_iterate_phdr(visit, &query);
+  return query.found;
 }
 
-}  // namespace
+std::filesystem::path FileOf(const void* function) {
+  Dl_info library{};
+  return function && dladdr(function, &library) != 0 ? library.dli_fname : "";
+}
 
-RocmLibrary::RocmLibrary(const char* title, std::initializer_list<const char*> file_names)
-    : title_(title), handle_(OpenLibrary(title, file_names)) {}
+bool IsDebianFile(const std::filesystem::path& file) {
+  std::error_code ignored;
+  return EndsWith(std::filesystem::canonical(file, ignored).parent_path().native(), "-linux-gnu");
+}
 
 void* RocmLibrary::Optional(const char* function) const { return dlsym(handle_, function); }
 
 void* RocmLibrary::Required(const char* function) const {
   void* address = Optional(function);
-  if (!address) Fail("This ", title_, " has no ", function, ". Install ROCm 5.7 or later.");
+  if (!address) {
+    Fail("The ", title_, " in ", file().string(), " has no ", function,
+         ". Install ROCm 5.7 or later.");
+  }
   return address;
+}
+
+std::filesystem::path RocmLibrary::file() const {
+  link_map* library = nullptr;
+  dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&library));
+  return library->l_name;
 }
 
 }  // namespace tvm_miopen

@@ -1,22 +1,35 @@
-// Opens ROCm's libraries at first use, so that one build serves ROCm 5.7 to 7 and loads with none.
+// One of ROCm's libraries, opened at first use, so that one build serves every ROCm and loads with
+// none.
 #ifndef TVM_MIOPEN_CORE_LIBRARY_H_
 #define TVM_MIOPEN_CORE_LIBRARY_H_
 
-#include <initializer_list>
+#include <filesystem>
+#include <optional>
+#include <string_view>
 #include <type_traits>
 
 #pragma GCC visibility push(default)
 namespace tvm_miopen {
 
+// The loaded library whose file name starts with `stem`.
+std::optional<std::filesystem::path> LoadedFile(std::string_view stem);
+
+// The library that holds a function. Empty for null.
+std::filesystem::path FileOf(const void* function);
+
+// Whether the file, or what it links to, is in a folder such as /usr/lib/x86_64-linux-gnu.
+bool IsDebianFile(const std::filesystem::path& file);
+
 class RocmLibrary {
  public:
-  // Takes the one of `file_names` that is loaded already, else the first that is found on the
-  // loader's path, in ROCM_PATH or in /opt/rocm. It is never closed. Errors call it `title`.
-  RocmLibrary(const char* title, std::initializer_list<const char*> file_names);
+  // `handle` is from dlopen, and is never closed. Errors call it `title`.
+  RocmLibrary(const char* title, void* handle) : title_(title), handle_(handle) {}
 
   // Both also search the libraries that this one depends on.
   void* Optional(const char* function) const;  // Null if it is missing.
   void* Required(const char* function) const;
+
+  std::filesystem::path file() const;
 
  private:
   const char* title_;

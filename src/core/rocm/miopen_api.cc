@@ -1,27 +1,40 @@
 #include "core/rocm/miopen_api.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 #include <string_view>
 
+#include "core/rocm/hazards.h"
 #include "core/rocm/hip_api.h"
 #include "core/rocm/miopen_folders.h"
+#include "core/support/files.h"
 #include "core/support/messages.h"
 #include "core/support/process.h"
 
 namespace tvm_miopen::miopen {
 namespace {
 
-Functions OpenMiopen() {
-  const Functions functions;
-  if (functions.library.Required("hipMalloc") != hip::Api().library.Required("hipMalloc")) {
-    Fail(
-        "The MIOpen that was found belongs to another ROCm than the HIP in use. Put the lib "
-        "folder of one ROCm first in LD_LIBRARY_PATH.");
+void AvoidHazards(const std::filesystem::path& hip, const std::filesystem::path& miopen) {
+  if (const auto hazard = MissingHipLink(hip)) Warn(hazard->problem, ' ', hazard->fix);
+  if (std::getenv(kAssemblyVariable)) return;
+  if (const auto hazard = MissingAssemblySources(hip, miopen)) {
+    setenv(kAssemblyVariable, "0", /*overwrite=*/0);
+    Warn(hazard->problem, " They are turned off for this process. ", hazard->fix);
   }
+}
+
+Functions OpenFunctions() {
+  const RocmLibrary& hip = hip::Api().library;
+  const Functions functions;
+  if (functions.library.Required("hipMalloc") != hip.Required("hipMalloc")) {
+    Fail(functions.library.file().string(), " belongs to another ROCm than the HIP in use, ",
+         hip.file().string(), ". Install MIOpen beside that HIP, or set ROCM_PATH to a ROCm that ",
+         "has both.");
+  }
+  AvoidHazards(hip.file(), functions.library.file());
   EnsureWritableMiopenFolders();
   NoteRocmOpened();
   return functions;
@@ -44,24 +57,22 @@ const char* LikelyFix(Status status) {
 }  // namespace
 
 const Functions& Api() {
-  static const Functions functions = OpenMiopen();
+  static const Functions functions = OpenFunctions();
   return functions;
 }
 
 std::string Build() {
   size_t major = 0, minor = 0, patch = 0;
   TVM_MIOPEN_CALL(miopenGetVersion, &major, &minor, &patch);
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(Api().miopenGetVersion), &library);
   std::error_code ignored;
   return Text(major, '.', minor, '.', patch, '-',
-              std::filesystem::file_size(library.dli_fname, ignored));
+              std::filesystem::file_size(Api().library.file(), ignored));
 }
 
 std::string DebugVariablesHint() {
   std::set<std::string_view> settings;
   for (char** entry = environ; entry && *entry; ++entry) {
-    if (std::string_view(*entry).rfind("MIOPEN_DEBUG_", 0) == 0) settings.insert(*entry);
+    if (StartsWith(*entry, "MIOPEN_DEBUG_")) settings.insert(*entry);
   }
   if (settings.empty()) return "";
   return Text(" These variables are set, and may rule out a solver that is needed: ",

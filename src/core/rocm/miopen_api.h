@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "core/rocm/library.h"
+#include "core/rocm/loading.h"
 
 namespace tvm_miopen::miopen {
 
@@ -111,7 +111,7 @@ struct TensorArgument {
 // clang-format on
 
 struct Functions {
-  RocmLibrary library{"MIOpen", {"libMIOpen.so.1"}};
+  RocmLibrary library = OpenMiopen();
   TVM_MIOPEN_FUNCTIONS(TVM_MIOPEN_REQUIRED, TVM_MIOPEN_OPTIONAL)
 };
 

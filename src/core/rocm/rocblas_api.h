@@ -1,11 +1,11 @@
 // The part of rocBLAS that matrix products need.
-// tests/python/relax/declarations.cc holds these declarations against the real headers.
+// tests/python/runtime/declarations.cc holds these declarations against the real headers.
 #ifndef TVM_MIOPEN_CORE_ROCBLAS_API_H_
 #define TVM_MIOPEN_CORE_ROCBLAS_API_H_
 
 #include <cstdint>
 
-#include "core/rocm/library.h"
+#include "core/rocm/loading.h"
 
 namespace tvm_miopen::rocblas {
 
@@ -33,7 +33,7 @@ enum class Atomics { kNotAllowed = 0 };
 
 struct Functions {
   // MIOpen depends on rocBLAS, so this finds the one that belongs to it, whatever its version.
-  RocmLibrary library{"MIOpen", {"libMIOpen.so.1"}};
+  RocmLibrary library = OpenMiopen();
   TVM_MIOPEN_ROCBLAS_FUNCTIONS(TVM_MIOPEN_REQUIRED)
 };
 

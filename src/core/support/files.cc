@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -18,6 +19,20 @@ std::filesystem::path ExpandHome(const std::string& path) {
   if (path != "~" && path.rfind("~/", 0) != 0) return path;
   const char* home = std::getenv("HOME");
   return (home ? home : "") + path.substr(1);
+}
+
+bool Exists(const std::filesystem::path& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::vector<std::filesystem::path> EntriesStartingWith(const std::filesystem::path& folder,
+                                                       std::string_view start) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    if (StartsWith(entry->path().filename().native(), start)) entries.push_back(entry->path());
+  }
+  std::sort(entries.begin(), entries.end());
+  return entries;
 }
 
 // Without O_NONBLOCK, opening a pipe would wait for its other end.

@@ -5,11 +5,21 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tvm_miopen {
 
 // Replaces a leading ~ by the home folder.
 std::filesystem::path ExpandHome(const std::string& path);
+
+// Neither throws: what cannot be read is not there. The entries are sorted.
+bool Exists(const std::filesystem::path& path);
+std::vector<std::filesystem::path> EntriesStartingWith(const std::filesystem::path& folder,
+                                                       std::string_view start);
+
+inline bool StartsWith(std::string_view text, std::string_view start) {
+  return text.substr(0, start.size()) == start;
+}
 
 inline bool EndsWith(std::string_view text, std::string_view ending) {
   return text.size() >= ending.size() && text.substr(text.size() - ending.size()) == ending;

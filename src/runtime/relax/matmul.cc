@@ -9,6 +9,7 @@
 
 #include "core/rocm/device.h"
 #include "core/rocm/rocblas_api.h"
+#include "core/rocm/rocblas_kernels.h"
 #include "core/support/messages.h"
 #include "core/support/process.h"
 #include "core/support/tensors.h"
@@ -50,6 +51,7 @@ struct StreamHandle {
 
 auto CreateRocblasHandle(void* stream) {
   RequireNotCapturing(stream);
+  RequireRocblasKernels(CurrentDevice());
   rocblas::Handle* handle = nullptr;
   TVM_MIOPEN_ROCBLAS_CALL(rocblas_create_handle, &handle);
   std::unique_ptr<rocblas::Handle, StreamHandle::Destroy> owned(handle);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/rocm/architecture.h"
 #include "core/rocm/device.h"
 #include "core/support/messages.h"
 #include "entry_points.h"
@@ -38,10 +39,11 @@ std::vector<std::string> DeviceArchitectures() {
 void LoadKernels(const Call& call) {
   const Value module = Invoke(TvmLoader(), PointerValue(call.Pointer(0)));
   const Reference reference(module.value.v_handle);
-  const std::string built_for = ArchitectureOf(CodeObjectOf(module));
+  const std::string built_for = TargetOf(CodeObjectOf(module));
   const std::vector<std::string> present = DeviceArchitectures();
+  const auto runs_it = [&](const std::string& gpu) { return RunsOn(built_for, gpu); };
   if (!built_for.empty() && !present.empty() &&
-      std::find(present.begin(), present.end(), built_for) == present.end()) {
+      std::none_of(present.begin(), present.end(), runs_it)) {
     Fail("This library was compiled for ", built_for, ", but rocm:0 is a ", present[0],
          ". Compile it again with -mcpu=", present[0], " in the target, or with --arch ",
          present[0], ".");
