@@ -33,7 +33,7 @@ class DeviceProperties(NamedTuple):
 
 def share_import_path() -> None:
     """Tells the core where this Python would find PyTorch and ROCm's wheels. Loads nothing."""
-    folders = (os.path.abspath(folder) for folder in sys.path if isinstance(folder, str))
+    folders = (str(Path(folder).absolute()) for folder in sys.path if isinstance(folder, str))
     os.putenv(IMPORT_PATH_VARIABLE, os.pathsep.join(folders))
 
 

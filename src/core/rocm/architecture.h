@@ -14,7 +14,8 @@ inline bool IsGeneric(std::string_view target) { return EndsWith(target, "-gener
 // here is left for HIP to judge.
 inline bool RunsOn(std::string_view target, std::string_view gpu) {
   if (!IsGeneric(target)) return target == gpu;
-  if (target == "gfx9-generic") return StartsWith(gpu, "gfx90") && gpu != "gfx908" && gpu != "gfx90a";
+  if (target == "gfx9-generic")
+    return StartsWith(gpu, "gfx90") && gpu != "gfx908" && gpu != "gfx90a";
   if (target == "gfx9-4-generic") return StartsWith(gpu, "gfx94") || StartsWith(gpu, "gfx95");
   if (target == "gfx10-1-generic") return StartsWith(gpu, "gfx101");
   if (target == "gfx10-3-generic") return StartsWith(gpu, "gfx103");

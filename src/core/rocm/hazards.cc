@@ -41,9 +41,10 @@ std::optional<Hazard> MissingAssemblySources(const std::filesystem::path& hip,
   // MIOpen holds its kernels as text, and each assembly kernel ends with this instruction.
   const File file(miopen, O_RDONLY);
   if (file.ReadStart(file.Size()).find("s_endpgm") != std::string::npos) return std::nullopt;
-  return Hazard{"This MIOpen lacks the sources of its Winograd and assembly kernels, and its Find "
-                "ends the process (\"Failed to load kernel source\") unless they are turned off.",
-                Text("Set ", kAssemblyVariable, "=0, or install AMD's build, which has them.")};
+  return Hazard{
+      "This MIOpen lacks the sources of its Winograd and assembly kernels, and its Find "
+      "ends the process (\"Failed to load kernel source\") unless they are turned off.",
+      Text("Set ", kAssemblyVariable, "=0, or install AMD's build, which has them.")};
 }
 
 }  // namespace tvm_miopen

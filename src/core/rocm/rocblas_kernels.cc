@@ -67,8 +67,9 @@ std::string FixesFor(const std::string& architecture, const std::set<std::string
   }
   const std::string first = FirstOfSeries(architecture);
   if (targets.count(first) && StartsWith(first, "gfx1")) {  // The gfx9 series are not alike.
-    fixes += Text(", or let it pass for a ", first, " with HSA_OVERRIDE_GFX_VERSION=",
-                  first.substr(3, 2), '.', first[5], ".0 and compile for that");
+    fixes += Text(", or let it pass for a ", first,
+                  " with HSA_OVERRIDE_GFX_VERSION=", first.substr(3, 2), '.', first[5],
+                  ".0 and compile for that");
   }
   return fixes + '.';
 }
@@ -92,10 +93,10 @@ std::optional<Hazard> MissingRocblasKernels(int device) {
   };
   if (std::any_of(targets.begin(), targets.end(), serves)) return std::nullopt;
   const std::string present = targets.empty() ? "none" : Join(targets.begin(), targets.end(), ", ");
-  return Hazard{Text("rocBLAS has no kernels for rocm:", device, ", a ", architecture,
-                     ", and would end the process. In ", folders.front().string(), " it has ",
-                     present, "."),
-                FixesFor(architecture, targets)};
+  return Hazard{
+      Text("rocBLAS has no kernels for rocm:", device, ", a ", architecture,
+           ", and would end the process. In ", folders.front().string(), " it has ", present, "."),
+      FixesFor(architecture, targets)};
 }
 
 void RequireRocblasKernels(int device) {

@@ -2,7 +2,10 @@ import pytest
 
 from tvm_miopen_fix.cli import main
 from tvm_miopen_fix.errors import SetupError
-from tvm_miopen_fix.rocm import compile_tools
+from tvm_miopen_fix.rocm import compile_tools, libraries
+
+# The start of ROCm 6.4's ocml.bc, which LLVM 19.1.7 wrote.
+BITCODE_HEAD = bytes.fromhex("4243c0de3514000005000000620c30244a59be66ddfbb5bf0b51804c01000000")
 
 
 @pytest.fixture
@@ -12,7 +15,7 @@ def rocm(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("ROCM_PATH", str(tmp_path / "my rocm"))
     monkeypatch.delenv("CONDA_PREFIX", raising=False)
-    monkeypatch.setattr(compile_tools, "_STANDARD_PREFIXES", ())
+    monkeypatch.setattr(libraries, "_SYSTEM_ROOT", tmp_path)
     return tmp_path / "my rocm"
 
 
@@ -42,6 +45,17 @@ def test_linker_too_old_for_the_format_is_passed_over(rocm, tmp_path, monkeypatc
     assert compile_tools.find_linker() == versioned
     monkeypatch.setenv("TVM_MIOPEN_CODE_OBJECT_VERSION", "6")
     assert compile_tools.find_linker() is None
+
+
+def test_bitcode_that_tvms_llvm_cannot_read_is_passed_over_or_named(rocm, tmp_path):
+    damaged = place(rocm / "amdgcn/bitcode/ocml.bc")
+    sound = place(tmp_path / "opt/rocm/amdgcn/bitcode/ocml.bc")
+    sound.write_bytes(BITCODE_HEAD)
+    assert compile_tools.require_bitcode(19) == sound
+    with pytest.raises(SetupError, match="tvm-miopen setup --force") as error:
+        compile_tools.require_bitcode(18)
+    assert f"{damaged} is not LLVM bitcode" in str(error.value)
+    assert f"{sound} was written by LLVM 19, but TVM has LLVM 18" in str(error.value)
 
 
 def test_invalid_format_version_names_the_valid_ones(monkeypatch):
