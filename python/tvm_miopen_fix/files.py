@@ -1,6 +1,8 @@
 """Checks on the files that users name, and writing that never leaves half a file."""
 
+import errno
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +25,9 @@ _KIND_BY_MAGIC = {
     b"\x08": "an ONNX model",  # The tag of the first field, ir_version.
 }
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+_temporary_folders: set[str] = set()
 
 
 def require_file(path: Path, wanted: str) -> bytes:
@@ -82,9 +87,56 @@ def require_writable(path: Path, *, sparing: tuple[Path | None, ...] = ()) -> No
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` when the block succeeds."""
     destination = path.resolve()
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".tvm-miopen-") as folder:
-        draft = Path(folder) / path.name
+    with _naming_full_disk(path), temporary_folder(destination.parent) as folder:
+        draft = folder / path.name
         yield draft
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(destination)
+
+
+@contextmanager
+def private_copy(library: Path) -> Iterator[Path]:
+    """A copy to load. The loader answers a name or a file that it knows with what it has already,
+    and a loaded file that is overwritten kills the process."""
+    with temporary_folder() as folder:
+        copy = folder / f"{folder.name.lstrip('.')}.so"
+        with _naming_full_disk(copy):
+            shutil.copyfile(library, copy)
+        yield copy
+
+
+@contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A folder that is removed after the block, or by `remove_temporary_folders`."""
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".tvm-miopen-") as folder:
+        _temporary_folders.add(folder)
+        try:
+            yield Path(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            _temporary_folders.remove(folder)
+
+
+def remove_temporary_folders() -> None:
+    """For a process that is about to end without unwinding. Other threads may still be writing."""
+    for _ in range(3):
+        for folder in tuple(_temporary_folders):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _naming_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # A linker or a C++ library reports it only in words.
+        code = next((code for code in _OUT_OF_SPACE if os.strerror(code) in str(error)), None)
+        if code is None:
+            raise
+        places = str(path.resolve().parent)
+        if not isinstance(error, OSError):
+            places += " and in the folder for temporary files (TMPDIR)"
+        full = OSError(f"Cannot write {path}: {os.strerror(code)}. Make room in {places}.")
+        full.errno = code
+        raise full from error

@@ -86,11 +86,13 @@ def complete_shapes(specs: Sequence[TensorSpec], shapes: Shapes) -> dict[str, tu
 
 
 def check_inputs(specs: Sequence[TensorSpec], arrays: Mapping[str, Array]) -> None:
+    """Also takes TVM's tensors."""
     check_names(specs, arrays)
     if missing := [spec for spec in specs if spec.name not in arrays]:
         raise ValueError(f"No array was given for input {_listed(missing)}.")
     for spec in specs:
-        given = arrays[spec.name].dtype.name
+        dtype = arrays[spec.name].dtype
+        given = getattr(dtype, "name", None) or str(dtype)
         if given != spec.dtype:
             raise ValueError(
                 f"Input {spec.name!r} is {given}, but the model takes {spec.dtype}. "

@@ -7,31 +7,37 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..deploy.machines import LocalMachine, RemoteMachine
+from ..deploy.rpc_connection import DEFAULT_TIMEOUT
 from ..deploy.runner import LoadedModel
+from ..deploy.session import DEFAULT_MAX_GRAPHS
 from ..files import require_file
-from .terminal import Activity, interruptible
+from .terminal import Activity
 
 _POLL_SECONDS = 0.25
 
 
 def open_model(
-    library: Path, rpc: tuple[str, int] | None, plans: Path | None, activity: Activity
+    library: Path,
+    rpc: tuple[str, int] | None,
+    plans: Path | None,
+    activity: Activity,
+    rpc_timeout: float = DEFAULT_TIMEOUT,
+    max_graphs: int = DEFAULT_MAX_GRAPHS,
 ) -> LoadedModel:
     if plans is not None:
         require_file(plans, "a plan file made by `tvm-miopen tune`")
-    with interruptible():
-        activity.show(f"Connecting to {rpc[0]}:{rpc[1]}" if rpc else "Starting TVM")
-        machine = RemoteMachine(*rpc) if rpc else LocalMachine()
-        activity.show(f"Loading {library.name}")
-        model = LoadedModel(library, machine)
-        if plans is not None:
-            machine.load_plans(plans)
-            if rpc and not machine.stats()["plans_loaded"]:
-                print(
-                    f"tvm-miopen: warning: {machine.name} cannot use {plans}, and will search. "
-                    "Its log says why.",
-                    file=sys.stderr,
-                )
+    activity.show(f"Connecting to {rpc[0]}:{rpc[1]}" if rpc else "Starting TVM")
+    machine = RemoteMachine(*rpc, rpc_timeout) if rpc else LocalMachine()
+    activity.show(f"Loading {library.name}")
+    model = LoadedModel(library, machine, max_graphs)
+    if plans is not None:
+        machine.load_plans(plans)
+        if rpc and not machine.stats()["plans_loaded"]:
+            print(
+                f"tvm-miopen: warning: {machine.name} cannot use {plans}, and will search. "
+                "Its log says why.",
+                file=sys.stderr,
+            )
     return model
 
 
@@ -42,8 +48,7 @@ def following_convolutions(model: LoadedModel, activity: Activity, step: str) ->
     # An RPC session answers one call at a time, so it cannot be asked meanwhile.
     if not total or not isinstance(model.machine, LocalMachine):
         activity.show(step)
-        with interruptible():
-            yield
+        yield
         return
 
     def calls() -> int:
@@ -59,8 +64,7 @@ def following_convolutions(model: LoadedModel, activity: Activity, step: str) ->
     follower = threading.Thread(target=follow, daemon=True)
     follower.start()
     try:
-        with interruptible():
-            yield
+        yield
     finally:
         finished.set()
         follower.join()

@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 NamedShape = tuple[str, tuple[int, ...]]
@@ -39,6 +40,13 @@ def count(text: str) -> int:
     return int(text)
 
 
+def seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= _LARGEST_SIZE:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+
+
 def shape_sets(given: list[NamedShape]) -> list[dict[str, tuple[int, ...]]]:
     """Each input's first shape, then each input's second, and so on; its last one stands in."""
     sets: list[dict[str, tuple[int, ...]]] = [{}]
@@ -65,11 +73,22 @@ def add_shape(parser: argparse.ArgumentParser, help: str) -> None:
     )
 
 
-def add_library(parser: argparse.ArgumentParser) -> None:
+def add_library(parser: argparse.ArgumentParser, rpc_timeout: float = 600) -> None:
     """The library, and where it runs."""
     parser.add_argument("library", type=path, metavar="MODEL.so", help="made by `compile`")
+    add_rpc(parser, rpc_timeout)
+
+
+def add_rpc(parser: argparse.ArgumentParser, timeout: float = 600) -> None:
     parser.add_argument(
         "--rpc", type=address, metavar="HOST:PORT", help="use the GPU of this TVM RPC server"
+    )
+    parser.add_argument(
+        "--rpc-timeout",
+        type=seconds,
+        default=timeout,
+        metavar="SECONDS",
+        help="how long the server may take over one call (default: %(default)s)",
     )
 
 

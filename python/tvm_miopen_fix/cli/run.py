@@ -9,11 +9,22 @@ from . import options
 def add_parser(commands: Any) -> None:
     summary = "run a compiled model on arrays keyed by their ONNX names"
     parser: argparse.ArgumentParser = commands.add_parser("run", help=summary, description=summary)
-    options.add_library(parser)
-    parser.add_argument("--inputs", type=options.path, required=True, metavar="IN.npz")
+    parser.add_argument(
+        "library", type=options.path, nargs="?", metavar="MODEL.so", help="made by `compile`"
+    )
+    options.add_rpc(parser)
+    parser.add_argument(
+        "--inputs",
+        type=options.path,
+        required=True,
+        nargs="+",
+        action="extend",
+        metavar="IN",
+        help=".npz or .npy files, ONNX's .pb tensors, or a folder such as test_data_set_0",
+    )
     parser.add_argument("--outputs", type=options.path, required=True, metavar="OUT.npz")
     options.add_plans(parser)
-    parser.set_defaults(handler=_run)
+    parser.set_defaults(handler=_run, refuse=parser.error)
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -24,14 +35,20 @@ def _run(arguments: argparse.Namespace) -> int:
     from .execution import following_convolutions, open_model
     from .terminal import Activity, print_table
 
+    if arguments.library is None:  # It may follow the inputs, which have then taken it.
+        if len(arguments.inputs) < 2:
+            arguments.refuse("the following arguments are required: MODEL.so")
+        arguments.library = arguments.inputs.pop()
     inputs = read_inputs(arguments.inputs, read_manifest(arguments.library).inputs)
     require_writable(
-        arguments.outputs, sparing=(arguments.library, arguments.inputs, arguments.plans)
+        arguments.outputs, sparing=(arguments.library, *arguments.inputs, arguments.plans)
     )
     with Activity() as activity:
-        model = open_model(arguments.library, arguments.rpc, arguments.plans, activity)
+        model = open_model(
+            arguments.library, arguments.rpc, arguments.plans, activity, arguments.rpc_timeout
+        )
         with following_convolutions(model, activity, "Running"):
-            outputs = model(inputs)
+            outputs = model.session.run(inputs)
     write_outputs(arguments.outputs, outputs)
     print_table(
         ("Output", "Type", "Shape"),

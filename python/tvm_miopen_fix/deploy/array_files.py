@@ -1,4 +1,4 @@
-"""Arrays in NumPy's files, keyed by ONNX names."""
+"""Arrays in files, keyed by ONNX names."""
 
 import zipfile
 import zlib
@@ -10,19 +10,33 @@ import numpy as np
 
 from ..files import NPY_MAGIC, ZIP_MAGIC, replacing, require_kind
 from ..interface import Array, TensorSpec, check_inputs
+from .tensor_files import is_tensor_file, read_tensor, tensor_files_in
 
 
-def read_inputs(path: Path, specs: Sequence[TensorSpec]) -> dict[str, Array]:
-    """From an .npz file; for a model with one input also from a file with one unnamed array."""
-    require_kind(path, "a NumPy .npz or .npy file", ZIP_MAGIC, NPY_MAGIC)
-    arrays = _read_arrays(path)
-    if list(arrays) == ["arr_0"] and len(specs) == 1:  # NumPy's name for an unnamed array.
-        arrays = {specs[0].name: arrays["arr_0"]}
+def read_inputs(path: Path | Sequence[Path], specs: Sequence[TensorSpec]) -> dict[str, Array]:
+    """From .npz files, ONNX's .pb tensors, or a folder of those. For a model with one input, also
+    from a file with one unnamed array."""
+    arrays: dict[str, Array] = {}
+    for given in [path] if isinstance(path, Path) else path:
+        for file in (tensor_files_in(given) if given.is_dir() else []) or [given]:
+            for name, array in _read_file(file, specs).items():
+                if arrays.setdefault(name, array) is not array:
+                    raise ValueError(f"Input {name!r} is given twice, the second time in {file}.")
     for spec in specs:
         # NumPy's files have no bfloat16: it is saved as two bytes of no type.
         if spec.dtype == "bfloat16" and spec.name in arrays and arrays[spec.name].dtype == "V2":
             arrays[spec.name] = arrays[spec.name].view(ml_dtypes.bfloat16)
     check_inputs(specs, arrays)
+    return arrays
+
+
+def _read_file(path: Path, specs: Sequence[TensorSpec]) -> dict[str, Array]:
+    if is_tensor_file(path):
+        return dict([read_tensor(path, specs)])
+    require_kind(path, "a NumPy .npz or .npy file, or an ONNX .pb tensor", ZIP_MAGIC, NPY_MAGIC)
+    arrays = _read_arrays(path)
+    if list(arrays) == ["arr_0"] and len(specs) == 1:  # NumPy's name for an unnamed array.
+        return {specs[0].name: arrays["arr_0"]}
     return arrays
 
 

@@ -1,19 +1,16 @@
 """Where a library runs: in this process, or behind TVM's RPC server."""
 
 import json
-import shutil
-import socket
-import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..errors import SetupError, explaining_tvm_errors
-from ..files import replacing
-from ..generation import installed_generation
-
-_CONNECT_SECONDS = 10
+from ..files import private_copy, replacing
+from ..generation import RELAY, installed_generation
+from .rpc_connection import DEFAULT_TIMEOUT, Connection
 
 
 class Machine(ABC):
@@ -22,10 +19,11 @@ class Machine(ABC):
     name: str
 
     @abstractmethod
-    def device(self, kind: str) -> Any: ...
+    def device(self, kind: str, index: int = 0) -> Any: ...
 
     @abstractmethod
-    def load_module(self, library: Path) -> Any: ...
+    def load_copy(self, copy: Path) -> Any:
+        """Loads a file from `private_copy`. The module is freed with its last reference."""
 
     @abstractmethod
     def load_plans(self, path: Path) -> None: ...
@@ -34,7 +32,23 @@ class Machine(ABC):
     def save_plans(self, path: Path) -> None: ...
 
     @abstractmethod
-    def _function(self, name: str) -> Callable[..., Any] | None: ...
+    def function(self, name: str) -> Callable[..., Any] | None:
+        """A packed function, or None if TVM has none of that name."""
+
+    def load_module(self, library: Path) -> Any:
+        with private_copy(library) as copy:
+            return self.load_copy(copy)
+
+    @contextmanager
+    def explaining(self, what_failed: str, keeping: type[Exception] = SetupError) -> Iterator[None]:
+        """Makes TVM's errors in the block readable, but for those of the type `keeping`."""
+        try:
+            yield
+        except keeping:
+            raise
+        except Exception:
+            with explaining_tvm_errors(what_failed):
+                raise
 
     def configure(self, name: str, value: str) -> None:
         self._call("configure", name, value)
@@ -43,17 +57,17 @@ class Machine(ABC):
         return dict(json.loads(self._call("stats")))
 
     def require_runtime(self) -> None:
-        if self._function("tvm_miopen_fix.stats") is None:
+        if self.function("tvm_miopen_fix.stats") is None:
             raise SetupError(
                 f"TVM on {self.name} has not loaded tvm-miopen-fix. Run `tvm-miopen doctor` there. "
                 "A Relay RPC server must import tvm_miopen_fix in its server_init_callback."
             )
 
     def _call(self, name: str, *arguments: str) -> Any:
-        self.require_runtime()
-        function = self._function(f"tvm_miopen_fix.{name}")
-        assert function is not None
-        with explaining_tvm_errors(f"{name} failed on {self.name}"):
+        with self.explaining(f"{name} failed on {self.name}"):
+            self.require_runtime()
+            function = self.function(f"tvm_miopen_fix.{name}")
+            assert function is not None
             return function(*arguments)
 
 
@@ -66,15 +80,15 @@ class LocalMachine(Machine):
 
         self._tvm = tvm
 
-    def device(self, kind: str) -> Any:
-        return self._tvm.device(kind, 0)
+    def device(self, kind: str, index: int = 0) -> Any:
+        return self._tvm.device(kind, index)
 
-    def load_module(self, library: Path) -> Any:
-        if library.resolve().suffix == ".so":
-            return self._tvm.runtime.load_module(str(library))
-        # TVM goes by the name at the end of all links, which in a download cache is a hash.
-        with tempfile.TemporaryDirectory() as folder:
-            return self._tvm.runtime.load_module(shutil.copy(library, f"{folder}/model.so"))
+    def load_copy(self, copy: Path) -> Any:
+        if installed_generation() is RELAY:
+            return self._tvm.runtime.load_module(str(copy))
+        import tvm_ffi
+
+        return tvm_ffi.load_module(copy, keep_module_alive=False)
 
     def load_plans(self, path: Path) -> None:
         self._call("load_plans", str(path))
@@ -82,47 +96,46 @@ class LocalMachine(Machine):
     def save_plans(self, path: Path) -> None:
         self._call("save_plans", str(path))
 
-    def _function(self, name: str) -> Any:
+    def function(self, name: str) -> Any:
         return self._tvm.get_global_func(name, allow_missing=True)
 
 
 class RemoteMachine(Machine):
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, timeout: float = DEFAULT_TIMEOUT) -> None:
+        """`timeout` is how many seconds the server may take over one call."""
         installed_generation()
-        from tvm import rpc
+        self._connection = Connection(host, port, timeout)
+        self._session = self._connection.session
+        self.name = self._connection.name
 
-        self.name = f"{host}:{port}"
-        try:
-            # TVM's own attempt has no time limit.
-            socket.create_connection((host, port), timeout=_CONNECT_SECONDS).close()
-        except OSError as error:
-            raise SetupError(
-                f"Cannot reach an RPC server at {self.name} ({error}). Start one there: "
-                f"python -m tvm.exec.rpc_server --host ADDRESS --port {port}"
-            ) from error
-        with explaining_tvm_errors(f"{self.name} does not answer as TVM's RPC server"):
-            self._session = rpc.connect(host, port)
+    def device(self, kind: str, index: int = 0) -> Any:
+        return self._session.device(kind, index)
 
-    def device(self, kind: str) -> Any:
-        return self._session.device(kind, 0)
-
-    def load_module(self, library: Path) -> Any:
-        self._session.upload(str(library), "model.so")
-        return self._session.load_module("model.so")
+    def load_copy(self, copy: Path) -> Any:
+        self._session.upload(str(copy), copy.name)
+        return self._session.load_module(copy.name)
 
     def load_plans(self, path: Path) -> None:
-        self._session.upload(str(path), "given.plans")
-        self._call("load_plans", self._server_path("given.plans"))
+        with self.explaining(f"Cannot send {path} to {self.name}"):
+            self._session.upload(str(path), "given.plans")
+            self._call("load_plans", self._server_path("given.plans"))
 
     def save_plans(self, path: Path) -> None:
-        self._call("save_plans", self._server_path("found.plans"))
+        with self.explaining(f"Cannot fetch the plans from {self.name}"):
+            self._call("save_plans", self._server_path("found.plans"))
+            plans = bytes(self._session.download("found.plans"))
         with replacing(path) as draft:
-            draft.write_bytes(bytes(self._session.download("found.plans")))
+            draft.write_bytes(plans)
+
+    @contextmanager
+    def explaining(self, what_failed: str, keeping: type[Exception] = SetupError) -> Iterator[None]:
+        with super().explaining(what_failed, keeping), self._connection.naming_failures():
+            yield
 
     def _server_path(self, name: str) -> str:
         return str(self._session.get_function("tvm.rpc.server.workpath")(name))
 
-    def _function(self, name: str) -> Any:
+    def function(self, name: str) -> Any:
         try:
             return self._session.get_function(name)
         except AttributeError:

@@ -1,42 +1,31 @@
-"""Loads a library made by `build_library` and runs it on arrays keyed by their ONNX names."""
+"""The session of the command line, which may be behind an RPC server and can be timed."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
-from ..errors import SetupError, explaining_tvm_errors
-from ..generation import installed_generation
 from ..interface import Array, check_inputs
+from .engine import SerialEngine
 from .executor import installed_runtime
-from .machines import LocalMachine, Machine
-from .manifest import read_manifest
+from .machines import Machine
+from .session import DEFAULT_MAX_GRAPHS, Session
 
 
 class LoadedModel:
-    def __init__(self, library: Path, machine: Machine | None = None) -> None:
-        self.library = library
-        self.manifest = read_manifest(library)
-        generation = installed_generation()
-        if self.manifest.generation != generation.NAME:
-            raise SetupError(
-                f"{library} was compiled with TVM {self.manifest.tvm_version} "
-                f"({self.manifest.generation.title()}), which the installed TVM "
-                f"({generation.NAME.title()}) cannot load. Use that TVM, or compile it again."
-            )
-        self.machine = machine or LocalMachine()
-        described = f"{library}, compiled with TVM {self.manifest.tvm_version},"
-        with explaining_tvm_errors(f"Cannot load {described} on {self.machine.name}"):
-            self._device = self.machine.device(self.manifest.device)
-            if self.manifest.device == "rocm":
-                self._require_gpu()
-            module = self.machine.load_module(library)
-            self._executor = installed_runtime().load(module, self._device)
+    """Takes an inference in steps: its inputs, any number of runs, and the last outputs."""
 
-    @property
-    def device_name(self) -> str:
-        return str(self._device.device_name) if self.manifest.device == "rocm" else "CPU"
+    def __init__(
+        self, library: Path, machine: Machine | None = None, max_graphs: int = DEFAULT_MAX_GRAPHS
+    ) -> None:
+        self.session = _SessionOnMachine(library, machine, max_graphs)
+        self.library = library
+        self.manifest = self.session.manifest
+        self.machine = self.session.machine
+        self.device_name = self.session.device_name()
+        self._inputs: dict[str, Array] = {}
+        self._outputs: dict[str, Array] = {}
 
     @property
     def simulated(self) -> bool:
@@ -49,32 +38,40 @@ class LoadedModel:
         return self.outputs()
 
     def set_inputs(self, inputs: Mapping[str, Array]) -> None:
-        check_inputs(self.manifest.inputs, inputs)
-        # TVM copies the bytes as they lie, so they must be in C order and native byte order.
-        arrays = {s.name: np.asarray(inputs[s.name], s.dtype, "C") for s in self.manifest.inputs}
-        with explaining_tvm_errors("Cannot copy the inputs to the device"):
-            self._executor.set_inputs(arrays)
+        specs = self.manifest.inputs
+        check_inputs(specs, inputs)
+        self._inputs = {s.name: np.array(inputs[s.name], s.dtype, order="C") for s in specs}
 
     def infer(self) -> None:
         """Runs the model once and waits for it."""
-        with explaining_tvm_errors("The model failed"):
-            self._executor.launch()
-            self._device.sync()
+        self._outputs = self.session.run(self._inputs)
 
     def time_inferences(self, count: int) -> list[float]:
-        """In seconds, without copies or network."""
-        with explaining_tvm_errors("The model failed"):
-            return self._executor.time_launches(count)
+        """In seconds, without the network or copies to and from the host."""
+        with self.machine.explaining("The model failed"):
+            return self.session.time(self._inputs, count)
 
     def outputs(self) -> dict[str, Array]:
-        with explaining_tvm_errors("Cannot read the outputs"):
-            arrays = self._executor.outputs()
-        return {s.name: array for s, array in zip(self.manifest.outputs, arrays, strict=True)}
+        return self._outputs
 
-    def _require_gpu(self) -> None:
-        self.machine.require_runtime()
-        if not self._device.exist:
-            raise SetupError(
-                f"TVM finds no AMD GPU on {self.machine.name}. `tvm-miopen doctor` says why; "
-                "`tvm-miopen sim -- COMMAND` compiles and runs without one."
-            )
+
+class _SessionOnMachine(Session):
+    def __init__(self, library: Path, machine: Machine | None, max_graphs: int) -> None:
+        self._open(library, machine, 0, None, max_graphs)
+
+    def device_name(self) -> str:
+        with self.machine.explaining("Cannot ask for the GPU's name"):
+            return str(self._device.device_name) if self.manifest.device == "rocm" else "CPU"
+
+    def time(self, arrays: Mapping[str, Array], count: int) -> list[float]:
+        if isinstance(self._engine, SerialEngine):
+            return self._engine.time(arrays, count)
+        to_device = installed_runtime().to_device
+        inputs = {name: to_device(array, self._device) for name, array in arrays.items()}
+        out = self._engine.run(inputs, {}, True)  # This run captures the graph, if there is one.
+        times = []
+        for _ in range(count):
+            start = time.perf_counter()
+            self._engine.run(inputs, out, True)
+            times.append(time.perf_counter() - start)
+        return times

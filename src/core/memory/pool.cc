@@ -47,19 +47,6 @@ std::optional<hip::CaptureId> CaptureOn(void* stream) {
   return id;
 }
 
-// Lets this thread allocate and free without spoiling a capture, its own or another thread's.
-class BesideCaptures {
- public:
-  BesideCaptures() { exchange_(&mode_); }
-  ~BesideCaptures() { exchange_(&mode_); }
-  BesideCaptures(const BesideCaptures&) = delete;
-  BesideCaptures& operator=(const BesideCaptures&) = delete;
-
- private:
-  hip::Status (*exchange_)(hip::CaptureMode*) = hip::StreamApi().hipThreadExchangeStreamCaptureMode;
-  hip::CaptureMode mode_ = hip::CaptureMode::kRelaxed;
-};
-
 // The books of the pool. It calls no HIP, so its lock is never held for long.
 class Ledger {
  public:
@@ -200,7 +187,7 @@ bool FreeDiscarded(int device) {
   const std::vector<Block> blocks = Ledger::Global().TakeDiscarded(device);
   if (blocks.empty()) return false;
   const DeviceScope scope(device);
-  const BesideCaptures relaxed;
+  const hip::BesideCaptures relaxed;
   for (const Block& block : blocks) TVM_MIOPEN_CALL_HIP(hipFree, block.data);
   return true;
 }
@@ -216,7 +203,7 @@ void* Allocate(int device, void* stream, size_t bytes) {
   if (data != nullptr) return data;
 
   const DeviceScope scope(device);
-  const BesideCaptures relaxed;
+  const hip::BesideCaptures relaxed;
   data = TryAllocateDirectly(device, wanted);
   if (data == nullptr) FailOutOfMemory(device, wanted);
   return Ledger::Global().Add(owner, {data, wanted});

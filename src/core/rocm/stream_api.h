@@ -29,6 +29,19 @@ inline const StreamFunctions& StreamApi() {
   return functions;
 }
 
+// Lets this thread allocate and free without spoiling a capture, its own or another thread's.
+class BesideCaptures {
+ public:
+  BesideCaptures() { exchange_(&mode_); }
+  ~BesideCaptures() { exchange_(&mode_); }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+
+ private:
+  Status (*exchange_)(CaptureMode*) = StreamApi().hipThreadExchangeStreamCaptureMode;
+  CaptureMode mode_ = CaptureMode::kRelaxed;
+};
+
 }  // namespace tvm_miopen::hip
 
 #endif  // TVM_MIOPEN_CORE_STREAM_API_H_

@@ -19,6 +19,11 @@ using hip::Status;
 
 enum class CopyKind { kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3 };
 
+constexpr CopyKind CopyKindOf(bool from_gpu, bool to_gpu) {
+  if (!from_gpu) return CopyKind::kHostToDevice;
+  return to_gpu ? CopyKind::kDeviceToDevice : CopyKind::kDeviceToHost;
+}
+
 enum class Attribute {
   kClockRate = 5,
   kL2CacheSize = 19,
@@ -85,7 +90,7 @@ inline const RuntimeFunctions& Runtime() {
 }
 
 #define TVM_MIOPEN_CALL_RUNTIME(function, ...) \
-  hip::Check(#function, Runtime().function(__VA_ARGS__))
+  ::tvm_miopen::hip::Check(#function, ::tvm_miopen::rocm::Runtime().function(__VA_ARGS__))
 
 // For destructors. After a fork or during exit, what `release` would free goes with the process.
 template <typename Release>
@@ -109,6 +114,13 @@ inline Event MakeEvent() {
   void* event = nullptr;
   TVM_MIOPEN_CALL_RUNTIME(hipEventCreate, &event);
   return Event(event);
+}
+
+// Makes later work on `second` wait for the work so far on `first`.
+inline void OrderStreams(void* first, void* second) {
+  const Event event = MakeEvent();
+  TVM_MIOPEN_CALL_RUNTIME(hipEventRecord, event.get(), first);
+  TVM_MIOPEN_CALL_RUNTIME(hipStreamWaitEvent, second, event.get(), 0);
 }
 
 inline std::string DeviceArchitecture(int device) {

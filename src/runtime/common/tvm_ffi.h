@@ -5,6 +5,8 @@
 #include <tvm/ffi/error.h>
 #include <tvm/ffi/function.h>
 
+#include "core/memory/arena.h"
+#include "core/rocm/capture_gate.h"
 #include "core/rocm/device.h"
 #include "core/support/error.h"
 #include "core/support/process.h"
@@ -26,6 +28,7 @@ template <typename Work>
 auto UsingRocm(const Work& work) {
   return WithTvmErrors([&] {
     const CallScope call;
+    const BetweenCaptures outside_sessions(Arena::Current() == nullptr);
     return work();
   });
 }

@@ -84,7 +84,7 @@ void Multiply(const Arguments& arguments) {
 void RegisterOperator(const char* name, int inputs, void (*run)(const Arguments&)) {
   RegisterIfAbsent(name,
                    ffi::Function::FromPacked([=](const ffi::AnyView* values, int count, ffi::Any*) {
-                     WithTvmErrors([&] { run(Arguments(values, count, inputs)); });
+                     UsingRocm([&] { run(Arguments(values, count, inputs)); });
                    }));
 }
 

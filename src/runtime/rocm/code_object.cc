@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "core/rocm/capture_gate.h"
 #include "core/support/messages.h"
 #include "runtime/common/code_architecture.h"
 #include "runtime/common/hip.h"
@@ -42,6 +43,7 @@ CodeObject::~CodeObject() {
   for (const auto& [device, module] : modules_) {
     ReleaseQuietly([&, device = device, module = module] {
       const DeviceScope scope(device);
+      const BetweenCaptures waits_for_device;
       hip::Api().hipDeviceSynchronize();  // Its kernels may still be queued.
       Runtime().hipModuleUnload(module);
     });

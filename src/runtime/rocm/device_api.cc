@@ -7,6 +7,7 @@
 #include "attributes.h"
 #include "core/memory/pool.h"
 #include "core/support/messages.h"
+#include "runtime/common/function_names.h"
 #include "runtime/common/hip.h"
 #include "runtime/common/tvm_ffi.h"
 
@@ -22,7 +23,11 @@ void* CurrentStream(Device device) { return TVMFFIEnvGetStream(kDLROCM, device.d
 
 void Synchronize(Device device, void* stream) {
   const DeviceScope scope(device.device_id);
+  const BetweenCaptures on_null_stream(stream == nullptr);
   TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, stream);
+  if (const auto raise = ffi::Function::GetGlobal(kRaiseIndexFaultFunction)) {
+    (*raise)(device.device_id, stream);
+  }
 }
 
 void Copy(const void* from, Device source, void* to, Device destination, size_t bytes,
@@ -33,9 +38,7 @@ void Copy(const void* from, Device source, void* to, Device destination, size_t 
                             bytes, stream);
     return;
   }
-  const CopyKind kind = !IsGpu(source)        ? CopyKind::kHostToDevice
-                        : !IsGpu(destination) ? CopyKind::kDeviceToHost
-                                              : CopyKind::kDeviceToDevice;
+  const CopyKind kind = CopyKindOf(IsGpu(source), IsGpu(destination));
   TVM_MIOPEN_CALL_RUNTIME(hipMemcpyAsync, to, from, bytes, kind, stream);
 }
 
@@ -135,11 +138,7 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
   }
 
   void SyncStreamFromTo(Device device, TVMStreamHandle first, TVMStreamHandle second) override {
-    UsingDevice(device.device_id, [&] {
-      const Event event = MakeEvent();
-      TVM_MIOPEN_CALL_RUNTIME(hipEventRecord, event.get(), first);
-      TVM_MIOPEN_CALL_RUNTIME(hipStreamWaitEvent, second, event.get(), 0);
-    });
+    UsingDevice(device.device_id, [&] { OrderStreams(first, second); });
   }
 
   void* AllocWorkspace(Device device, size_t bytes, DLDataType /*type_hint*/) override {
@@ -180,6 +179,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       []() -> void* { return static_cast<tvm::runtime::DeviceAPI*>(RocmDeviceApi::Global()); });
   RegisterIfAbsent("device_api.rocm", api);
   RegisterIfAbsent("device_api.rocm_host", api);
+  RegisterIfAbsent("tvm_miopen_fix.rocm.device_api", api);  // To tell ours from TVM's.
   RegisterIfAbsent("tvm_miopen_fix.rocm.assume_thread_limit",
                    ffi::Function::FromTyped(AssumeThreadLimit));
 }

@@ -5,6 +5,7 @@ add_library(tvm_miopen_relay SHARED
   entry_points.cc
   kernel_loader.cc
   packed_function.cc
+  private_streams.cc
   softmax.cc
   tvm_versions.cc)
 set_target_properties(tvm_miopen_relay PROPERTIES

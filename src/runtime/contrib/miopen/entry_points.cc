@@ -13,6 +13,7 @@ int tvm_miopen_relay_register() {
     relay::RegisterSoftmax();
     relay::RegisterControl();
     relay::RegisterKernelLoader();
+    relay::RegisterPrivateStreams();
     return 0;
   } catch (const std::exception& error) {
     TVMAPISetLastError(error.what());

@@ -8,6 +8,7 @@ void RegisterConvolutions();
 void RegisterSoftmax();
 void RegisterControl();
 void RegisterKernelLoader();
+void RegisterPrivateStreams();
 
 }  // namespace tvm_miopen::relay
 

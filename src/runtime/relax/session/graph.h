@@ -1,0 +1,67 @@
+// One inference as a HIP graph, and the graphs that a stream keeps.
+#ifndef TVM_MIOPEN_SESSION_GRAPH_H_
+#define TVM_MIOPEN_SESSION_GRAPH_H_
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "tensors.h"
+
+namespace tvm_miopen::session {
+
+// Where an inference reads and writes.
+struct Ends {
+  Tensors inputs;
+  Tensors outputs;
+};
+
+class Graph {
+ public:
+  // Records what `queue` puts on the stream, without running it.
+  Graph(void* stream, const std::function<Ends()>& queue);
+
+  void Launch(void* stream) const;
+  const Ends& ends() const { return ends_; }
+
+ private:
+  struct Destroy {
+    void operator()(void* executable) const;
+  };
+
+  Ends ends_;
+  std::unique_ptr<void, Destroy> executable_;
+};
+
+// Decides which shapes get a graph. It holds a bounded number of both.
+class GraphCache {
+ public:
+  using Key = std::vector<int64_t>;
+  static Key KeyOf(const Tensors& inputs);
+
+  explicit GraphCache(size_t max_graphs) : max_graphs_(max_graphs) {}
+
+  const Graph* Find(const Key& key);  // Null if there is none.
+  bool HasRun(const Key& key) const { return RunsOf(key) > 0; }
+  bool DeservesGraph(const Key& key) const;
+
+  void CountRun(const Key& key);
+  const Graph& Add(const Key& key, Graph graph);
+  void Clear();
+
+  size_t size() const { return graphs_.size(); }
+
+ private:
+  int64_t RunsOf(const Key& key) const;
+
+  const size_t max_graphs_;
+  // Both newest first.
+  std::list<std::pair<Key, Graph>> graphs_;
+  std::list<std::pair<Key, int64_t>> ordinary_runs_;
+};
+
+}  // namespace tvm_miopen::session
+
+#endif  // TVM_MIOPEN_SESSION_GRAPH_H_

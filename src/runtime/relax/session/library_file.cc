@@ -1,0 +1,97 @@
+#include "library_file.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <tvm/ffi/extra/json.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+
+#include "core/support/messages.h"
+
+namespace tvm_miopen::session {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kManifestVersion = 1;
+
+// The loader answers a name or a file that it knows with the library that it has already.
+class PrivateCopy {
+ public:
+  explicit PrivateCopy(const std::string& original) {
+    std::string folder = fs::temp_directory_path() / "tvm-miopen-XXXXXX";
+    if (mkdtemp(folder.data()) == nullptr) {
+      Fail("Cannot make ", folder, ": ", std::strerror(errno), ". Set TMPDIR to another folder.");
+    }
+    path_ = fs::path(folder) / "model.so";
+    if (std::error_code error; !fs::copy_file(original, path_, error)) {
+      Remove();
+      Fail("Cannot copy ", original, " to ", folder, ": ", error.message(), ".");
+    }
+  }
+  ~PrivateCopy() { Remove(); }
+  PrivateCopy(const PrivateCopy&) = delete;
+  PrivateCopy& operator=(const PrivateCopy&) = delete;
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  void Remove() const {
+    std::error_code ignored;
+    fs::remove_all(path_.parent_path(), ignored);
+  }
+
+  fs::path path_;
+};
+
+// Loading a library that lacks its end kills the process. The section table comes last.
+void RequireWhole(const fs::path& copy, const std::string& path) {
+  Elf64_Ehdr header{};
+  std::ifstream(copy, std::ios::binary).read(reinterpret_cast<char*>(&header), sizeof(header));
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    Refuse(path, " is not a library made by `tvm-miopen compile`.");
+  }
+  if (header.e_shoff == 0 ||
+      header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize > fs::file_size(copy)) {
+    Refuse(path, " is cut short or damaged. Copy it again, or compile it again.");
+  }
+}
+
+Signature ReadSignature(void* library, const std::string& path) {
+  const auto* text = static_cast<const char*>(dlsym(library, "tvm_miopen_manifest"));
+  if (text == nullptr) {
+    Refuse(path, " was not made by `tvm-miopen compile`, so the names of its inputs are unknown.");
+  }
+  const auto manifest = ffi::json::Parse(text).cast<ffi::Map<ffi::String, ffi::Any>>();
+  if (manifest["version"].cast<int64_t>() > kManifestVersion) {
+    Refuse(path, " was made by a newer tvm-miopen-fix. Upgrade this one.");
+  }
+  if (manifest["generation"].cast<std::string>() != "relax" ||
+      manifest["device"].cast<std::string>() != "rocm") {
+    Refuse(path, " was not compiled for an AMD GPU with TVM 0.25 or later. Compile it again.");
+  }
+  return {manifest["inputs"].cast<ffi::Array<Spec>>(),
+          manifest["outputs"].cast<ffi::Array<Spec>>()};
+}
+
+}  // namespace
+
+Library OpenLibrary(const std::string& path) {
+  if (!fs::is_regular_file(path)) {
+    Refuse(path, fs::exists(path) ? " is not a regular file." : " does not exist.");
+  }
+  const PrivateCopy copy(path);
+  RequireWhole(copy.path(), path);
+  const std::unique_ptr<void, int (*)(void*)> library(
+      dlopen(copy.path().c_str(), RTLD_LAZY | RTLD_LOCAL), dlclose);
+  if (!library) Fail("Cannot load a copy of ", path, ": ", dlerror(), ".");
+  Signature signature = ReadSignature(library.get(), path);
+  return {ffi::Module::LoadFromFile(copy.path().string()), std::move(signature)};
+}
+
+}  // namespace tvm_miopen::session

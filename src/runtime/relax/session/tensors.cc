@@ -1,0 +1,118 @@
+#include "tensors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <new>
+
+#include "core/memory/pool.h"
+#include "core/support/messages.h"
+#include "runtime/common/hip.h"
+
+namespace tvm_miopen::session {
+namespace {
+
+struct BorrowedMemory {
+  void* data;
+  void AllocData(DLTensor* tensor) const { tensor->data = data; }
+  void FreeData(DLTensor* /*tensor*/) const {}
+};
+
+struct HostMemory {
+  static constexpr std::align_val_t kAlignment{64};  // What TVM's host code asks for.
+  static void AllocData(DLTensor* tensor) {
+    tensor->data = operator new(ffi::GetDataSize(*tensor), kAlignment);
+  }
+  static void FreeData(DLTensor* tensor) { operator delete(tensor->data, kAlignment); }
+};
+
+struct GpuMemory : BorrowedMemory {
+  static void FreeData(DLTensor* tensor) {
+    rocm::ReleaseQuietly([&] {
+      const DeviceScope scope(tensor->device.device_id);
+      hip::Api().hipFree(tensor->data);
+    });
+  }
+};
+
+// IEEE's binary formats, and bfloat16.
+struct FloatFormat {
+  int bits;
+  int fraction_bits;
+
+  double Read(const char* element) const {
+    uint64_t word = 0;
+    std::memcpy(&word, element, bits / 8);
+    const int top_exponent = (1 << (bits - 1 - fraction_bits)) - 1;
+    const auto exponent = static_cast<int>(word >> fraction_bits) & top_exponent;
+    const double fraction = std::ldexp(word & ((uint64_t{1} << fraction_bits) - 1), -fraction_bits);
+    const double size =
+        exponent == top_exponent
+            ? (fraction == 0 ? INFINITY : NAN)
+            : std::ldexp(fraction + (exponent != 0), std::max(exponent, 1) - top_exponent / 2);
+    return word >> (bits - 1) ? -size : size;
+  }
+
+  // Relative to a tensor's largest value.
+  double tolerance() const { return std::max(1e-4, std::ldexp(8.0, -fraction_bits)); }
+};
+
+bool AgreeRoughly(const char* a, const char* b, size_t bytes, FloatFormat format) {
+  double largest = 0;
+  double difference = 0;
+  for (size_t offset = 0; offset < bytes; offset += format.bits / 8) {
+    const double x = format.Read(a + offset);
+    const double y = format.Read(b + offset);
+    if (std::isfinite(x) && std::isfinite(y)) {
+      largest = std::max(largest, std::abs(x));
+      difference = std::max(difference, std::abs(x - y));
+    } else if (x != y && !(std::isnan(x) && std::isnan(y))) {
+      return false;
+    }
+  }
+  return difference <= format.tolerance() * largest;
+}
+
+}  // namespace
+
+ffi::Tensor Borrow(void* data, ffi::ShapeView shape, DLDataType type, DLDevice device) {
+  return ffi::Tensor::FromNDAlloc(BorrowedMemory{data}, shape, type, device);
+}
+
+ffi::Tensor EmptyLike(const ffi::Tensor& model, DLDevice device) {
+  if (device.device_type != kDLROCM) {
+    return ffi::Tensor::FromNDAlloc(HostMemory(), model.shape(), model.dtype(), device);
+  }
+  void* data = pool::TryAllocateDirectly(device.device_id, BytesOf(model));
+  if (data == nullptr) pool::FailOutOfMemory(device.device_id, BytesOf(model));
+  return ffi::Tensor::FromNDAlloc(GpuMemory{{data}}, model.shape(), model.dtype(), device);
+}
+
+void QueueCopy(const ffi::Tensor& from, const ffi::Tensor& to, void* stream) {
+  using rocm::CopyKind;
+  if (BytesOf(from) == 0) return;
+  if (!OnGpu(from) && !OnGpu(to)) {
+    std::memcpy(AddressOf(to), AddressOf(from), BytesOf(from));
+    return;
+  }
+  TVM_MIOPEN_CALL_RUNTIME(hipMemcpyAsync, AddressOf(to), AddressOf(from), BytesOf(from),
+                          rocm::CopyKindOf(OnGpu(from), OnGpu(to)), stream);
+}
+
+bool Agree(const ffi::Tensor& a, const ffi::Tensor& b) {
+  if (Describe(a) != Describe(b)) return false;
+  if (std::memcmp(AddressOf(a), AddressOf(b), BytesOf(a)) == 0) return true;
+  const DLDataType type = a.dtype();
+  if (type.code != kDLFloat && type.code != kDLBfloat) return false;
+  const int ieee_fraction_bits = type.bits == 16 ? 10 : type.bits == 32 ? 23 : 52;
+  const FloatFormat format{type.bits, type.code == kDLBfloat ? 7 : ieee_fraction_bits};
+  return AgreeRoughly(AddressOf(a), AddressOf(b), BytesOf(a), format);
+}
+
+std::string Describe(const ffi::Tensor& tensor) {
+  const ffi::ShapeView shape = tensor.shape();
+  return Text(tensor.dtype(), " [", Join(shape.begin(), shape.end(), ", "), "]");
+}
+
+}  // namespace tvm_miopen::session

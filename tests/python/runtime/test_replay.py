@@ -1,0 +1,199 @@
+"""Sessions on today's TVM: HIP graphs, and memory at many sizes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tvm
+from onnx.reference import ReferenceEvaluator
+
+import tvm_miopen_fix
+from support.onnx_models import parse_model, random_array
+from support.processes import last_json, run_python
+from support.relax_models import counted
+from tvm_miopen_fix import sim
+from tvm_miopen_fix.compiler import build_library
+from tvm_miopen_fix.deploy.session import Session
+
+# MIOpen's convolution, our kernels and rocBLAS, for any size.
+MODEL = parse_model(
+    """(float[N, 2, H, W] x) => (float[N, 3] y) {
+        features = Conv<pads = [1, 1, 1, 1]>(x, w)
+        positive = Relu(features)
+        pooled = GlobalAveragePool(positive)
+        flat = Flatten(pooled)
+        y = MatMul(flat, m)
+    }""",
+    w=random_array(4, 2, 3, 3),
+    m=random_array(4, 3),
+)
+# For many sizes, which would each cost a search with a convolution.
+PLAIN = parse_model(
+    """(float[1, 3, H, W] x) => (float[1, 3, W, H] y) {
+        wide = Concat<axis = 1>(x, x, x, x)
+        pooled = MaxPool<kernel_shape = [1, 1]>(wide)
+        turned = Transpose<perm = [0, 1, 3, 2]>(pooled)
+        y = Slice(turned, start, end, axis)
+    }""",
+    start=np.array([3]),
+    end=np.array([6]),
+    axis=np.array([1]),
+)
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("replay") / "model.so"
+    build_library(MODEL, path)
+    return path
+
+
+@pytest.fixture
+def session(library):
+    with Session(library) as opened:
+        yield opened
+
+
+def modes(session, *sizes, model=MODEL):
+    """Runs new inputs of these sizes, checks each result, and gives a letter for each mode."""
+    letters = ""
+    for seed, size in enumerate(sizes):
+        x = random_array(1, 2, 4, size, seed=seed + session.status.replays)
+        (expected,) = ReferenceEvaluator(model).run(None, {"x": x})
+        np.testing.assert_allclose(session.run({"x": x})["y"], expected, rtol=1e-4, atol=1e-5)
+        letters += session.mode[0]
+    return letters
+
+
+def test_a_shape_seen_again_takes_one_launch_and_nothing_else(session):
+    assert modes(session, 4) == "o"
+    assert session.status.reason == "these shapes have no graph yet"
+    assert modes(session, 4) == "g"
+    before = sim.counters()
+    assert modes(session, 4, 4, 4) == "ggg"
+    moved = {name: count - before[name] for name, count in sim.counters().items()}
+    assert (moved["graph_launches"], moved["synchronisations"]) == (3, 3)
+    assert (moved["launches"], moved["gemms"], moved["allocations"]) == (0, 0, 0)
+    assert (session.status.graphs, session.status.replays, session.status.reason) == (1, 4, "")
+
+
+def test_any_thread_finds_the_graph(session):
+    modes(session, 4, 4)
+    with ThreadPoolExecutor(1) as pool:
+        assert counted("launches", lambda: pool.submit(modes, session, 4).result()) == 0
+
+
+def test_graphs_of_several_shapes_share_their_memory(session):
+    assert modes(session, 6, 6) == "og"
+    held = session.status.device_bytes
+    assert modes(session, 4, 5, 4, 5, 6, 4, 5) == "ooggggg"
+    assert (session.status.graphs, session.status.device_bytes) == (3, held)
+
+
+def test_graphs_are_captured_again_when_their_memory_moves(session):
+    assert modes(session, 4, 4, 6, 4, 4, 6, 4) == "ogooggg"
+
+
+def test_a_changed_setting_reaches_a_session_that_replays(session):
+    modes(session, 4, 4)
+    tvm_miopen_fix.configure(workspace_limit=0)
+    try:
+        assert modes(session, 4, 4) == "og"
+    finally:
+        tvm_miopen_fix.configure(workspace_limit="none")
+
+
+def test_graphs_are_bounded_and_a_frequent_shape_gets_its_turn(library):
+    before = sim.counters()["graphs_in_use"]
+    with Session(library, max_graphs=2) as session:
+        assert modes(session, *[6, 5, 4] * 3) == "oooggoggo"
+        assert modes(session, *[4] * 31).endswith("ogg")
+        assert modes(session, 5, 6) == "go"
+        assert session.status.graphs == sim.counters()["graphs_in_use"] - before == 2
+
+
+def test_it_can_be_told_not_to_capture(library):
+    with Session(library, max_graphs=0) as session:
+        assert modes(session, 4, 4) == "oo"
+        assert counted("allocations", lambda: modes(session, 4)) == 0
+        assert (session.status.reason, session.status.graphs) == ("graphs are turned off", 0)
+
+
+def test_one_failed_capture_is_tried_again(session):
+    with sim.fault("capture"):
+        assert modes(session, 4, 4) == "oo"
+    assert modes(session, 4) == "g"
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("capture", "capture failed"), ("replay", "differed from an ordinary run")],
+)
+def test_a_faulty_hip_ends_in_ordinary_runs(session, capfd, fault, reason):
+    with sim.fault(fault):
+        assert modes(session, *[4] * 6) == "oooooo"
+    assert modes(session, 4, 4) == "oo"
+    assert reason in session.status.reason
+    assert capfd.readouterr().err.count("goes on without HIP graphs") == 1
+
+
+def test_an_older_hip_runs_ordinarily(library):
+    source = """
+        import json, sys, numpy as np
+        from tvm_miopen_fix.deploy.session import Session
+        session = Session(sys.argv[1])
+        results = [session.run({"x": np.full((1, 2, 4, 4), n, "float32")})["y"] for n in range(3)]
+        print(json.dumps([results[-1].tolist(), session.mode, session.status.reason]))
+    """
+    y, mode, reason = last_json(run_python(source, library, sim_options=["--rocm", "6.4"]))
+    (expected,) = ReferenceEvaluator(MODEL).run(None, {"x": np.full((1, 2, 4, 4), 2, "float32")})
+    np.testing.assert_allclose(y, expected, rtol=1e-4, atol=1e-5)
+    assert (mode, reason[:7]) == ("ordinary", "HIP 6.4")
+
+
+def test_a_model_that_reads_a_value_on_the_host_follows_each_request(tmp_path):
+    model = parse_model(
+        """(bool c, float[3] x) => (float[3] y) {
+            y = If(c) <then_branch = up () => (float[3] a) { a = Relu(x) },
+                       else_branch = down () => (float[3] b) { b = Neg(x) }>
+        }"""
+    )
+    build_library(model, tmp_path / "model.so")
+    x = np.array([-1, 2, 3], "float32")
+    with Session(tmp_path / "model.so") as session:
+        for c in (True, True, True, False, True):
+            y = session.run({"c": np.array(c), "x": x})["y"]
+            assert y.tolist() == ([0, 2, 3] if c else [1, -2, -3])
+        assert session.mode == "ordinary" and "computes on the host" in session.status.reason
+
+
+def test_a_request_that_meets_a_full_device_is_run_again(session):
+    modes(session, 4, 6)
+    with Session(session.library) as other:
+        tvm.get_global_func("vm.builtin.memory_manager.clear")()
+        sim.fail_allocation()
+        assert modes(other, 4) == "o"
+
+
+def test_memory_at_500_sizes(tmp_path):
+    build_library(PLAIN, tmp_path / "model.so")
+    source = """
+        import json, sys, numpy as np
+        from tvm_miopen_fix import sim
+        from tvm_miopen_fix.deploy.session import Session
+
+        def peak(sizes):
+            sim.reset_peak()
+            with Session(sys.argv[1]) as session:
+                for size in sizes:
+                    x = np.random.default_rng(size).random((1, 3, size, 8), "float32")
+                    assert (session.run({"x": x})["y"] == x.swapaxes(2, 3)).all()
+            return sim.counters()["peak_bytes"]
+
+        rising = list(range(1, 501))
+        mixed = np.random.default_rng(0).permutation(rising[::10] * 3).tolist()
+        print(json.dumps([peak([500]), peak(rising[::-1]), peak(rising[::5]), peak(mixed)]))
+    """
+    options = ["--interleave", "--memory", "256MiB"]
+    largest, *peaks = last_json(run_python(source, tmp_path / "model.so", sim_options=options))
+    assert max(peaks) <= 2 * largest
