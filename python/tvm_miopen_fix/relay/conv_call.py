@@ -78,8 +78,8 @@ class ConvCall:
             spatial = self.convolution.spatial
             plain = "OI" + spatial
             shape = [self.convolution.groups * multiplier, 1, *(sizes[a] for a in spatial)]
-            weight, layout = ops.reshape(_transpose(ops, weight, layout, plain), shape), plain
-        return _transpose(ops, weight, layout, self.convolution.kernel_layout)
+            weight, layout = ops.reshape(transpose(ops, weight, layout, plain), shape), plain
+        return transpose(ops, weight, layout, self.convolution.kernel_layout)
 
     def output_shape(self, data: Any, weight: Any, total_padding: list[int]) -> list[Any]:
         """In `out_layout`, for weights from `arrange_weights` and each axis's padding in all."""
@@ -103,7 +103,8 @@ def _repeated(values: Any, length: int) -> list[int]:
     return ([int(value) for value in values] * length)[:length]
 
 
-def _transpose(ops: Any, tensor: Any, source: str, wanted: str) -> Any:
+def transpose(ops: Any, tensor: Any, source: str, wanted: str) -> Any:
+    """`tensor` in another layout. `ops` is `relay` or `topi`."""
     if source == wanted:
         return tensor
     return ops.transpose(tensor, [source.index(name) for name in wanted])

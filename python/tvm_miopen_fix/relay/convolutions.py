@@ -1,18 +1,24 @@
 """Sends Relay's convolutions to MIOpen."""
 
+import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import tvm
 from tvm import relay, te, topi
+from tvm.target import Target
 
-from ..convolution import CONV_FUNCTION
+from ..choices import Choices
+from ..convolution import CONV_FUNCTION, Convolution
+from ..layouts import runs_channels_last
 from ..report import Decision, record
-from .conv_call import CONVOLUTIONS, ConvCall
+from .conv_call import CONVOLUTIONS, ConvCall, transpose
 from .fallback import fallback_strategy
-from .hooks import describe, hook_legalize, hook_strategy, single_strategy, static_shape
+from .hooks import attributes, describe, hook_legalize, hook_strategy, single_strategy, static_shape
 
+_log = logging.getLogger(__name__)
 # TVM mislabels the bfloat16 tensors of a packed call, so the function's name carries the type.
 _BFLOAT16_FUNCTION = f"{CONV_FUNCTION}_bfloat16"
 
@@ -38,11 +44,39 @@ def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
 
     data, weight = inputs
     arranged = call.arrange_weights(relay, weight, types[1], types[0])
+    preferred = _preferred(call.convolution)
+    if preferred != call.convolution:
+        return _transposed_around(operator, attrs, call.convolution, preferred, data, arranged)
     if arranged.same_as(weight):
         return None
     return _with_layouts(
         operator, attrs, data, arranged, kernel_layout=call.convolution.kernel_layout
     )
+
+
+def _preferred(convolution: Convolution) -> Convolution:
+    """The convolution in the layout to run it in. Relay moves to channels-last only on request."""
+    target = Target.current()
+    may_be_last = convolution.channels_last or Choices.of(target).layout == "nhwc"
+    last = may_be_last and runs_channels_last(target, convolution.data_dtype)
+    return replace(convolution, channels_last=last)
+
+
+def _transposed_around(
+    operator: str, attrs: Any, given: Convolution, preferred: Convolution, data: Any, weight: Any
+) -> Any:
+    """Between two convolutions, the transposes cancel in the kernel of the bias and activation."""
+    _log.info("%s runs as %s, not %s", operator, preferred.data_layout, given.data_layout)
+    result = _with_layouts(
+        operator,
+        attrs,
+        transpose(relay, data, given.data_layout, preferred.data_layout),
+        transpose(relay, weight, given.kernel_layout, preferred.kernel_layout),
+        data_layout=preferred.data_layout,
+        kernel_layout=preferred.kernel_layout,
+        out_layout=preferred.data_layout,
+    )
+    return transpose(relay, result, preferred.data_layout, given.data_layout)
 
 
 def _merge_split_axes(operator: str, call: ConvCall, attrs: Any, data: Any, weight: Any) -> Any:
@@ -65,8 +99,7 @@ def _relayout(tensor: Any, source: str, wanted: str) -> Any:
 
 
 def _with_layouts(operator: str, attrs: Any, data: Any, weight: Any, **layouts: str) -> Any:
-    fields = {name: getattr(attrs, name) for name in attrs.keys()}  # noqa: SIM118 (not a dict)
-    return getattr(relay.nn, operator)(data, weight, **(fields | layouts))
+    return relay.Call(relay.op.get(f"nn.{operator}"), [data, weight], attributes(attrs, **layouts))
 
 
 def _choose(

@@ -9,7 +9,7 @@ from tvm import relay
 
 from support.forms import reference
 from support.relay_models import PLAIN_TARGET, build, random, run, run_on_cpu
-from tvm_miopen_fix import offload_report, sim, stats
+from tvm_miopen_fix import offload_report, sim, stats, target
 from tvm_miopen_fix.convolution import Axis
 
 X = random(1, 4, 8, 8)
@@ -54,10 +54,29 @@ def channels_last_network():
     return relay.nn.conv2d_transpose(relay.nn.relu(y), relay.const(random(2, 2, 6, 5)), **layouts)
 
 
-def test_channels_last_adds_no_operator_and_folds_its_weights():
-    library = build(channels_last_network())
+@pytest.mark.parametrize(
+    "flags", [f"{PLAIN_TARGET} -mcpu=gfx942", f"{PLAIN_TARGET} -keys=rocm,gpu,layout_nhwc"]
+)
+def test_channels_last_adds_no_operator_and_folds_its_weights(flags):
+    library = build(channels_last_network(), flags)
     assert len(operator_names(library)) == 2
     assert {w.shape for w in library.get_params().values()} == {(6, 3, 3, 4), (6, 2, 2, 5)}
+
+
+def test_a_radeon_runs_channels_last_networks_channels_first():
+    library = build(channels_last_network())
+    assert {w.shape for w in library.get_params().values()} == {(6, 4, 3, 3), (6, 5, 2, 2)}
+    # A transpose at each end, and one kernel between the two convolutions.
+    assert len(operator_names(library)) == 5
+    expected = run_on_cpu(channels_last_network(), NHWC)
+    np.testing.assert_allclose(run(library, NHWC), expected, atol=1e-3)
+
+
+def test_channels_last_on_request():
+    y = relay.nn.conv2d(variable(X), relay.const(random(6, 4, 3, 3)))
+    library = build(y, target(layout="nhwc"))
+    assert [w.shape for w in library.get_params().values()] == [(6, 3, 3, 4)]
+    np.testing.assert_allclose(run(library, X), run_on_cpu(y, X), atol=1e-4)
 
 
 @pytest.mark.parametrize("opt_level", [0, 2])
