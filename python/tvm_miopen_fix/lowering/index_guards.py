@@ -12,6 +12,9 @@ import numpy as np
 from . import tir
 from .tir import nodes
 
+# An index that stays outside every tensor when it is wrapped again, or flattened.
+FAR_OUTSIDE = -(1 << 33)
+
 
 def guard_indices(body: Any) -> Any:
     """Makes a load outside its tensor give `marker`, and drops a store outside its tensor.

@@ -12,7 +12,7 @@ _VISITORS = getattr(nodes, "stmt_functor", None)
 
 Kinds = tuple[type, ...]
 
-LOADS: Kinds = (tvm.ir.expr.TensorLoad if _VISITORS is None else nodes.BufferLoad,)
+LOADS: Any = (tvm.ir.expr.TensorLoad if _VISITORS is None else nodes.BufferLoad,)
 if hasattr(nodes, "ProducerLoad"):  # A load in a tensor expression.
     LOADS += (nodes.ProducerLoad,)
 CALL = tvm.ir.Call if hasattr(tvm.ir, "Call") else nodes.Call

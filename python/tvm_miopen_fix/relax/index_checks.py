@@ -13,13 +13,13 @@ import numpy as np
 from tvm import relax, te, tirx
 
 from ..errors import SetupError
+from ..lowering.index_guards import FAR_OUTSIDE
 from . import ir
 
 # Exported libraries call this by name, with (indices, description). It returns the flag.
 FLAG_FUNCTION = "tvm_miopen_fix.index_fault_flag"
 
 _FLAG = ir.TensorInfo((2,), "int64")  # Whether an index was out of range, and which.
-_OUTSIDE = -(1 << 33)  # Stays outside every tensor when it is wrapped again, or flattened.
 _THREADS = 64
 _AXES, _DESCRIPTION = "tvm_miopen_fix.indexed_axes", "tvm_miopen_fix.indexing_node"
 
@@ -121,7 +121,7 @@ def _checked(call: Any, operand: Any, axes: Sequence[int], rewriter: ir.Rewriter
         still_negative = relax.op.less(indices, relax.const(0, info.dtype))
         wide = relax.op.astype(indices, "int64")
         indices = rewriter.builder_.emit(
-            relax.op.where(still_negative, relax.const(_OUTSIDE, "int64"), wide)
+            relax.op.where(still_negative, relax.const(FAR_OUTSIDE, "int64"), wide)
         )
     return wrap_indices(rewriter.builder_, data, indices, axes, node)
 
@@ -140,7 +140,7 @@ def _wrapped(index: Any, data: Any, axes: Sequence[int], at: Sequence[Any]) -> A
     index = index.astype("int64")
     inside = tirx.all(index + size >= 0, index < size)
     wrapped = tirx.Select(index < 0, index + size, index)
-    return tirx.Select(inside, wrapped, tirx.const(_OUTSIDE, "int64"))
+    return tirx.Select(inside, wrapped, tirx.const(FAR_OUTSIDE, "int64"))
 
 
 def _checking_kernel(axes: Sequence[int], inputs: Any, outputs: Any) -> Any:

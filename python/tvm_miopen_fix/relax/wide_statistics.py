@@ -18,10 +18,10 @@ def widen_statistics(mod: Any) -> Any:
         for block in function.body.blocks
         for binding in block.bindings
     ]
+    if not any(_role(binding) is statistics.Role.REDUCTION for binding in bindings):
+        return mod
     plan = statistics.plan({binding.var: _node(binding) for binding in bindings})
     wide_calls = {binding.value for binding in bindings if binding.var in plan.computed_wide}
-    if not wide_calls:
-        return mod
 
     def widen(operand: Any, rewriter: ir.Rewriter) -> Any:
         current, info = rewriter.current(operand), ir.tensor_info(operand)
@@ -42,8 +42,11 @@ def widen_statistics(mod: Any) -> Any:
     return ir.rewrite(mod, rule)
 
 
+def _role(binding: Any) -> statistics.Role:
+    info = ir.tensor_info(binding.var)
+    return statistics.role_of(ir.operator_name(binding.value), info.dtype if info else None)
+
+
 def _node(binding: Any) -> statistics.Node:
-    value, info = binding.value, ir.tensor_info(binding.var)
-    role = statistics.role_of(ir.operator_name(value), info and info.dtype)
-    operands: list[Hashable] = list(relax.analysis.free_vars(value))
-    return statistics.Node(role, operands, str(info))
+    operands: list[Hashable] = list(relax.analysis.free_vars(binding.value))
+    return statistics.Node(_role(binding), operands, str(ir.tensor_info(binding.var)))

@@ -9,6 +9,11 @@ from ..errors import SetupError
 from ..tvm_version import tvm_release
 
 _OLDEST_TVM = (0, 14)
+# The modules that hook into TVM's compiler.
+_COMPILER_PARTS = (
+    *("targets", "compilers", "convolutions", "softmax", "matmul", "scatters"),
+    *("index_guards", "intrinsics", "codegen"),
+)
 
 
 def has_relay_tvm() -> bool:
@@ -62,25 +67,5 @@ def _install() -> None:
     if tvm._ffi.base._RUNTIME_ONLY:
         return
 
-    from . import (
-        codegen,
-        compilers,
-        convolutions,
-        index_guards,
-        intrinsics,
-        matmul,
-        softmax,
-        targets,
-    )
-
-    for part in (
-        targets,
-        intrinsics,
-        convolutions,
-        softmax,
-        matmul,
-        index_guards,
-        compilers,
-        codegen,
-    ):
-        part.install()
+    for name in _COMPILER_PARTS:
+        importlib.import_module(f".{name}", __name__).install()

@@ -33,10 +33,16 @@ def _float64_from_device_library(tvm_rule: Any, call: Any) -> Any:
 
 
 def _shuffle_as_integer(tvm_rule: Any, call: Any) -> Any:
-    """The instruction moves integers, and TVM 0.14 forgets to convert."""
+    """The instruction moves one integer. TVM 0.14 forgets to convert, and 0.19 to split vectors."""
+    mask, value, *lanes = call.args
+    if call.dtype.startswith("float32x"):
+        count = range(tvm.DataType(call.dtype).lanes)
+        elements = (
+            tir.Call("float32", call.op, [mask, tir.Shuffle([value], [i]), *lanes]) for i in count
+        )
+        return tir.Shuffle([_shuffle_as_integer(tvm_rule, one) for one in elements], list(count))
     if call.dtype != "float32":
         return tvm_rule(call)
-    mask, value, *lanes = call.args
     bits = tir.call_intrin("int32", "tir.reinterpret", value)
     moved = tvm_rule(tir.Call("int32", call.op, [mask, bits, *lanes]))
     return tir.call_intrin("float32", "tir.reinterpret", moved)

@@ -52,3 +52,9 @@ def test_float16_is_as_good_as_its_rounding(name):
 
 def test_tvms_own_convolution_accumulates_in_float32():
     check(lambda x: nn.conv2d(x, x), (1, 2048, 2, 2), 1, "rocm")
+
+
+def test_tvms_own_softmax_accumulates_in_float32():
+    check(
+        lambda x: nn.softmax(x) * relay.const(4096, x.type_annotation.dtype), (2, 4096), 4, "rocm"
+    )

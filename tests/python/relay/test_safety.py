@@ -65,7 +65,7 @@ def test_gathers_check_each_axis():
     np.testing.assert_array_equal(actual, [TABLE[1, 3], np.nan, np.nan])
 
 
-@pytest.mark.parametrize("reduction", ["update", "max"])
+@pytest.mark.parametrize("reduction", ["update", "add"])
 def test_scatters_drop_what_is_outside(reduction):
     actual = evaluate(
         lambda *x: relay.scatter_elements(*x, axis=0, reduction=reduction),
@@ -74,6 +74,12 @@ def test_scatters_drop_what_is_outside(reduction):
         updates=np.ones(4, "float32"),
     )
     np.testing.assert_array_equal(actual, [0, 0, 0, 0, 1])
+
+
+def test_scatters_check_each_axis_and_wrap_negative_indices():
+    ids, zeros = np.array([[0, -1, 1], [4, -2, -5]]), np.zeros((5, 4), "float32")
+    actual = evaluate(relay.scatter_nd, table=zeros, ids=ids, updates=np.ones(3, "float32"))
+    assert np.argwhere(actual).tolist() == [[4, 2]]
 
 
 def test_sorting_is_untouched():
