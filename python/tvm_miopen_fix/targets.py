@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import relay
+from . import relay, tvm_llvm
 from .choices import Choices
 from .relax import backend
 from .rocm.architectures import normalise, wavefront_size
@@ -24,13 +24,14 @@ def target(arch: str | None = None, *, layout: str = "auto", depthwise: str = "o
         A `tvm.target.Target`.
 
     Raises:
-        ValueError: `arch` is not the name of an AMD GPU architecture, or a choice is unknown.
+        ValueError: `arch` is not an architecture that TVM's LLVM knows, or a choice is unknown.
         SetupError: There is neither an `arch` nor a GPU, or the installed TVM is not supported.
     """
     import tvm
 
     _require_back_end()
     name = present_architecture() if arch is None else normalise(arch)
+    tvm_llvm.require_architecture(name, allow_generic=not relay.has_relay_tvm())
     return tvm.target.Target(
         {
             "kind": "rocm",

@@ -12,9 +12,10 @@ from typing import Any
 
 import tvm
 
+from .. import tvm_llvm
 from ..lowering.shuffles import require_sound_shuffles
 from ..rocm import barriers, stand_in
-from ..rocm.architectures import normalise, wavefront_size
+from ..rocm.architectures import isa_version, wavefront_size
 from ..target_defaults import PORTABLE_THREAD_LIMIT, present_architecture
 from . import device_math
 
@@ -72,6 +73,7 @@ def _generate(stock_generate: Any, mod: Any, target: Any) -> Any:
             f"{lanes} lanes, so reductions would be wrong. Set thread_warp_size to {lanes}, or "
             "use tvm_miopen_fix.target()."
         )
+    tvm_llvm.require_architecture(target.attrs["mcpu"])
     require_sound_shuffles(mod, target)
     with _bitcode_for(mod, target), _thread_limit_of(target):
         return stock_generate(mod, target)
@@ -106,11 +108,12 @@ def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
     def files() -> list[str]:
         ours = [str(barriers.DEFINITIONS), options.name]
         if device_math.PREFIX in mod.script():  # Most kernels can do without the library.
-            return [str(compile_tools.require_bitcode()), *ours]
+            return [str(compile_tools.require_bitcode(tvm_llvm.major_version())), *ours]
         return ours
 
     with tempfile.NamedTemporaryFile("w", suffix=".ll") as options:
-        options.write(_options_module(target, compile_tools.code_object_version()))
+        version = compile_tools.code_object_version(target.attrs["mcpu"])
+        options.write(_options_module(target, version))
         options.flush()
         token = _bitcode_files.set(files)
         try:
@@ -124,11 +127,9 @@ def _options_module(target: Any, version: int) -> str:
 
     ROCm has a file for each constant, but older releases lack those of newer GPUs.
     """
-    digits = normalise(target.attrs["mcpu"]).removeprefix("gfx")
-    isa = int(digits[:-2]) * 1000 + int(digits[-2], 16) * 100 + int(digits[-1], 16)
     constants = {
         "ABI_version": f"i32 {version * 100}",
-        "ISA_version": f"i32 {isa}",
+        "ISA_version": f"i32 {isa_version(target.attrs['mcpu'])}",
         "correctly_rounded_sqrt32": "i8 1",
         "daz_opt": "i8 0",
         "finite_only_opt": "i8 0",
@@ -147,7 +148,7 @@ def _options_module(target: Any, version: int) -> str:
 def _link(relocatable: bytes) -> bytes:
     from ..rocm import compile_tools
 
-    linker = compile_tools.require_linker()
+    linker = compile_tools.require_linker(compile_tools.version_of(bytes(relocatable)))
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "kernels.o"), Path(folder, "kernels.hsaco")
         source.write_bytes(bytes(relocatable))

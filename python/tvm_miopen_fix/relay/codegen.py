@@ -5,6 +5,7 @@ from typing import Any
 
 import tvm
 
+from .. import tvm_llvm
 from ..lowering.shuffles import require_sound_shuffles
 from ..rocm import barriers, stand_in
 
@@ -20,12 +21,15 @@ def install() -> None:
 
 
 def _generate(stock_generate: stand_in.Generator, mod: Any, target: Any) -> Any:
+    tvm_llvm.require_architecture(target.mcpu, allow_generic=False)
     require_sound_shuffles(mod, target)
     # This is looked up for each build, since users replace it to name their own ROCm.
     stock_files = tvm.get_global_func(_BITCODE_FILES)
 
     def files() -> Any:
-        return tvm.runtime.convert([*stock_files(), str(barriers.DEFINITIONS)])
+        chosen = [str(file) for file in stock_files()]
+        tvm_llvm.require_readable(chosen)
+        return tvm.runtime.convert([*chosen, str(barriers.DEFINITIONS)])
 
     tvm.register_func(_BITCODE_FILES, files, override=True)
     try:
