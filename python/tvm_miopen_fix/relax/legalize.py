@@ -8,6 +8,7 @@ from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
 from ..lowering.index_guards import guard_indices
+from .index_checks import report_bad_indices, wrap_operators_indices
 from .passes import named, rewriting
 from .scans import legalize_scan
 from .wide_kernels import widen_kernel
@@ -17,18 +18,25 @@ from .wide_statistics import widen_statistics
 
 def legalize_passes(target: Any) -> list[Any]:
     """The passes that take the place of TVM's library dispatch and `LegalizeOps`."""
+    # A library for a target with no libs needs nothing of ours to run.
+    has_our_runtime = {"miopen", "rocblas"} & set(target.attrs.get("libs", ()))
     return [
         relax.transform.ConvertToDataflow(),  # Casts fuse only inside dataflow blocks.
+        rewriting("WrapIndices", wrap_operators_indices),
+        *([rewriting("ReportBadIndices", report_bad_indices)] if has_our_runtime else []),
         rewriting("LegalizeScans", legalize_scan),
         *stock.library_dispatch_passes(target),
         named("WidenStatistics", widen_statistics),
         rewriting("LegalizeInFloat32", legalize_in_float32),
         relax.transform.LegalizeOps(),
         _for_each_kernel("WidenKernels", widen_kernel),
-        _for_each_kernel(
-            "GuardIndices", lambda kernel: kernel.with_body(guard_indices(kernel.body))
-        ),
+        guard_kernels(),
     ]
+
+
+def guard_kernels() -> Any:
+    """A pass that keeps every kernel inside its tensors. It suits any target."""
+    return _for_each_kernel("GuardIndices", lambda func: func.with_body(guard_indices(func.body)))
 
 
 def _for_each_kernel(name: str, transform: Callable[[Any], Any]) -> Any:

@@ -25,11 +25,9 @@ def _legalize(name: str, attrs: Any, inputs: Any, types: Any) -> Any:
     shape, index_shape = map(static_shape, types[:2])
     if target is None or target.kind.name != "rocm":
         return None
-    if name == "scatter_elements":
-        sizes = [shape[int(attrs.axis)]]
-    else:  # Relay has the coordinates along the first axis of the indices.
-        sizes = shape[: index_shape[0]]
-    if None in sizes:
+    # Relay's scatter_nd has its coordinates along the first axis of the indices.
+    sizes = shape[: index_shape[0]] if name == "scatter_nd" else [shape[int(attrs.axis)]]
+    if None in sizes or (name == "scatter_nd" and index_shape[0] is None):
         return None
     size = relay.const(np.array(sizes, "int64").reshape(-1, *[1] * (len(index_shape) - 1)), "int64")
     data, indices, updates = inputs

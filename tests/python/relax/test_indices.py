@@ -6,7 +6,6 @@ import tvm
 from tvm import relax, te
 
 from support.relax_models import load, random
-from tvm_miopen_fix import target
 from tvm_miopen_fix.relax.ir import TensorInfo
 
 op = relax.op
@@ -14,7 +13,7 @@ TABLE = random(5, 4)
 FAR = 1 << 40
 
 
-def compiled(body, *arrays):
+def compiled(body, *arrays, libs=("miopen",)):
     """A function of arrays that have the shapes and types of these."""
     parameters = [relax.Var("x", TensorInfo(a.shape, a.dtype.name).as_type()) for a in arrays]
     builder = relax.BlockBuilder()
@@ -22,7 +21,8 @@ def compiled(body, *arrays):
         with builder.dataflow():
             output = builder.emit_output(body(*parameters))
         builder.emit_func_output(output)
-    return load(tvm.compile(builder.get(), target()), tvm.rocm())
+    target = tvm.target.Target({"kind": "rocm", "libs": list(libs)})
+    return load(tvm.compile(builder.get(), target), tvm.rocm())
 
 
 def front_end_lookup(table, ids):
@@ -40,9 +40,63 @@ def test_a_front_ends_kernel_gives_the_marker(dtype, marker):
     np.testing.assert_array_equal(compiled(front_end_lookup, table, ids)(table, ids), expected)
 
 
-def test_scatters_drop_what_is_outside():
-    ids, updates = np.array([[FAR, 1, 5, -FAR]]), np.ones((1, 4), "float32")
-    run = compiled(lambda *x: op.scatter_elements(*x, axis=0), TABLE, ids, updates)
+def test_without_our_runtime_scatters_drop_what_is_outside():
+    ids, updates = np.array([[FAR, -4, 5, -6]]), np.ones((1, 4), "float32")
+    run = compiled(lambda *x: op.scatter_elements(*x, axis=0), TABLE, ids, updates, libs=[])
     expected = TABLE.copy()
     expected[1, 1] = 1
     np.testing.assert_array_equal(run(TABLE, ids, updates), expected)
+
+
+def scattered(table, ids):
+    result = table.copy()
+    result[tuple(ids.T)] = 0
+    return result
+
+
+def wrapped_by_an_importer(table, ids):
+    zero, size = relax.const(0, "int64"), relax.const(4, "int64")
+    return op.take(table, op.where(ids < zero, ids + size, ids), 1)
+
+
+# The operator, NumPy's version of it, and valid indices whose last is for an axis of size 4.
+OPERATORS = {
+    "take": (lambda t, i: op.take(t, i, 1), lambda t, i: t[:, i], [[0, -4], [3, -1]]),
+    "wrapped": (wrapped_by_an_importer, lambda t, i: t[:, i], [0, -4, -1]),
+    "gather_elements": (
+        lambda t, i: op.gather_elements(t, i, 1),
+        lambda t, i: np.take_along_axis(t, i, 1),
+        [[0], [1], [-2], [3], [-4]],
+    ),
+    "gather_nd": (op.gather_nd, lambda t, i: t[tuple(i.T)], [[4, 0], [-5, -1]]),
+    "index_tensor": (lambda t, i: op.index_tensor(t, [i, i]), lambda t, i: t[i, i], [1, -1]),
+    "scatter_nd": (
+        lambda t, i: op.scatter_nd(t, i, op.zeros((2,), "float32")),
+        scattered,
+        [[-1, 0], [1, -1]],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_negative_indices_wrap_and_one_out_of_range_is_an_error_once(name):
+    body, reference, valid = OPERATORS[name]
+    ids = np.array(valid)
+    run = compiled(body, TABLE, ids)
+    for outside in (4, -5):
+        bad = ids.copy()
+        bad.flat[-1] = outside
+        with pytest.raises(IndexError, match=r"out of range in \w+, along axis .*float32\[5, 4\]"):
+            run(TABLE, bad)
+        np.testing.assert_array_equal(run(TABLE, ids), reference(TABLE, ids))
+
+
+def test_the_error_gives_the_index():
+    ids = np.array([FAR])
+    with pytest.raises(IndexError, match=f"The index {FAR} is out of range in take"):
+        compiled(lambda t, i: op.take(t, i, 0), TABLE, ids)(TABLE, ids)
+
+
+def test_a_constant_index_out_of_range_stops_compiling():
+    with pytest.raises(RuntimeError, match="constant index 5 is out of range in take"):
+        compiled(lambda table: op.take(table, relax.const([1, 5], "int64"), 0), TABLE)
