@@ -20,15 +20,16 @@ lint-format: .venv/lint.stamp
 
 CURRENT_PACKAGES = $(shell echo .venv/lib/python*/site-packages)
 TIDY_FLAGS = -std=c++17 -D__HIP_PLATFORM_AMD__ -Iinclude -Isrc -isystem "$$rocm/include" \
-  $(foreach folder,tvm/include tvm/src tvm_ffi/include,-isystem build/tvm-0.25/$(folder))
+  -isystem src/runtime/common/unshipped \
+  $(foreach folder,tvm/include tvm_ffi/include,-isystem build/tvm-0.25/$(folder))
 tidy/src/sim/%: TIDY_FLAGS += -idirafter "$$rocm/../debian/usr/include"
 tidy/src/python/%: TIDY_FLAGS += $$($(CURRENT)/python -m pybind11 --includes | sed 's/-I/-isystem /g')
 tidy/tests/python/%: TIDY_FLAGS += -D__HIP_DISABLE_CPP_FUNCTIONS__
 tidy/tests/core/%: TIDY_FLAGS += -isystem $(DOCTEST)/include -DSTRESS_CALLS=1000 '-DDATA_DIR=""' \
   -D__HIP_DISABLE_CPP_FUNCTIONS__
 # TVM's logging macro is a header's name, which cannot have the parentheses that clang-tidy asks for.
-tidy/benchmarks/% tidy/examples/%: TIDY_FLAGS = -Iinclude $(RELAY_CXXFLAGS)
-tidy/benchmarks/% tidy/examples/%: TIDY_OPTIONS = --checks=-bugprone-macro-parentheses
+tidy/benchmarks/% tidy/examples/deploy/%: TIDY_FLAGS = -Iinclude $(RELAY_CXXFLAGS)
+tidy/benchmarks/% tidy/examples/deploy/%: TIDY_OPTIONS = --checks=-bugprone-macro-parentheses
 
 $(TIDY_FILES:%=tidy/%): tidy/%: .venv/lint.stamp setup build/doctest.stamp
 	@echo clang-tidy $*; rocm=$$($(SIM) --prefix) && \

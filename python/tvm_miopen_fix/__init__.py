@@ -1,5 +1,7 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
+from typing import TYPE_CHECKING, Any
+
 from . import former_names, relay
 from .compiler import compile_onnx
 from .control import configure, load_plans, save_plans, stats, warm_up
@@ -8,7 +10,11 @@ from .report import offload_report
 from .rocm.libraries import share_import_path
 from .targets import target
 
+if TYPE_CHECKING:
+    from .deploy.session import Session
+
 __all__ = [
+    "Session",
     "compile_onnx",
     "configure",
     "load_plans",
@@ -20,7 +26,14 @@ __all__ = [
     "warm_up",
 ]
 
-__getattr__ = former_names.submodule
+
+def __getattr__(name: str) -> Any:
+    if name == "Session":  # Every `import tvm` comes past here, and few need what it imports.
+        from .deploy.session import Session
+
+        return Session
+    return former_names.submodule(name)
+
 
 former_names.install()
 share_import_path()
