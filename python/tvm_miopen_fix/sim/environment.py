@@ -47,6 +47,7 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
         "MIOPEN_USER_DB_PATH": state / "db",
         "MIOPEN_CUSTOM_CACHE_DIR": state / "cache",
         **dict.fromkeys(_SOLVERS_LEFT_OUT, 0),
+        "TVM_MIOPEN_SIM_HIP_VERSION": installation.release.hip_version,
         "TVM_MIOPEN_SIM_KERNEL_CACHE": cache_dir() / "sim" / "kernels",
     }
     if machine.no_launch:

@@ -46,8 +46,7 @@ def build(release: Release, debian_root: Path, folder: Path) -> None:
         unit = objects / f"{library.name}.cc"
         unit.write_text("".join(f"#include <{file.relative_to(SOURCE_DIR)}>\n" for file in sources))
         folders = ["-I", include, "-I", SOURCE_DIR, "-isystem", objects]
-        version = f"-DHIPSIM_HIP_VERSION={release.hip_version}"
-        _compile(*_FLAGS, version, *folders, "-c", unit, "-o", unit.with_suffix(".o"))
+        _compile(*_FLAGS, *folders, "-c", unit, "-o", unit.with_suffix(".o"))
 
     libraries = _libraries(release)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -26,7 +26,7 @@ struct KernelCache {
   std::vector<CachedKernel> kernels;
 };
 
-// The local caches for the architecture.
+// The local caches for the architecture that hold any kernel.
 std::vector<KernelCache> ReadKernelCaches(const std::string& architecture);
 
 // Adds the kernels that the local cache lacks.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/conv/recipe_book.h"
+#include "core/plans/cache_locations.h"
 #include "core/plans/plan_file.h"
 #include "core/rocm/miopen_folders.h"
 #include "core/support/messages.h"
@@ -20,14 +21,23 @@ std::string DescribeGpu(const GpuModel& model) {
   return Text(model.architecture, " with ", model.compute_units, " compute units");
 }
 
+std::vector<KernelCache> KernelsToSave(const std::string& architecture) {
+  try {
+    std::vector<KernelCache> caches = ReadKernelCaches(architecture);
+    if (!caches.empty()) return caches;
+    const auto folders = KernelCacheFolders();
+    Fail("MIOpen has cached none in ", Join(folders.begin(), folders.end(), " or "), ".");
+  } catch (const std::exception& failure) {
+    Warn("the plans are saved without kernels, so MIOpen compiles any that they need wherever ",
+         "they are loaded. ", failure.what());
+    return {};
+  }
+}
+
 GpuPlans CollectPlans(RecipeBook& book) {
   GpuPlans gpu{book.model(), book.Export(CurrentSettings()), {}, {}};
   const std::lock_guard no_search_writes(book.search_mutex());
-  gpu.kernel_caches = ReadKernelCaches(gpu.model.architecture);
-  if (gpu.kernel_caches.empty()) {
-    Warn("the plans are saved without kernels, because MIOpen's cache is off or not in its usual ",
-         "place. Set ", kKernelFolderVariable, " to a local folder, and make them again.");
-  }
+  gpu.kernel_caches = KernelsToSave(gpu.model.architecture);
   gpu.tuning_databases = ReadTuningDatabases(gpu.model.architecture);
   return gpu;
 }
@@ -35,8 +45,14 @@ GpuPlans CollectPlans(RecipeBook& book) {
 void AdoptPlans(const GpuPlans& gpu, RecipeBook& book, const std::string& path) {
   try {
     const std::lock_guard no_search_writes(book.search_mutex());
-    for (const auto& cache : gpu.kernel_caches) InstallKernelCache(cache);
+    MakeRoomForMiopen();
+    // First, since a solution without its tuned parameters asks for other kernels.
     for (const auto& database : gpu.tuning_databases) InstallTuningDatabase(database);
+    const auto is_empty = [](const KernelCache& cache) { return cache.kernels.empty(); };
+    if (std::all_of(gpu.kernel_caches.begin(), gpu.kernel_caches.end(), is_empty)) {
+      Fail("The file was saved without them; `tvm-miopen tune` makes a new one.");
+    }
+    for (const auto& cache : gpu.kernel_caches) InstallKernelCache(cache);
   } catch (const std::exception& failure) {
     Warn("the kernels of ", path, " could not be installed, so MIOpen compiles them. ",
          failure.what());

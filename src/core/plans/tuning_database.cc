@@ -6,6 +6,7 @@
 #include <set>
 #include <sstream>
 
+#include "core/plans/cache_locations.h"
 #include "core/rocm/miopen_folders.h"
 #include "core/support/files.h"
 
@@ -29,16 +30,16 @@ std::string LinesWithNewKeys(const std::string& lines, std::set<std::string>& ke
 
 std::vector<TuningDatabase> ReadTuningDatabases(const std::string& architecture) {
   std::vector<TuningDatabase> databases;
-  for (const auto& entry : std::filesystem::directory_iterator(MiopenDatabaseFolder())) {
-    if (!IsMiopenFile(entry, architecture, kTuningDatabaseEnding)) continue;
-    const File file(entry, O_RDONLY);
-    databases.push_back({entry.path().filename(), file.ReadStart(file.Size())});
+  for (const auto& path :
+       MiopenFiles(TuningDatabaseFolder(), architecture, kTuningDatabaseEnding)) {
+    const File file(path, O_RDONLY);
+    databases.push_back({path.filename(), file.ReadStart(file.Size())});
   }
   return databases;
 }
 
 void InstallTuningDatabase(const TuningDatabase& database) {
-  const File file(MiopenDatabaseFolder() / database.file_name, O_RDWR | O_CREAT | O_APPEND);
+  const File file(TuningDatabaseFolder() / database.file_name, O_RDWR | O_CREAT | O_APPEND);
   file.LockUntilClosed();
   const std::string local = file.ReadStart(file.Size());
   std::set<std::string> keys;

@@ -9,11 +9,6 @@
 
 #include "../process/popen.h"
 
-// The headers may be of another release, while Debian moves from one to the next.
-#ifndef HIPSIM_HIP_VERSION
-#define HIPSIM_HIP_VERSION HIP_VERSION
-#endif
-
 namespace hipsim {
 namespace {
 
@@ -183,7 +178,7 @@ hipError_t hipInit(unsigned /*flags*/) {
 }
 
 hipError_t hipRuntimeGetVersion(int* version) {
-  *version = HIPSIM_HIP_VERSION;
+  *version = std::stoi(Setting("HIP_VERSION"));
   return hipSuccess;
 }
 
