@@ -22,6 +22,12 @@ def test_a_barrier_holds_a_group_of_several_wavefronts():
     assert hip.download(data, 200).tolist() == values[::-1].tolist()
 
 
+def test_a_shuffle_of_an_earlier_version_wraps_around_the_wavefront():
+    data = hip.upload(np.arange(32, dtype="int32"))
+    hip.launch(hip.kernel("rotate"), data, data, threads=32)
+    assert hip.download(data, 32, "int32").tolist() == [*range(1, 32), 0]
+
+
 def test_code_for_another_architecture_is_refused():
     with pytest.raises(hip.HipError, match="NoBinaryForGpu"):
         hip.create("hipModuleLoadData", hip.code_object("gfx906"))

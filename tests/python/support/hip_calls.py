@@ -23,6 +23,10 @@ extern "C" __global__ void reverse(const float* in, float* out) {
   __syncthreads();
   out[threadIdx.x] = tile[blockDim.x - 1 - threadIdx.x];
 }
+// A shuffle as libraries compiled by earlier versions ask for it: with a bare lane number.
+extern "C" __global__ void rotate(const int* in, int* out) {
+  out[threadIdx.x] = hipsim_item.shuffle(in[threadIdx.x], threadIdx.x + 1);
+}
 """
 
 library = ctypes.CDLL("libamdhip64.so")
