@@ -1,49 +1,86 @@
-"""Spreads the operators that stay with TVM over the GPU's threads."""
+"""Gives every function of TIR in a module its GPU kernels."""
 
 import logging
 from typing import Any
 
 import tvm
-from tvm.s_tir import dlight
+from tvm import relax, tirx
+
+from ..rocm.architectures import wavefront_size
+from ..targets import PORTABLE_THREAD_LIMIT
+from .kernels import loops, tir
+from .kernels.lowering import lower
+from .kernels.reading import NotAStageError, Reader
+from .kernels.teams import Gpu
+from .passes import run_passes
 
 _log = logging.getLogger(__name__)
 
 
-class _IfItFits(dlight.ScheduleRule):  # type: ignore[misc]
-    """Keeps one of TVM's specialised rules from the functions that it claims but cannot do.
-
-    The rule for matrix products takes convolutions. On some it stops the build, and on others
-    TVM 0.25 gives wrong numbers.
-    """
-
-    def __init__(self, rule: Any) -> None:
-        self._rule = rule
-
-    def apply(self, function: Any, target: Any, tunable: bool) -> Any:
-        if not self._rule.is_target_available(target) or _has_convolution(function):
-            return None
-        try:
-            schedule = self._rule.apply(function, target, tunable)
-            if schedule is not None:  # Some schedules fail only here, such as a grouped sum's.
-                tvm.s_tir.transform.LowerCrossThreadReduction()(schedule.mod)
-        except (tvm.s_tir.ScheduleError, AssertionError, ValueError) as error:
-            _log.debug("TVM's rule %s does not fit: %s", type(self._rule).__name__, error)
-            return None
-        return schedule
-
-
-def _has_convolution(function: Any) -> bool:
-    """Whether a stage combines two tensors over several axes."""
-    schedule = tvm.s_tir.Schedule(function)
-    blocks = map(schedule.get, schedule.get_child_blocks(dlight.analysis.get_root_block(schedule)))
-    return any(
-        len(block.reads) > 1
-        and sum(axis.iter_type == axis.CommReduce for axis in block.iter_vars) > 1
-        for block in blocks
-    )
-
-
 def schedule_kernels(mod: Any) -> Any:
-    gpu = dlight.gpu
-    specialised = (gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction())
-    return dlight.ApplyDefaultSchedule(*map(_IfItFits, specialised), gpu.Fallback())(mod)
+    """Schedules the functions whose target, or else the current one, is a ROCm device.
+
+    Args:
+        mod: An `IRModule` whose operators are legalised and fused. It is not changed.
+
+    Returns:
+        A new `IRModule`, in which the host touches no device memory.
+
+    Raises:
+        ValueError: A function cannot do without that.
+    """
+    # Reshapes become views, while they can still be recognised.
+    views = [relax.transform.RewriteDataflowReshape(), relax.transform.DeadCodeElimination()]
+    mod = run_passes(mod, views).clone()
+    for name, function in mod.functions_items():
+        if not isinstance(function, tirx.PrimFunc) or function.attrs.get("tirx.is_host_func"):
+            continue
+        target = function.attrs.get("target") or tvm.target.Target.current(allow_none=False)
+        if target.kind.name != "rocm":
+            continue
+        try:
+            body = _scheduled(function, describe(target), name.name_hint)
+        except loops.HostAccessError as error:
+            raise ValueError(
+                f"The operator {name.name_hint} cannot run on the GPU: {error}. Replace it, or "
+                "bind its loops to threads so that only kernels touch its tensors."
+            ) from None
+        mod[name] = function.with_body(body).with_attr("tirx.is_scheduled", True)
+    return mod
+
+
+def describe(target: Any) -> Gpu:
+    """What the schedules may assume of a ROCm target."""
+    limits = (target.attrs[name] for name in ("max_num_threads", "max_threads_per_block"))
+    block = 1 << (min(PORTABLE_THREAD_LIMIT, *map(int, limits)).bit_length() - 1)
+    arch = target.attrs["mcpu"]
+    lanes = wavefront_size(arch)
+    # A shuffle does not reach the other half of RDNA's optional wavefront of 64.
+    reach = lanes if lanes == wavefront_size(arch, target.attrs.get("mattr", ())) else 1
+    return Gpu(min(reach, block) if block >= lanes else 1, block)
+
+
+def _scheduled(function: tir.Function, gpu: Gpu, name: str) -> tir.Node:
+    try:
+        return _fused(function.body, gpu)
+    except (NotAStageError, RecursionError) as reason:
+        _log.debug("%s is scheduled a statement at a time: %s", name, reason)
+        return loops.on_gpu(function.body, gpu)
+
+
+def _fused(body: tir.Node, gpu: Gpu) -> tir.Node:
+    """For a function made of stages, each of which reads only what is complete by then."""
+    reader, buffers = Reader(), []
+    if tir.kind(body) == "SBlockRealize" and body.block.name_hint == "root":
+        if body.block.match_buffers:
+            raise NotAStageError("it has views of its buffers")
+        body, buffers = body.block.body, body.block.alloc_buffers
+    stages = [reader.stage(statement) for statement in tir.statements(body)]
+    intermediates = set(map(reader.tensor, buffers))
+    outputs = [tensor for stage in stages for tensor in stage.outputs]
+    pending = intermediates.union(outputs)
+    for stage in stages:
+        if not pending.isdisjoint(stage.inputs) or not pending.issuperset(stage.outputs):
+            raise NotAStageError("it uses a buffer for more than one tensor")
+        pending.difference_update(stage.outputs)
+    return tir.in_root_block(lower(stages, intermediates, gpu))

@@ -1,0 +1,111 @@
+"""Single operations, on operands that may be known while compiling."""
+
+from collections.abc import Sequence
+
+from . import indices, integers
+from .code import Code, Value
+from .indices import Index
+from .sizes import index_arithmetic
+from .stages import HALF_DTYPES, Formula, working_dtype
+
+Scalar = Index | Value | bool
+
+_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
+# These depend on how a number is stored.
+_BITWISE = ("tirx.reinterpret", "tirx.nextafter")
+
+
+def as_value(code: Code, scalar: Scalar, dtype: str) -> Value:
+    if isinstance(scalar, bool):
+        scalar = code.constant("bool", scalar)
+    elif isinstance(scalar, Index):
+        known = scalar.constant
+        if known is not None and dtype == "int64":
+            return code.constant(dtype, known)
+        scalar = integers.integer(code, scalar)
+    return code.cast(scalar, working_dtype(dtype))
+
+
+def as_condition(scalar: Scalar) -> integers.Condition:
+    assert not isinstance(scalar, Index)
+    return scalar
+
+
+def apply(code: Code, formula: Formula, operands: Sequence[Scalar], speculative: bool) -> Scalar:
+    """The formula's last operation. If `speculative`, the operands may be arbitrary."""
+    op, dtype = formula.op, working_dtype(formula.dtype)
+    known = [operand for operand in operands if isinstance(operand, Index)]
+    if len(known) == len(operands):
+        if (result := index_arithmetic(formula, known)) is not None:
+            return result
+        if op in ("LT", "LE", "GT", "GE", "EQ", "NE"):
+            return _compare(code, op, *known)
+    if op == "constant":
+        return bool(formula.number) if dtype == "bool" else code.constant(dtype, formula.number)
+    if op in ("And", "Or", "Not"):
+        return _logic(code, op, *map(as_condition, operands))
+    if op == "Select":
+        return select(code, as_condition(operands[0]), operands[1], operands[2], dtype)
+    if op == "Cast":  # Straight from 32 bits, where the index has no more.
+        source = as_value(code, operands[0], dtype)
+        return code.cast(code.cast(source, formula.dtype), dtype)
+    types = [operand.dtype for operand in formula.operands]
+    values = [as_value(code, *pair) for pair in zip(operands, types, strict=True)]
+    if op in _BITWISE and not {formula.dtype, *types}.isdisjoint(HALF_DTYPES):
+        return code.cast(code.apply(op, formula.dtype, *map(code.cast, values, types)), dtype)
+    if speculative and op in _DIVISIONS and "int" in dtype and formula.operands[1].op != "constant":
+        by_zero = code.apply("EQ", "bool", values[1], code.constant(dtype, 0))
+        values[1] = code.select(by_zero, code.constant(dtype, 1), values[1])
+    return code.apply(op, dtype, *values)
+
+
+def select(
+    code: Code, condition: integers.Condition, chosen: Scalar, otherwise: Scalar, dtype: str
+) -> Scalar:
+    if isinstance(condition, bool):
+        return chosen if condition else otherwise
+    if isinstance(chosen, Index) and isinstance(otherwise, Index):
+        pair = [integers.integer(code, operand) for operand in (chosen, otherwise)]
+        common = max(value.dtype for value in pair)
+        value = code.select(condition, *(code.cast(value, common) for value in pair))
+        low, high = min(chosen.low, otherwise.low), max(chosen.high, otherwise.high)
+        return computed_index(code, value, low, high)
+    return code.select(condition, as_value(code, chosen, dtype), as_value(code, otherwise, dtype))
+
+
+def computed_index(code: Code, value: Value, low: int, high: int) -> Index:
+    """A value whose range is known, as an index."""
+    result = code.once((value, low, high), lambda: indices.given(value, low, high))
+    code.varying |= result.roots
+    return result
+
+
+def as_coordinate(code: Code, scalar: Scalar, size: Index) -> Index:
+    """One that was computed from data is moved into the tensor, so it cannot read outside."""
+    if isinstance(scalar, Index):
+        return scalar
+    value = as_value(code, scalar, "int64")
+    last = indices.maximum(size - 1, indices.index(0))
+    value = code.apply("Min", "int64", value, as_value(code, last, "int64"))
+    value = code.apply("Max", "int64", value, code.constant("int64", 0))
+    return computed_index(code, value, 0, last.high)
+
+
+def _compare(code: Code, op: str, left: Index, right: Index) -> integers.Condition:
+    if op in ("EQ", "NE"):
+        equal = integers.is_zero(code, left - right)
+        return equal if op == "EQ" else integers.negation(code, equal)
+    if op in ("GT", "GE"):
+        left, right = right, left
+    return integers.is_less(code, left, right + int(op in ("LE", "GE")))
+
+
+def _logic(code: Code, op: str, *operands: integers.Condition) -> integers.Condition:
+    if op == "Not":
+        return integers.negation(code, *operands)
+    if op == "And":
+        return integers.both(code, *operands)
+    unknown = [operand for operand in operands if isinstance(operand, Value)]
+    if any(operand is True for operand in operands) or not unknown:
+        return any(operand is True for operand in operands)
+    return unknown[0] if len(unknown) == 1 else code.apply("Or", "bool", *unknown)

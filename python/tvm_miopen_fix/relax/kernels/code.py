@@ -1,0 +1,219 @@
+"""Writes straight-line code, branches and loops, and computes no value twice."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar, cast
+
+from tvm import tirx
+
+from . import tir
+from .indices import Atom, Index, counter, index
+
+_Result = TypeVar("_Result")
+# Longer expressions are cut, because TVM's simplifier visits a subexpression many times.
+_DEEPEST_EXPRESSION = 6
+_REGISTERS_PER_ARRAY = 32
+
+
+@dataclass(eq=False)
+class _Scope:
+    steps: list["Value | Callable[[], tir.Node]"] = field(default_factory=list)
+    known: dict[Hashable, object] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Value:
+    """A scalar that never changes. It gets a register, unless one nearby expression uses it."""
+
+    dtype: str
+    build: Callable[..., tir.Node]
+    operands: Sequence["Value"] = ()
+    scope: _Scope | None = None
+    needs_register: bool = False
+    uses: int = 0
+    depth: int = 0
+    place: tir.Node = None
+
+    def expression(self) -> tir.Node:
+        if self.place is not None:
+            return self.place
+        return self.build(*(operand.expression() for operand in self.operands))
+
+
+@dataclass(frozen=True)
+class Register:
+    """A scalar that may change."""
+
+    array: tir.Buffer
+    position: int
+
+    def load(self) -> tir.Node:
+        return tirx.BufferLoad(self.array, [self.position])
+
+    def store(self, value: tir.Node) -> tir.Node:
+        return tirx.BufferStore(self.array, value, [self.position])
+
+
+class Code:
+    """The body of one kernel.
+
+    Registers are elements of local arrays. TVM would substitute variables back into their uses,
+    which takes exponential time; LLVM turns the arrays into machine registers.
+    """
+
+    def __init__(self) -> None:
+        self._scopes = [_Scope()]
+        self._arrays: list[tir.Buffer] = []
+        self._last_register: dict[str, Register] = {}
+        self._constants: dict[Hashable, Value] = {}
+        # Atoms that differ between a team's threads, or that exist only inside a loop or a branch.
+        self.varying: set[Atom] = set()
+
+    def recall(self, key: Hashable) -> object:
+        return next((s.known[key] for s in reversed(self._scopes) if key in s.known), None)
+
+    def remember(self, key: Hashable, result: object) -> None:
+        self._scopes[-1].known[key] = result
+
+    def once(self, key: Hashable, make: Callable[[], _Result]) -> _Result:
+        """The result of `make`, or what it gave earlier in this scope or one around it."""
+        if (result := self.recall(key)) is None:
+            self.remember(key, result := make())
+        return cast(_Result, result)
+
+    def constant(self, dtype: str, number: float) -> Value:
+        value = Value(dtype, lambda: tirx.const(number, dtype))
+        return self._constants.setdefault((dtype, repr(number)), value)
+
+    def value(
+        self, dtype: str, build: Callable[..., tir.Node], *operands: Value, now: bool = False
+    ) -> Value:
+        """`build` of the operands' expressions; `now` keeps it from moving to where it is used."""
+        self._use(operands)
+        depth = 1 + max((o.depth for o in operands if not o.needs_register), default=0)
+        keep = now or depth >= _DEEPEST_EXPRESSION
+        value = Value(dtype, build, operands, self._scopes[-1], keep, depth=depth)
+        self._scopes[-1].steps.append(value)
+        return value
+
+    def apply(self, op: str, dtype: str, *operands: Value) -> Value:
+        """One of TIR's operators or pure intrinsics."""
+        build = partial(tir.operation, op, dtype)
+        return self.once((op, dtype, operands), lambda: self.value(dtype, build, *operands))
+
+    def cast(self, value: Value, dtype: str) -> Value:
+        return value if value.dtype == dtype else self.apply("Cast", dtype, value)
+
+    def select(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
+        return self.apply("Select", chosen.dtype, condition, *map(self._named, (chosen, otherwise)))
+
+    def _named(self, value: Value) -> Value:
+        """TVM turns a select between loads, even of registers, into branches."""
+        if value in self._constants.values():
+            return value
+
+        def bind() -> Value:
+            variable = tirx.Var("value", value.dtype)
+            value.needs_register = True
+            self.do(lambda node: tirx.Bind(variable, node), value)
+            return Value(value.dtype, lambda: variable)
+
+        return self.once(("named", value), bind)
+
+    def do(self, build: Callable[..., tir.Node], *operands: Value) -> None:
+        """Adds the statement that `build` makes of the operands' expressions."""
+        self._use(operands)
+        self._scopes[-1].steps.append(lambda: build(*(o.expression() for o in operands)))
+
+    def array(self, dtype: str, size: int, scope: str = "local") -> tir.Buffer:
+        self._arrays.append(tir.new_buffer(f"{scope}{len(self._arrays)}", dtype, size, scope))
+        return self._arrays[-1]
+
+    def register(self, dtype: str) -> Register:
+        last = self._last_register.get(dtype)
+        if last is None or last.position + 1 == _REGISTERS_PER_ARRAY:
+            last = Register(self.array(dtype, _REGISTERS_PER_ARRAY), -1)
+        self._last_register[dtype] = Register(last.array, last.position + 1)
+        return self._last_register[dtype]
+
+    def read(self, register: Register) -> Value:
+        return self.value(str(register.array.dtype), register.load, now=True)
+
+    def write(self, register: Register, value: Value) -> None:
+        self.do(register.store, value)
+
+    @contextmanager
+    def when(self, condition: Value | bool) -> Iterator[None]:
+        if condition is True:
+            yield
+            return
+        with self._nested() as body:
+            yield
+        if isinstance(condition, Value):
+            condition.needs_register = True  # Or TVM tries to solve it.
+            self.do(lambda test: tirx.IfThenElse(test, self._render(body), None), condition)
+
+    def branch(
+        self, condition: Value, then: Callable[[], None], otherwise: Callable[[], None]
+    ) -> None:
+        condition.needs_register = True
+        bodies = []
+        for write in (then, otherwise):
+            with self._nested() as body:
+                write()
+            bodies.append(body)
+        self.do(lambda test: tirx.IfThenElse(test, *map(self._render, bodies)), condition)
+
+    @contextmanager
+    def loop(self, extent: Index, count: Value) -> Iterator[Index]:
+        """A loop of `count` steps, which is `extent` as a value. Yields the step."""
+        variable, zero = tirx.Var("step", count.dtype), tirx.const(0, count.dtype)
+        step = (
+            counter(Value(count.dtype, lambda: variable), extent) if extent.high > 1 else index(0)
+        )
+        self.varying |= step.roots
+        with self._nested() as body:
+            yield step
+        serial = tirx.ForKind.SERIAL
+        self.do(lambda steps: tirx.For(variable, zero, steps, serial, self._render(body)), count)
+
+    @contextmanager
+    def outside(self, depth: int) -> Iterator[None]:
+        """Writes in front of the loops and branches that were opened after `depth`."""
+        self._scopes, inner = self._scopes[:depth], self._scopes[depth:]
+        try:
+            yield
+        finally:
+            self._scopes += inner
+
+    @property
+    def depth(self) -> int:
+        return len(self._scopes)
+
+    def finish(self) -> tir.Node:
+        body = self._render(self._scopes[0])
+        return tir.sequence([*map(tir.allocation, self._arrays), body])
+
+    @contextmanager
+    def _nested(self) -> Iterator[_Scope]:
+        self._scopes.append(_Scope())
+        yield self._scopes[-1]
+        self._scopes.pop()
+
+    def _use(self, operands: Sequence[Value]) -> None:
+        for operand in operands:
+            operand.uses += 1
+            operand.needs_register |= operand.uses > 1 or operand.scope is not self._scopes[-1]
+
+    def _render(self, scope: _Scope) -> tir.Node:
+        statements = []
+        for step in scope.steps:
+            if not isinstance(step, Value):
+                statements.append(step())
+            elif step.uses and step.needs_register:
+                register = self.register(step.dtype)
+                statements.append(register.store(step.expression()))
+                step.place = register.load()
+        return tir.sequence(statements)

@@ -1,0 +1,224 @@
+"""Computes elements of tensors, several at a time so that they share loads and branches."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import cast
+
+from . import arithmetic, indices, teams
+from .arithmetic import Scalar, as_value
+from .code import Code, Register, Value
+from .indices import Index, index
+from .memory import Memory
+from .stages import Combiner, Formula, Stage, Tensor, working_dtype
+from .teams import Gpu, Team, Totals
+
+Point = tuple[Index, ...]
+Element = tuple[Scalar, ...]  # One for each output of a stage.
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """What the slots stand for, at each of several points."""
+
+    slots: Sequence[Mapping[Formula, Scalar]]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a thread stands in its block and its team."""
+
+    gpu: Gpu
+    team: Team
+    thread: Index
+    member: Index
+
+
+class Evaluator:
+    """A tensor that is not in memory is computed where it is read."""
+
+    def __init__(
+        self, code: Code, memory: Memory, producers: Mapping[Tensor, Stage], place: Place
+    ) -> None:
+        self.code, self.memory, self._producers, self._place = code, memory, producers, place
+        self._top = code.depth
+        self.conditional = False  # Under a condition, be it tested before or afterwards.
+        self._speculative = False  # Under one that is tested afterwards.
+
+    def elements(self, stage: Stage, points: Sequence[Point]) -> list[Element]:
+        missing = [p for p in dict.fromkeys(points) if self.code.recall((stage, p)) is None]
+        if missing and stage.reduction is None:
+            slots = [dict(zip(stage.axes, point, strict=True)) for point in missing]
+            self._remember(stage, missing, self.evaluate(stage.values, slots))
+        elif missing:
+            self.reduce(stage, missing)
+        return [cast(Element, self.code.recall((stage, point))) for point in points]
+
+    def evaluate(
+        self, formulas: Sequence[Formula], slots: Sequence[Mapping[Formula, Scalar]]
+    ) -> list[Element]:
+        """The formulas' values for each assignment to the slots."""
+        batch = _Batch(slots)
+        columns = [self._evaluate(formula, batch) for formula in formulas]
+        return [tuple(column[row] for column in columns) for row in range(len(slots))]
+
+    def load(self, tensor: Tensor, points: Sequence[Point]) -> Sequence[Scalar]:
+        shape = self.memory.sizes.shape(tensor)
+        addresses = [indices.flatten(point, shape) for point in points]
+        return self.memory.load(self.code, tensor, addresses, self._speculative)
+
+    def extents(self, stage: Stage, point: Point) -> Point:
+        """Those of the stage's reduction, at one of its elements."""
+        assert stage.reduction is not None
+        slots = dict(zip(stage.axes, point, strict=True))
+        (sizes,) = self.evaluate(stage.reduction.extents, [slots])
+        unknown = index(2**62)
+        return tuple(
+            indices.as_size(arithmetic.as_coordinate(self.code, s, unknown)) for s in sizes
+        )
+
+    def is_common(self, points: Sequence[Point]) -> bool:
+        """Whether all members of the team need these points, whatever the loops and conditions."""
+        roots = (coordinate.roots for point in points for coordinate in point)
+        return not self.conditional and all(map(self.code.varying.isdisjoint, roots))
+
+    def reduce(self, stage: Stage, points: Sequence[Point]) -> None:
+        """Computes and remembers elements of a reduction: with the team if possible, else alone."""
+        common, team = self.is_common(points), self._place.team
+        place = self._place if common else replace(self._place, team=replace(team, size=1))
+        with self.code.outside(self._top if common else self.code.depth):
+            alike = defaultdict(list)
+            for point in points:
+                alike[self.extents(stage, point)].append(point)
+            for extents, group in alike.items():
+                self._remember(stage, group, self._totals(stage, group, extents, place))
+
+    def _totals(
+        self, stage: Stage, points: Sequence[Point], extents: Point, place: Place
+    ) -> list[Totals]:
+        assert stage.reduction is not None
+        code, team, reduction = self.code, place.team, stage.reduction
+        axes, combine = (*stage.axes, *reduction.axes), partial(self._combine, reduction.combiner)
+        (identity,) = self._values(reduction.combiner.identities, [{}])
+        registers = [[code.register(value.dtype) for value in identity] for _ in points]
+        for row in registers:
+            self._write(row, identity)
+        member = place.member if team.size > 1 else index(0)
+        if reduction.shares > 1:
+            (share,) = {point[0] for point in points}
+            member += share * team.size
+        for chunks in teams.sweep(code, extents, team, member, team.size * reduction.shares):
+            inner = [term for chunk in chunks for term in chunk.points]
+            slots = [dict(zip(axes, p + term, strict=True)) for p in points for term in inner]
+            terms = iter(self._values(stage.values, slots))
+            for row in registers:
+                parts = []
+                for chunk in chunks:
+                    part = reduce(combine, [next(terms) for _ in chunk.points])
+                    choose = partial(arithmetic.select, code, chunk.valid)
+                    masked = map(choose, part, identity, (value.dtype for value in part))
+                    parts.append(cast(Totals, tuple(masked)))
+                if parts:
+                    self._write(row, combine(tuple(map(code.read, row)), reduce(combine, parts)))
+        totals = [tuple(map(code.read, row)) for row in registers]
+        return teams.join(code, place.gpu, team, place.thread, totals, combine)
+
+    def _combine(self, combiner: Combiner, left: Totals, right: Totals) -> Totals:
+        slots = dict(zip(combiner.left + combiner.right, left + right, strict=True))
+        return self._values(combiner.results, [slots])[0]
+
+    def _values(
+        self, formulas: Sequence[Formula], slots: Sequence[Mapping[Formula, Scalar]]
+    ) -> list[Totals]:
+        dtypes, convert = [formula.dtype for formula in formulas], partial(as_value, self.code)
+        return [tuple(map(convert, row, dtypes)) for row in self.evaluate(formulas, slots)]
+
+    def _write(self, registers: Sequence[Register], values: Sequence[Value]) -> None:
+        for register, value in zip(registers, values, strict=True):
+            self.code.write(register, value)
+
+    def _remember(self, stage: Stage, points: Sequence[Point], elements: Sequence[Element]) -> None:
+        for point, element in zip(points, elements, strict=True):
+            self.code.remember((stage, point), element)
+
+    def _evaluate(self, formula: Formula, batch: _Batch) -> Sequence[Scalar]:
+        if formula.op == "slot":
+            return [slots[formula] for slots in batch.slots]
+        if (results := self.code.recall((formula, batch))) is None:
+            self.code.remember((formula, batch), results := self._compute(formula, batch))
+        return cast(Sequence[Scalar], results)
+
+    def _compute(self, formula: Formula, batch: _Batch) -> Sequence[Scalar]:
+        code, count = self.code, len(batch.slots)
+        if (size := self.memory.sizes.known(formula)) is not None:
+            return [size] * count
+        if formula.op == "parameter":
+            value = Value(formula.dtype, lambda: formula.variable)
+            return [as_value(code, value, formula.dtype)] * count
+        if formula.op == "if":
+            return self._choose(formula, batch)
+        columns = [self._evaluate(operand, batch) for operand in formula.operands]
+        rows = list(zip(*columns, strict=True)) if columns else [()] * count
+        if (tensor := formula.tensor) is None:
+            results = {
+                row: arithmetic.apply(code, formula, row, self._speculative)
+                for row in dict.fromkeys(rows)
+            }
+            return [results[row] for row in rows]
+        shape, within = self.memory.sizes.shape(tensor), partial(arithmetic.as_coordinate, code)
+        points = [tuple(map(within, row, shape)) for row in rows]
+        if tensor in self.memory:
+            return self.load(tensor, points)
+        stage = self._producers[tensor]
+        return [element[stage.outputs.index(tensor)] for element in self.elements(stage, points)]
+
+    def _choose(self, formula: Formula, batch: _Batch) -> list[Scalar]:
+        """Padding loads first and selects afterwards, so that windows share their loads."""
+        test, *sides = formula.operands
+        speculate = self.memory.sizes.ordinary and not all(side.tensors for side in sides)
+        groups: dict[Scalar | None, list[int]] = defaultdict(list)
+        conditions = [arithmetic.as_condition(scalar) for scalar in self._evaluate(test, batch)]
+        for row, condition in enumerate(conditions):
+            groups[None if speculate else condition].append(row)
+        results: dict[int, Scalar] = {}
+        with self._under_condition(speculate and not all(c is True for c in conditions)):
+            for key, rows in groups.items():
+                if isinstance(key, Value):
+                    results |= self._branch(key, sides, batch, rows)
+                    continue
+                chosen, otherwise = (
+                    self._at(side, batch, [row for row in rows if conditions[row] is not never])
+                    for side, never in zip(sides, (False, True), strict=True)
+                )
+                for row in rows:
+                    pair = chosen.get(row, False), otherwise.get(row, False)
+                    results[row] = arithmetic.select(
+                        self.code, conditions[row], *pair, formula.dtype
+                    )
+        return [results[row] for row in range(len(conditions))]
+
+    def _branch(
+        self, condition: Value, sides: Sequence[Formula], batch: _Batch, rows: Sequence[int]
+    ) -> dict[int, Scalar]:
+        registers = {row: self.code.register(working_dtype(sides[0].dtype)) for row in rows}
+
+        def write(side: Formula) -> None:
+            for row, scalar in self._at(side, batch, rows).items():
+                self.code.write(registers[row], as_value(self.code, scalar, side.dtype))
+
+        self.code.branch(condition, partial(write, sides[0]), partial(write, sides[1]))
+        return {row: self.code.read(register) for row, register in registers.items()}
+
+    def _at(self, formula: Formula, batch: _Batch, rows: Sequence[int]) -> dict[int, Scalar]:
+        if len(rows) < len(batch.slots):
+            batch = _Batch([batch.slots[row] for row in rows])
+        return dict(zip(rows, self._evaluate(formula, batch), strict=True)) if rows else {}
+
+    @contextmanager
+    def _under_condition(self, speculative: bool) -> Iterator[None]:
+        before = self.conditional, self._speculative
+        self.conditional, self._speculative = True, speculative or self._speculative
+        yield
+        self.conditional, self._speculative = before

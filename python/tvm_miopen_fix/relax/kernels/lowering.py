@@ -1,0 +1,91 @@
+"""Turns stages into as few kernels as is worthwhile."""
+
+import logging
+from collections.abc import Collection, Sequence
+
+from . import indices, tir
+from .emission import emit
+from .memory import Memory
+from .planning import Plan, plan
+from .sizes import Sizes
+from .stages import Stage, Tensor, split_reduction
+from .survey import NeedsMemoryError, Survey
+from .teams import Gpu
+
+_log = logging.getLogger(__name__)
+
+
+def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) -> tir.Node:
+    """The launches that compute every output of the stages, except perhaps the intermediates.
+
+    With symbolic sizes there are two variants, and the host picks one for each call.
+    """
+    tensors = list(dict.fromkeys(t for s in stages for t in (*s.inputs, *s.outputs)))
+    kept = [tensor for tensor in tensors if tensor not in intermediates]
+
+    def variant(sizes: Sizes) -> tir.Node:
+        return _Variant(list(stages), Memory(sizes, kept), gpu).launches()
+
+    ordinary = Sizes(tensors, ordinary=True)
+    if any(size.constant == 0 for tensor in tensors for size in ordinary.shape(tensor)):
+        return variant(Sizes(tensors, ordinary=False))
+    fast = variant(ordinary)
+    if (assumptions := ordinary.assumptions()) is None:
+        return fast
+    return tir.host_branch(assumptions, fast, variant(Sizes(tensors, ordinary=False)))
+
+
+class _Variant:
+    def __init__(self, stages: list[Stage], memory: Memory, gpu: Gpu) -> None:
+        self._stages, self._memory, self._gpu = stages, memory, gpu
+        self._shares: dict[Stage, Plan] = {}
+
+    def launches(self) -> tir.Node:
+        for stage in self._stages:
+            if any(tensor in self._memory for tensor in stage.outputs):
+                self._keep(stage)
+        while True:
+            try:
+                plans = {stage: self._plan(stage) for stage in self._stages if self._runs(stage)}
+                break
+            except NeedsMemoryError as error:
+                self._keep(error.stage)
+        kernels = []
+        for stage, chosen in plans.items():
+            _log.debug("Tiles %s for %s", [span.tile for span in chosen.rows], chosen.team)
+            kernels.append(emit(stage, chosen, self._gpu, self._memory, self._producers))
+        return tir.sequence([*map(tir.allocation, self._memory.temporaries), *kernels])
+
+    @property
+    def _producers(self) -> dict[Tensor, Stage]:
+        return {tensor: stage for stage in self._stages for tensor in stage.outputs}
+
+    def _keep(self, stage: Stage) -> None:
+        for tensor in stage.outputs:
+            self._memory.add(tensor)
+
+    def _runs(self, stage: Stage) -> bool:
+        output = stage.outputs[0]
+        elements = indices.volume(self._memory.sizes.shape(output))
+        return output in self._memory and elements.constant != 0
+
+    def _plan(self, stage: Stage) -> Plan:
+        if stage in self._shares:
+            return self._shares[stage]
+        survey = Survey(stage, self._memory, self._producers)
+        chosen = plan(survey, self._gpu)
+        if chosen.shares == 1 or not self._memory.sizes.ordinary:
+            return chosen
+        longest = max(survey.totals, key=lambda total: survey.usual(*total.extents)).stage
+        if chosen.columns or len(survey.totals) > 1:
+            raise NeedsMemoryError(next(t.stage for t in survey.totals if t.stage is not stage))
+        raise NeedsMemoryError(self._split(longest, chosen.shares))
+
+    def _split(self, stage: Stage, shares: int) -> Stage:
+        """Replaces a long reduction with two. Gives the first, which several blocks share."""
+        whole = plan(Survey(stage, self._memory, self._producers), self._gpu)
+        first, second = split_reduction(stage, shares)
+        position = self._stages.index(stage)
+        self._stages[position : position + 1] = first, second
+        self._shares[first] = whole.with_leading_axis(shares)
+        return first

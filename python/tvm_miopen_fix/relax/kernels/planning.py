@@ -1,0 +1,286 @@
+"""Chooses what each thread computes. The choice affects only speed: every plan is right.
+
+The output is seen as rows and columns. The columns are the axes over which the results of
+reductions are spread, as in a norm or a softmax; most kernels have none. A team of threads takes a
+tile of rows, and shares out the terms of the reductions and the columns.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from . import indices
+from .indices import Index, index
+from .memory import most_lanes
+from .survey import Access, NeedsMemoryError, Survey, Total
+from .teams import Gpu, Team
+
+_MOST_TOTALS = 8  # In one kernel; each needs shared memory.
+_MOST_LOADS = 96  # In a thread's unrolled code.
+_ROW_REGISTERS = 32  # A thread keeps so many elements of a row from one pass to the next.
+_WINDOW_OUTPUTS = 16
+_SHORT = 8  # A reduction of so few terms is not worth sharing out.
+_SMALL_WINDOW = 64
+_MOST_SHARES = 256
+
+
+@dataclass(frozen=True)
+class Digit:
+    """An axis of the output, or a factor of one: a step in it is `unit` steps along the axis."""
+
+    axis: int
+    extent: Index
+    unit: int = 1
+
+
+@dataclass(frozen=True)
+class Span:
+    """Digits counted as one, of which a thread takes `tile` successive positions.
+
+    Threads follow each other along the last span, but first, `near` at a time, along this one.
+    """
+
+    digits: tuple[Digit, ...]
+    tile: int = 1
+    near: int = 1
+
+    @property
+    def extent(self) -> Index:
+        return indices.volume(digit.extent for digit in self.digits)
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: tuple[Span, ...]
+    columns: tuple[Digit, ...] = ()
+    team: Team = Team()  # noqa: RUF009
+    # Above 1, the kernel has too few rows: its reductions should be split in so many shares.
+    shares: int = 1
+
+    def with_leading_axis(self, extent: int) -> "Plan":
+        """For an output without columns that has gained a first axis."""
+        moved = (
+            replace(span, digits=tuple(replace(d, axis=d.axis + 1) for d in span.digits))
+            for span in self.rows
+        )
+        return Plan((Span((Digit(0, index(extent)),)), *moved), team=self.team)
+
+
+def plan(survey: Survey, gpu: Gpu) -> Plan:
+    """Raises `NeedsMemoryError` if a reduction does not fit into the stage's kernel."""
+    rows, columns = _rows_and_columns(survey)
+    chosen = _Planner(survey, gpu, rows, columns).plan()
+    if survey.memory.sizes.ordinary:
+        return chosen
+    return replace(chosen, rows=(Span(rows),), team=Team(chosen.team.size, chosen.team.stride))
+
+
+def _rows_and_columns(survey: Survey) -> tuple[tuple[Digit, ...], tuple[Digit, ...]]:
+    splits, count = [], 0
+    for total in survey.totals:
+        splits.append(_split(survey, total))
+        count += len(total.stage.outputs)
+        if total.stage is not survey.stage and (splits[-1] != splits[0] or count > _MOST_TOTALS):
+            raise NeedsMemoryError(total.stage)
+    if splits and splits[-1] != splits[0]:
+        raise NeedsMemoryError(survey.totals[0].stage)
+    return splits[0] if splits else (_whole_axes(survey), ())
+
+
+def _whole_axes(survey: Survey) -> tuple[Digit, ...]:
+    return tuple(Digit(axis, size) for axis, size in enumerate(survey.shape) if size.constant != 1)
+
+
+def _split(survey: Survey, total: Total) -> tuple[tuple[Digit, ...], tuple[Digit, ...]]:
+    """The digits that select the total, and the others."""
+    results = indices.volume(survey.memory.sizes.shape(total.stage.outputs[0]))
+    if (results - indices.volume(survey.shape)).low >= 0:
+        return _whole_axes(survey), ()
+    rows, columns = [], []
+    for digit in _whole_axes(survey):
+        symbol = survey.symbols[digit.axis]
+        uses = [coordinate for coordinate in total.point if symbol.atom in coordinate.roots]
+        atom = uses[0].atom if len(uses) == 1 else None
+        is_quotient = atom is not None and atom.op == "div" and atom.operands[0] == symbol
+        group = atom.operands[1].constant if atom is not None and is_quotient else None
+        if not uses:
+            columns.append(digit)
+        elif len(uses) == 1 and (uses[0] - symbol).constant is not None:
+            rows.append(digit)
+        elif group and digit.extent.alignment % group == 0:
+            rows.append(Digit(digit.axis, digit.extent // group, group))
+            columns.append(Digit(digit.axis, index(group)))
+        else:
+            raise NeedsMemoryError(total.stage)
+    if columns and Span(tuple(columns)).extent != indices.volume(total.extents):
+        raise NeedsMemoryError(total.stage)
+    return tuple(rows), tuple(columns)
+
+
+class _Planner:
+    def __init__(
+        self, survey: Survey, gpu: Gpu, rows: tuple[Digit, ...], columns: tuple[Digit, ...]
+    ) -> None:
+        self._survey, self._gpu, self._rows, self._columns = survey, gpu, rows, columns
+        self._count = survey.usual(Span(rows).extent)
+        self._main = survey.main_access
+        tensors = [survey.stage.outputs[0], *([self._main.tensor] if self._main else [])]
+        self._lanes = max(most_lanes(tensor.dtype) for tensor in tensors)
+        self._loads = max(1, len({(access.tensor, access.address) for access in survey.accesses}))
+
+    def plan(self) -> Plan:
+        survey = self._survey
+        if not survey.totals:
+            return Plan(self._transposing() or self._flat())
+        total = max(survey.totals, key=lambda total: survey.usual(*total.extents))
+        length = survey.usual(*total.extents)
+        sliding = [d for d in self._rows if survey.is_window(survey.symbols[d.axis])]
+        reusing = sliding or self._reusing_digits(total)
+        is_parallel_enough = length <= _SMALL_WINDOW or self._count >= self._gpu.busy // 4
+        if reusing and is_parallel_enough and not self._columns:
+            return self._windows(reusing, total)
+        if indices.volume(total.extents).constant is None:
+            length = max(256, 16 * self._gpu.busy // self._count)  # Few rows may be long ones.
+        return self._reduction(total, length)
+
+    def _stride(self, digit: Digit, access: Access | None = None) -> Index | None:
+        access = access or self._main
+        stride = access.stride(self._survey.symbols[digit.axis]) if access else None
+        return None if stride is None else stride * digit.unit
+
+    def _affordable(self, tile: int) -> int:
+        """The tile, halved until there are threads enough and their code is short."""
+        while tile > 1 and (
+            self._count // tile < self._gpu.busy // 4 or tile * self._loads > _MOST_LOADS
+        ):
+            tile //= 2
+        return tile
+
+    def _flat(self) -> tuple[Span, ...]:
+        return (Span(self._rows, self._affordable(self._lanes)),)
+
+    def _transposing(self) -> tuple[Span, ...]:
+        """A thread loads a square by its rows and stores it by its columns."""
+        rows, strides = self._rows, [self._stride(digit) for digit in self._rows]
+        if self._main is None or 2 * self._survey.elements_of(self._main) < self._count:
+            return ()
+        if index(1) not in strides[:-1] or strides[-1] in (None, index(0), index(1)):
+            return ()
+
+        def run_until(last: int) -> tuple[Digit, ...]:
+            first = last
+            while (
+                first
+                and (step := strides[first])
+                and strides[first - 1] == step * rows[first].extent
+            ):
+                first -= 1
+            return rows[first : last + 1]
+
+        read, written = Span(run_until(strides.index(index(1)))), Span(run_until(len(rows) - 1))
+        others = Span(tuple(d for d in rows if d not in read.digits + written.digits))
+        area = self._affordable(self._lanes * 4)
+        across = _exact_tile(written.extent, min(self._lanes, area))
+        along = _exact_tile(read.extent, min(self._lanes, area // across))
+        near = _power_of_two(min(8, self._survey.usual(written.extent) // across))
+        if written.extent.high <= 8:  # Such as the colours of an image.
+            across, near = written.extent.high, 1
+        return others, replace(written, tile=across, near=near), replace(read, tile=along)
+
+    def _reusing_digits(self, total: Total) -> list[Digit]:
+        """In a product of matrices, the rows of a tile share the loads of one operand."""
+        terms = {symbol.atom for symbol in total.symbols}
+        operands = [a for a in self._survey.accesses if a.address.roots & terms]
+        shared = [[d for d in self._rows if self._stride(d, a) == index(0)] for a in operands]
+        return [digits[-1] for digits in shared] if len(shared) == 2 and all(shared) else []
+
+    def _windows(self, reusing: Sequence[Digit], total: Total) -> Plan:
+        """A vector along the last axis, times a few steps along one where loads are shared."""
+        *outer, last = self._rows
+        outputs = self._affordable(_WINDOW_OUTPUTS * self._lanes // 4)
+        tiles = {last: _exact_tile(last.extent, min(self._lanes, outputs))}
+        candidates = [digit for digit in outer if digit in reusing]
+        if candidates:
+            most = min(outputs // tiles[last], 8 if tiles[last] == 1 else 4)
+            sizes = range(most, most // 2, -1)
+            fitting = (size for size in sizes if candidates[-1].extent.alignment % size == 0)
+            tiles[candidates[-1]] = min(next(fitting, most), candidates[-1].extent.high)
+        # Small windows are unrolled whole, and of larger ones a line.
+        line = total.extents[-1].constant or 1
+        unrolled = max(min(line, 16), min(25, 288 // math.prod(tiles.values())))
+        spans = tuple(Span((digit,), tiles.get(digit, 1)) for digit in self._rows)
+        return Plan(spans, team=Team(unrolled=unrolled))
+
+    def _reduction(self, total: Total, length: int) -> Plan:
+        gpu, rows = self._gpu, Span(self._rows)
+        contiguous = self._contiguous_terms(total)
+        run = self._survey.usual(contiguous)
+        width = _exact_tile(indices.volume(total.extents), self._lanes) if run > 1 else 1
+        neighbours = bool(self._rows) and self._stride(self._rows[-1]) == contiguous
+        if neighbours and run <= _SHORT:
+            team, tile = self._across_rows(length, _exact_tile(contiguous, self._lanes), run)
+        else:
+            team, tile = self._along_rows(length, width), 1
+        threads, terms = self._count // tile * team.size, length // team.size
+        shares = min(_MOST_SHARES, 2 * gpu.busy // max(threads, 1), terms // 16)
+        if team.size == 1 or threads >= gpu.busy or terms <= 2 * _ROW_REGISTERS:
+            shares = 1
+        unrolled = min(_ROW_REGISTERS, _MOST_LOADS * 2 // self._loads // tile)
+        team = replace(team, unrolled=max(1, unrolled))
+        return Plan((replace(rows, tile=tile),), self._columns, team, _power_of_two(shares))
+
+    def _contiguous_terms(self, total: Total) -> Index:
+        """How many terms lie side by side in memory."""
+        run = index(1)
+        for symbol, extent in zip(reversed(total.symbols), reversed(total.extents), strict=True):
+            if self._main is None or extent.constant == 1:
+                continue
+            stride = self._main.stride(symbol)
+            if stride is not None and stride != run:
+                break
+            run *= extent
+        return run
+
+    def _along_rows(self, length: int, width: int) -> Team:
+        """Neighbouring threads take neighbouring terms."""
+        gpu, chunks = self._gpu, max(1, length // width)
+        if length <= _SHORT:
+            return Team(width=width)
+        size = min(gpu.block, _covering_power(chunks), max(8, _covering_power(length // 16)))
+        if size > gpu.lanes and length <= gpu.lanes * _ROW_REGISTERS:
+            size = gpu.lanes  # Shuffles are cheaper than a barrier.
+        while size < min(gpu.block, chunks) and self._count * size < gpu.busy // 2:
+            size *= 2
+        return Team(size, width=width)
+
+    def _across_rows(self, length: int, width: int, run: int) -> tuple[Team, int]:
+        """Neighbouring threads take neighbouring rows. Gives the team and the rows in a tile."""
+        gpu, last = self._gpu, self._rows[-1].extent
+        totals = sum(len(total.stage.outputs) for total in self._survey.totals)
+        most = _power_of_two(min(self._lanes, 16 // totals)) if run == 1 else 1
+        if length <= _ROW_REGISTERS or self._count >= gpu.busy * most:
+            if self._columns:
+                most = min(most, _power_of_two(2 * _ROW_REGISTERS // length))
+            return Team(width=width), _exact_tile(last, self._affordable(most))
+        tile = _exact_tile(last, most)
+        stride = min(_covering_power(self._survey.usual(last) // tile), 8, gpu.block)
+        while gpu.block // stride > max(1, length // width // 4):
+            stride *= 2
+        if stride > 32:
+            return Team(width=width), 1
+        return Team(gpu.block // stride, stride, width), tile
+
+
+def _exact_tile(extent: Index, most: int) -> int:
+    """The largest power of two up to `most` that divides `extent`."""
+    return math.gcd(extent.alignment, _power_of_two(most))
+
+
+def _power_of_two(limit: int) -> int:
+    """The largest up to `limit`, or 1."""
+    return 1 << (max(limit, 1).bit_length() - 1)
+
+
+def _covering_power(count: int) -> int:
+    """The smallest power of two that is at least `count`."""
+    return 1 << (max(count, 1) - 1).bit_length()

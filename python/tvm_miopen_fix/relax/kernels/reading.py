@@ -1,0 +1,231 @@
+"""Recognises stages in TIR. What is not provably one raises `NotAStageError`."""
+
+from collections.abc import Hashable, Sequence
+
+import ml_dtypes
+import numpy as np
+import tvm
+import tvm_ffi
+from tvm import tirx
+
+from . import moments, tir
+from .stages import Combiner, Formula, Reduction, Stage, Tensor
+
+_BINARY = (
+    *("Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max"),
+    *("EQ", "NE", "LT", "LE", "GT", "GE", "And", "Or"),
+    *("LShift", "RShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"),
+)
+_DTYPES = (
+    *("bool", "float16", "bfloat16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+_ROUNDED = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
+# With the start that is neutral, or None where repeating any start changes nothing.
+_COMBINERS = {"Add": 0, "Mul": 1, "Min": None, "Max": None, "And": None, "Or": None}
+_PURE = 1  # The highest of TVM's kinds of effect that touches no state.
+
+
+class NotAStageError(Exception):
+    """The statement is not of the form that `te.compute` gives."""
+
+
+def _require(condition: object, reason: str) -> None:
+    if not condition:
+        raise NotAStageError(reason)
+
+
+class Reader:
+    """Reads the statements of one function. Equal formulas come out as the same object."""
+
+    def __init__(self) -> None:
+        self._formulas: dict[Hashable, Formula] = {}
+        self._variables: dict[tir.Node, Formula] = {}
+        self._tensors: dict[tir.Buffer, Tensor] = {}
+
+    def tensor(self, buffer: tir.Buffer) -> Tensor:
+        if buffer not in self._tensors:
+            dense = not buffer.strides and buffer.layout is None
+            _require(dense and buffer.scope() == "global", "a buffer is not dense")
+            _require(str(buffer.dtype) in _DTYPES, f"a buffer holds {buffer.dtype}")
+            shape = tuple(map(self._formula, buffer.shape))
+            _require(not any(size.tensors or size.slots for size in shape), "a shape varies")
+            self._tensors[buffer] = Tensor(str(buffer.dtype), shape, buffer)
+        return self._tensors[buffer]
+
+    def stage(self, statement: tir.Node) -> Stage:
+        loops: dict[Formula, tir.Node] = {}
+        block = None
+        while tir.kind(statement) in ("For", "SBlockRealize"):
+            if tir.kind(statement) == "For":
+                loops[self._enter_loop(statement)] = statement.extent
+                statement = statement.body
+            else:
+                _require(block is None or block.init is None, "a reduction has inner blocks")
+                block = self._enter_block(statement)
+                statement = block.body
+                _require(block.init is None or tir.kind(statement) != "For", "an inner loop")
+        outputs, indices, values = self._stores(statement)
+        axes = tuple(
+            self._spatial_axis(index, size, loops)
+            for index, size in zip(indices, outputs[0].buffer.shape, strict=True)
+        )
+        _require(len({tensor.shape for tensor in outputs}) == 1, "the outputs differ in shape")
+        if block is None or block.init is None:
+            _require(not loops, "an element is written repeatedly")
+            stage = Stage(outputs, axes, values)
+        else:
+            started, start_indices, identities = self._stores(block.init)
+            _require((started, start_indices) == (outputs, indices), "an irregular start")
+            _require(all(start.op == "constant" for start in identities), "a computed start")
+            totals = tuple(self._make("load", t.dtype, indices, t) for t in outputs)
+            read = self._moments if moments.ANNOTATION in block.annotations else self._combination
+            terms, combiner = read(values, totals, identities)
+            extents = tuple(map(self._formula, loops.values()))
+            _require(not any(e.tensors or e.slots & loops.keys() for e in extents), "ragged loops")
+            stage = Stage(outputs, axes, terms, Reduction(tuple(loops), extents, combiner))
+        _require(set(outputs).isdisjoint(stage.inputs), "it reads its own output")
+        return stage
+
+    def _enter_loop(self, loop: tir.Node) -> Formula:
+        _require(loop.thread_binding is None, "it is scheduled already")
+        _require(loop.step is None or _equal(loop.step, 1), "a loop has a step")
+        axis, start = Formula("slot", tir.dtype(loop.loop_var)), self._formula(loop.min)
+        from_zero = start.op == "constant" and start.number == 0
+        position = axis if from_zero else self._make("Add", axis.dtype, (axis, start))
+        self._variables[loop.loop_var] = position
+        return axis
+
+    def _enter_block(self, realize: tir.Node) -> tir.Node:
+        block = realize.block
+        _require(tir.kind(realize.predicate) == "IntImm" and realize.predicate.value, "a predicate")
+        _require(not block.alloc_buffers and not block.match_buffers, "a block has buffers")
+        for axis, value in zip(block.iter_vars, realize.iter_values, strict=True):
+            self._variables[axis.var] = self._formula(value)
+        return block
+
+    def _stores(
+        self, body: tir.Node
+    ) -> tuple[tuple[Tensor, ...], tuple[Formula, ...], tuple[Formula, ...]]:
+        """The tensors, their common indices, and the values."""
+        stores = []
+        for statement in tir.statements(body):
+            if tir.kind(statement) == "Bind" and not stores:
+                self._variables[statement.var] = self._formula(statement.value)
+            else:
+                _require(tir.kind(statement) == "BufferStore", f"it has a {tir.kind(statement)}")
+                stores.append(statement)
+        indices = {tuple(map(self._formula, store.indices)) for store in stores}
+        tensors = tuple(self.tensor(store.buffer) for store in stores)
+        _require(len(indices) == 1 and len(set(tensors)) == len(tensors), "irregular stores")
+        for store in stores[1:]:  # It would see what the first has just written.
+            loaded = [n for n in tir.nodes(store.value) if tir.kind(n) == "BufferLoad"]
+            read = {self.tensor(tir.accessed_buffer(load)) for load in loaded}
+            _require(read.isdisjoint(tensors), "stores depend on each other")
+        return tensors, indices.pop(), tuple(self._formula(store.value) for store in stores)
+
+    def _spatial_axis(
+        self, index: Formula, size: tir.Node, loops: dict[Formula, tir.Node]
+    ) -> Formula:
+        """Takes the axis out of `loops`."""
+        while index.op == "Cast" and index.dtype == "int64":
+            (index,) = index.operands
+        if index.op == "constant" and index.number == 0 and _equal(size, 1):
+            return Formula("slot", index.dtype)
+        _require(index in loops and _equal(loops.pop(index), size), "it fills part of a buffer")
+        return index
+
+    def _combination(
+        self, updates: Sequence[Formula], totals: Sequence[Formula], starts: tuple[Formula, ...]
+    ) -> tuple[tuple[Formula, ...], Combiner]:
+        """Separates the terms from the operation that adds them to the totals."""
+        terms = []
+        for update, total, start in zip(updates, totals, starts, strict=True):
+            known = update.op == "Select" or (
+                update.op in _COMBINERS and _COMBINERS[update.op] in (None, start.number)
+            )
+            others = [operand for operand in update.operands[-2:] if operand is not total]
+            _require(known and len(others) == 1, "an unknown combiner")
+            terms += others
+        left, right = (tuple(Formula("slot", total.dtype) for total in totals) for _ in "lr")
+        slots = dict(zip((*totals, *terms), (*left, *right), strict=True))
+        _require(len(slots) == 2 * len(totals), "a term is used twice")
+        results = tuple(self._replaced(update, slots) for update in updates)
+        closed = all(not r.tensors and r.slots <= {*left, *right} for r in results)
+        _require(closed, "the combiner uses more than its operands")
+        return tuple(terms), Combiner(left, right, results, starts)
+
+    def _moments(
+        self, updates: Sequence[Formula], totals: Sequence[Formula], starts: tuple[Formula, ...]
+    ) -> tuple[tuple[Formula, ...], Combiner]:
+        samples = _loads(updates[1]) - set(totals)
+        _require(len(samples) == 1, "moments of several tensors")
+        dtype = totals[0].dtype
+        operands = [tirx.Var("operand", dtype) for _ in range(6)]
+        slots = tuple(Formula("slot", dtype) for _ in operands)
+        self._variables.update(zip(operands, slots, strict=True))
+        results = tuple(map(self._formula, moments.merge(operands[:3], operands[3:])))
+        terms = (Formula("constant", dtype, number=1), samples.pop(), starts[2])
+        return terms, Combiner(slots[:3], slots[3:], results, starts)
+
+    def _replaced(self, formula: Formula, by: dict[Formula, Formula]) -> Formula:
+        if formula in by or not formula.operands:
+            return by.get(formula, formula)
+        operands = tuple(self._replaced(operand, by) for operand in formula.operands)
+        return self._make(formula.op, formula.dtype, operands, formula.tensor)
+
+    def _make(
+        self, op: str, dtype: str, operands: tuple[Formula, ...], tensor: Tensor | None = None
+    ) -> Formula:
+        new = Formula(op, dtype, operands, tensor=tensor)
+        return self._formulas.setdefault((op, dtype, operands, tensor), new)
+
+    def _formula(self, node: tir.Node) -> Formula:
+        kind, dtype = tir.kind(node), tir.dtype(node)
+        _require(dtype in _DTYPES, f"it computes with {dtype}")
+        if kind == "Var":
+            return self._variables.setdefault(node, Formula("parameter", dtype, variable=node))
+        if kind in ("IntImm", "FloatImm"):
+            number = float(_ROUNDED[dtype](node.value)) if dtype in _ROUNDED else node.value
+            constant = Formula("constant", dtype, number=number)
+            return self._formulas.setdefault((dtype, repr(number)), constant)
+        if kind == "Let":
+            self._variables[node.var] = self._formula(node.value)
+            return self._formula(node.body)
+        if kind == "BufferLoad":
+            indices = tuple(map(self._formula, node.indices))
+            return self._make("load", dtype, indices, self.tensor(tir.accessed_buffer(node)))
+        op, operands = _operation(node)
+        if op == "likely":
+            return self._formula(operands[0])
+        return self._make(op, dtype, tuple(map(self._formula, operands)))
+
+
+def _operation(node: tir.Node) -> tuple[str, Sequence[tir.Node]]:
+    kind = tir.kind(node)
+    if kind in _BINARY:
+        return kind, (node.a, node.b)
+    if kind in ("Not", "BitwiseNot"):
+        return kind, (node.a,)
+    if kind == "Cast":
+        return kind, (node.value,)
+    if kind == "Select":
+        return kind, (node.condition, node.true_value, node.false_value)
+    _require(kind == "Call" and isinstance(node.op, tvm.ir.Op), f"it has a {kind}")
+    name, effect = str(node.op.name), node.op.get_attr("TCallEffectKind")
+    _require(effect is not None and int(effect) <= _PURE, f"it calls {name}")
+    special = {"if_then_else": "if", "likely": "likely"}
+    return special.get(name.rpartition(".")[2], name), node.args
+
+
+def _loads(formula: Formula) -> set[Formula]:
+    return {formula} if formula.op == "load" else set().union(*map(_loads, formula.operands))
+
+
+def _equal(left: tir.Node, right: tir.Node | int) -> bool:
+    if tir.kind(left) == "IntImm" and (isinstance(right, int) or tir.kind(right) == "IntImm"):
+        return int(left) == int(right)
+    symbolic = tvm.sym if hasattr(tvm, "sym") else tvm.arith
+    return bool(
+        tvm_ffi.structural_equal(left, right) or symbolic.Analyzer().can_prove_equal(left, right)
+    )

@@ -1,0 +1,103 @@
+"""A fused operator as formulas, free of any order of evaluation."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from . import tir
+
+HALF_DTYPES = ("float16", "bfloat16")
+
+
+def working_dtype(dtype: str) -> str:
+    """Half precision is for memory only: registers hold float32."""
+    return "float32" if dtype in HALF_DTYPES else dtype
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A scalar expression.
+
+    `op` is the name of one of TIR's classes, such as "Add", the name of an intrinsic, such as
+    "tirx.exp", or one of "constant", "parameter", "slot", "load" and "if". A slot is a placeholder,
+    for an axis or for an operand of a combiner.
+    """
+
+    op: str
+    dtype: str
+    operands: tuple["Formula", ...] = ()
+    number: float = 0  # Of a constant.
+    variable: tir.Node = None  # Of a parameter.
+    tensor: "Tensor | None" = None  # Of a load.
+
+    @cached_property
+    def tensors(self) -> tuple["Tensor", ...]:
+        """Those that it loads from."""
+        others = (tensor for operand in self.operands for tensor in operand.tensors)
+        return tuple(dict.fromkeys([*others, *([self.tensor] if self.tensor else [])]))
+
+    @cached_property
+    def slots(self) -> frozenset["Formula"]:
+        own = frozenset([self] if self.op == "slot" else [])
+        return own.union(*(operand.slots for operand in self.operands))
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """A dense array in row-major order. Only an intermediate one may lack a buffer."""
+
+    dtype: str
+    shape: tuple[Formula, ...]
+    buffer: tir.Buffer = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """An associative and commutative operation on tuples."""
+
+    left: tuple[Formula, ...]
+    right: tuple[Formula, ...]
+    results: tuple[Formula, ...]
+    identities: tuple[Formula, ...]
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The extents may depend on the stage's own axes, as in an adaptive pool."""
+
+    axes: tuple[Formula, ...]
+    extents: tuple[Formula, ...]
+    combiner: Combiner
+    # Above 1, the stage's first axis says which of so many shares of the terms to combine.
+    shares: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """`outputs[k][axes] = values[k]`, or the reduction of the values over further axes."""
+
+    outputs: tuple[Tensor, ...]
+    axes: tuple[Formula, ...]
+    values: tuple[Formula, ...]
+    reduction: Reduction | None = None
+
+    @property
+    def shape(self) -> tuple[Formula, ...]:
+        return self.outputs[0].shape
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [tensor for value in self.values for tensor in value.tensors]
+
+
+def split_reduction(stage: Stage, shares: int) -> tuple[Stage, Stage]:
+    """A stage that reduces `shares` parts of the terms each, and one that combines its results."""
+    assert stage.reduction is not None
+    count, share = Formula("constant", "int32", number=shares), Formula("slot", "int32")
+    partial = tuple(Tensor(working_dtype(t.dtype), (count, *t.shape)) for t in stage.outputs)
+    axes = (share, *stage.axes)
+    terms, combiner = stage.reduction, stage.reduction.combiner
+    loads = tuple(Formula("load", tensor.dtype, axes, tensor=tensor) for tensor in partial)
+    return (
+        Stage(partial, axes, stage.values, Reduction(terms.axes, terms.extents, combiner, shares)),
+        Stage(stage.outputs, stage.axes, loads, Reduction((share,), (count,), combiner)),
+    )
