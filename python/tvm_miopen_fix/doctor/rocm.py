@@ -5,9 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..control import native
 from ..errors import SetupError
-from ..rocm.libraries import Hip, device_properties, open_hip, open_miopen
+from ..rocm.libraries import Hip, device_properties, native_rocm, open_hip, open_miopen
 from .findings import Finding, send_to_parent
 
 _OLDEST_HIP = (5, 7)
@@ -49,7 +48,7 @@ def _describe_hip(hip: Hip) -> Iterator[Finding]:
         first = hip.source in ("already loaded", "PyTorch's")
         reason = "a process can have only one HIP" if first else "it has no HIP"
         yield Finding("note", "ROCM_PATH", f"{named} is not used to run models: {reason}")
-    if hazard := native().rocm.missing_hip_link(hip.file):
+    if hazard := native_rocm().missing_hip_link(hip.file):
         yield Finding("FAIL", "hipRTC", hazard.problem, hazard.fix)
 
 
@@ -90,7 +89,7 @@ def _describe_miopen(file: Path, hip: Hip) -> Iterator[Finding]:
     parts = [ctypes.c_size_t() for _ in range(3)]
     ctypes.CDLL(str(file)).miopenGetVersion(*map(ctypes.byref, parts))
     yield Finding("ok", "MIOpen", f"{'.'.join(str(part.value) for part in parts)}, {file}")
-    hazard = native().rocm.missing_assembly_sources(hip.file, file)
+    hazard = native_rocm().missing_assembly_sources(hip.file, file)
     chosen = os.environ.get(_ASSEMBLY)
     if hazard and chosen is None:
         detail = f"{hazard.problem} This package turns them off, with a warning."
@@ -100,13 +99,13 @@ def _describe_miopen(file: Path, hip: Hip) -> Iterator[Finding]:
 
 
 def _describe_rocblas(devices: list[int]) -> Iterator[Finding]:
-    file = native().rocm.rocblas_file()
+    file = native_rocm().rocblas_file()
     if not file.name:
         yield Finding("FAIL", "rocBLAS", "This MIOpen was built without it.", _INSTALL)
         return
     yield Finding("ok", "rocBLAS", str(file))
     for index in devices:
-        if hazard := native().rocm.missing_rocblas_kernels(index):
+        if hazard := native_rocm().missing_rocblas_kernels(index):
             # Another GPU is used only by those who ask for it.
             status = "FAIL" if index == 0 else "note"
             yield Finding(status, "rocBLAS kernels", hazard.problem, hazard.fix)

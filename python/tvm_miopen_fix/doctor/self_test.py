@@ -13,13 +13,14 @@ import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
 from ..compiler import compile_onnx
-from ..control import native, stats
+from ..control import stats
 from ..convolution import CONV_FUNCTION
 from ..deploy.array_files import write_outputs
 from ..deploy.executor import installed_runtime
 from ..errors import summarise
 from ..generation import installed_generation, require_onnx
 from ..interface import Array
+from ..rocm.libraries import native_rocm
 from . import reductions
 from .convolutions import VARIANTS, Variant
 from .findings import REPORT_IT, Finding, send_to_parent
@@ -52,7 +53,7 @@ def check() -> Iterator[Finding]:
     for index in range(1, 64):
         if not tvm.rocm(index).exist:
             break
-        if native().rocm.missing_rocblas_kernels(index):  # The report has a note on it.
+        if native_rocm().missing_rocblas_kernels(index):  # The report has a note on it.
             continue
         yield _attempt(
             f"3x3 on GPU {index}", functools.partial(_convolve, VARIANTS[0], tvm.rocm(index))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from .. import tvm_llvm
-from ..control import native
 from ..convolution import CONV_FUNCTION
 from ..errors import SetupError, summarise
 from ..generation import (
@@ -21,7 +20,7 @@ from ..generation import (
     installed_generation,
 )
 from ..rocm import compile_tools
-from ..rocm.libraries import open_hip
+from ..rocm.libraries import native_rocm, open_hip
 from .findings import Finding, from_child, send_to_parent
 
 _REINSTALL = "Use TVM 0.14 to 0.19 or 0.25 to 0.27, and reinstall tvm-miopen-fix beside it."
@@ -84,7 +83,7 @@ def _check_bitcode() -> Iterator[Finding]:
 
 def _check_llvm_symbols() -> Iterator[Finding]:
     try:
-        hazard = native().rocm.clashing_llvm(open_hip().file)
+        hazard = native_rocm().clashing_llvm(open_hip().file)
     except SetupError:  # Another check reports it.
         return
     if hazard:

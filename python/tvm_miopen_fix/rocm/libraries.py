@@ -8,14 +8,14 @@ import logging
 import os
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..control import native
 from ..errors import SetupError
 
 _log = logging.getLogger(__name__)
-IMPORT_PATH_VARIABLE = "TVM_MIOPEN_IMPORT_PATH"
+_IMPORT_PATH_VARIABLE = "TVM_MIOPEN_IMPORT_PATH"
 _SYSTEM_ROOT = Path("/")
 
 
@@ -31,20 +31,25 @@ class DeviceProperties(NamedTuple):
     architecture: str  # With its features, such as gfx90a:sramecc+:xnack-.
 
 
+def native_rocm() -> Any:
+    """The C++ extension. Loaded late, since most imports of the package have no use for it."""
+    return import_module(".._rocm", __package__)
+
+
 def share_import_path() -> None:
     """Tells the core where this Python would find PyTorch and ROCm's wheels. Loads nothing."""
     folders = (str(Path(folder).absolute()) for folder in sys.path if isinstance(folder, str))
-    os.putenv(IMPORT_PATH_VARIABLE, os.pathsep.join(folders))
+    os.putenv(_IMPORT_PATH_VARIABLE, os.pathsep.join(folders))
 
 
 def search_prefixes() -> list[Path]:
     """Returns the folders that may hold a ROCm, best first."""
-    return [place.prefix for place in native().rocm.places(_SYSTEM_ROOT)]
+    return [place.prefix for place in native_rocm().places(_SYSTEM_ROOT)]
 
 
 def search_folders() -> list[Path]:
     """Returns the folders in which HIP is sought before the loader is asked, best first."""
-    return [folder for place in native().rocm.places(_SYSTEM_ROOT) for folder in place.folders]
+    return [folder for place in native_rocm().places(_SYSTEM_ROOT) for folder in place.folders]
 
 
 def open_hip() -> Hip:
@@ -57,7 +62,7 @@ def open_hip() -> Hip:
         SetupError: There is none, or it does not load.
     """
     try:
-        file, source = native().rocm.open_hip(_SYSTEM_ROOT)
+        file, source = native_rocm().open_hip(_SYSTEM_ROOT)
     except RuntimeError as error:
         raise SetupError(str(error)) from None
     _log.info("Using the HIP in %s (%s)", file, source)
@@ -75,7 +80,7 @@ def open_miopen() -> Path:
     """
     open_hip()
     try:
-        return Path(native().rocm.open_miopen())
+        return Path(native_rocm().open_miopen())
     except RuntimeError as error:
         raise SetupError(str(error)) from None
 
