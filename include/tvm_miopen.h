@@ -22,7 +22,8 @@ const char* tvm_miopen_last_error(void);
  *   search           exhaustive, fast, none or tune
  *   deterministic    true or false
  *   workspace_limit  a size such as 512MiB, or none
- *   max_plans        a positive number */
+ *   max_plans        a positive number
+ *   check_solvers    true or false */
 tvm_miopen_status tvm_miopen_configure(const char* name, const char* value);
 
 /* Points `*json` at the statistics, valid until this thread asks again. Needs no GPU. */
