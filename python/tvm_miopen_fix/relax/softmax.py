@@ -1,5 +1,6 @@
-"""Turns Relax's softmax and log-softmax into calls of MIOpen."""
+"""Turns Relax's softmax and log-softmax into calls of MIOpen, for `partition_for_miopen`."""
 
+from dataclasses import replace
 from typing import Any
 
 from tvm import relax
@@ -21,5 +22,12 @@ def offload_softmax(call: Any, rewriter: ir.Rewriter) -> Any:
     record(Decision(name.removeprefix("nn."), f"{data or '?'} along axis {axis}", reason))
     if data is None or reason is not None:
         return None
-    operands = (rewriter.current(call.args[0]), axis % len(data.shape))
-    return relax.call_dps_packed(_FUNCTIONS[name], operands, data.as_type())
+    # MIOpen's float16 softmax would accumulate in float16.
+    scores = _as_type(rewriter.current(call.args[0]), data.dtype, "float32")
+    operands, wide = (scores, axis % len(data.shape)), replace(data, dtype="float32")
+    result = relax.call_dps_packed(_FUNCTIONS[name], operands, wide.as_type())
+    return _as_type(result, "float32", data.dtype)
+
+
+def _as_type(tensor: Any, dtype: str, wanted: str) -> Any:
+    return tensor if dtype == wanted else relax.op.astype(tensor, wanted)

@@ -17,13 +17,16 @@ from support.forms import table
 from support.forms.deployment import deploy
 from support.forms.drawn import draw_form
 from support.forms.generations import GENERATION
-from support.forms.layers import Conv, Softmax
+from support.forms.layers import Conv
 from tvm_miopen_fix.report import offload_report
 
 DRAWN = {f"drawn_{seed}": draw_form(seed) for seed in range(int(os.getenv("FORMS_DRAWN", "12")))}
 CONVOLUTIONS = table.CONVOLUTIONS | table.REPORTED | table.SPLIT_AXES | DRAWN
 FALLBACKS = table.FALLBACKS | (table.RELAY_FALLBACKS if GENERATION.name == "relay" else {})
-FORMS = CONVOLUTIONS | table.SOFTMAXES | FALLBACKS | table.EMPTY
+SOFTMAXES = table.SOFTMAXES | table.RARE_SOFTMAXES
+# All other forms ask for MIOpen's depthwise kernels.
+BY_DEFAULT = {f"{name}_by_default": CONVOLUTIONS[name] for name in table.DEPTHWISE}
+FORMS = CONVOLUTIONS | BY_DEFAULT | SOFTMAXES | FALLBACKS | table.EMPTY
 
 # The simulator's clock makes GEMM win wherever MIOpen offers it.
 ENVIRONMENTS = {"direct": {"MIOPEN_DEBUG_CONV_GEMM": "0"}, "best": {"MIOPEN_DEBUG_CONV_GEMM": "1"}}
@@ -36,8 +39,9 @@ def export(tmp_path_factory):
 
     @cache
     def export(name):
+        target = tvm_miopen_fix.target(**({} if name in BY_DEFAULT else {"depthwise": "miopen"}))
         with offload_report() as decisions:
-            built = GENERATION.build(FORMS[name], FORMS[name].sample(), tvm_miopen_fix.target())
+            built = GENERATION.build(FORMS[name], FORMS[name].sample(), target)
         built.export_library(str(folder / f"{name}.so"))
         return folder / f"{name}.so", decisions
 
@@ -112,11 +116,27 @@ def test_a_convolution_costs_no_transpose_and_one_more_kernel_at_most(name, run)
     assert 1 <= launches <= (1 if alone else 2 * form.count(Conv)) + merging_and_splitting
 
 
-@pytest.mark.parametrize("name", table.SOFTMAXES)
-def test_miopen_runs_the_softmax(name, export, run):
+@pytest.mark.parametrize("name", BY_DEFAULT)
+def test_by_default_relax_runs_a_depthwise_convolution_in_our_own_kernel(name, export, run):
     _, log = run(name)
-    assert [decision.reason for decision in export(name)[1]] == [None]
-    assert miopen_log.softmaxes(log) == 2 * FORMS[name].count(Softmax)
+    place = "own kernel" if GENERATION.name == "relax" else "MIOpen"
+    assert [decision.place for decision in export(name)[1]] == [place]
+    assert miopen_log.convolutions(log) == (2 if place == "MIOpen" else 0)
+
+
+@pytest.mark.parametrize("name", SOFTMAXES)
+def test_softmax_runs_in_our_own_kernel_on_relax_and_if_it_can_on_miopen_on_relay(
+    name, export, run
+):
+    _, log = run(name)
+    (decision,) = export(name)[1]
+    if GENERATION.name == "relax":
+        assert decision.place == "own kernel"
+    elif name in table.RARE_SOFTMAXES:
+        assert FORMS[name].stays_because in decision.reason
+    else:
+        assert decision.place == "MIOpen"
+    assert miopen_log.softmaxes(log) == (2 if decision.offloaded else 0)
 
 
 @pytest.mark.parametrize("name", FALLBACKS)

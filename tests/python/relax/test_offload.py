@@ -74,7 +74,22 @@ def test_channels_last_network_has_no_transposes():
 
     mod = module(body, (1, 4, 4, 2))
     assert "permute_dims" not in partition_for_miopen(mod).script()
-    assert kernel_calls(tvm.compile(mod, tvm_miopen_fix.target())) == 1
+    assert kernel_calls(tvm.compile(mod, tvm_miopen_fix.target(layout="nhwc"))) == 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_partitioning_keeps_depthwise_convolutions_and_softmax_on_miopen(dtype):
+    def body(x):
+        y = nn.conv2d(x, constant(4, 1, 3, 3, dtype=dtype), groups=4)
+        return nn.log_softmax(nn.softmax(y, axis=1))
+
+    mod, x = module(body, (2, 4, 5, 6), dtype=dtype), random(2, 4, 5, 6, dtype=dtype)
+    with offload_report() as decisions:
+        executable = tvm.compile(partition_for_miopen(mod), tvm_miopen_fix.target())
+    assert [decision.place for decision in decisions] == ["MIOpen"] * 3
+    assert all(f"miopen.{name}." in executable.as_text() for name in ("softmax", "log_softmax"))
+    tolerance = 1e-4 if dtype == "float32" else 5e-3
+    assert_close(load(executable, tvm.rocm())(x), on_gpu(mod)(x), tolerance)
 
 
 def test_symbolic_sizes_get_one_plan_for_each_shape():
@@ -127,7 +142,7 @@ def test_branches_and_private_functions_are_offloaded():
 
     with offload_report() as decisions:
         run = on_gpu(Branches)
-    assert sorted(d.operator for d in decisions if d.offloaded) == ["conv1d", "softmax"]
+    assert {d.operator: d.place for d in decisions} == {"conv1d": "MIOpen", "softmax": "own kernel"}
     for flag in (True, False):
         arrays = (np.array(flag), random(1, 2, 4), random(2, 2, 1))
         assert_close(run(*arrays), on_cpu(Branches)(*arrays))
@@ -179,11 +194,13 @@ def test_code_outside_dataflow_blocks_is_offloaded():
 
 @pytest.mark.parametrize("libs", [[], ["miopen"], ["rocblas"], ["miopen", "rocblas"]])
 def test_libs_choose_the_offloads(libs):
-    mod = module(lambda x: nn.softmax(relax.op.matmul(x, constant(4, 3))), (2, 4))
+    mod = module(
+        lambda x: nn.conv1d(relax.op.matmul(x, constant(4, 3)), constant(2, 2, 1)), (1, 2, 4)
+    )
     executable = tvm.compile(mod, tvm.target.Target({"kind": "rocm", "libs": libs}))
-    assert ("miopen.softmax" in executable.as_text()) == ("miopen" in libs)
+    assert ("tvm_miopen_fix.conv" in executable.as_text()) == ("miopen" in libs)
     assert ("tvm_miopen_fix.matmul" in executable.as_text()) == ("rocblas" in libs)
-    assert_close(load(executable, tvm.rocm())(random(2, 4)), on_cpu(mod)(random(2, 4)))
+    assert_close(load(executable, tvm.rocm())(random(1, 2, 4)), on_cpu(mod)(random(1, 2, 4)))
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,11 @@ SPLIT_AXES = {
     "ncdhw2c": Form(VOLUME, Conv(6, 2), split="2c"),
 }
 
+DEPTHWISE = (
+    *("depthwise", "depthwise_multiplier", "depthwise_on_2x2"),
+    *("nhwc_depthwise_hwoi", "nchw2c_depthwise"),
+)
+
 SOFTMAXES = {
     "softmax_rows": Form((3, 1000), Softmax(-1)),
     "softmax_first_axis": Form(IMAGE, Softmax(0)),
@@ -124,6 +129,10 @@ FALLBACKS = {
     ),
     "fp64_nchw2c": Form(IMAGE, Conv(6), dtype="float64", split="2c", stays_because="float64"),
     "negative_pads": Form(IMAGE, Conv(6, pads=(-1, 0, 1, -2)), stays_because="negative padding"),
+}
+
+# MIOpen lacks these types.
+RARE_SOFTMAXES = {
     "bf16_softmax": Form((3, 5), Softmax(1), dtype="bfloat16", stays_because="bfloat16"),
     "bf16_log_softmax": Form(SIGNAL, Softmax(1, True), dtype="bfloat16", stays_because="bfloat16"),
     "fp64_softmax": Form((3, 100), Softmax(1), dtype="float64", stays_because="float64"),
