@@ -5,9 +5,14 @@ from typing import Any
 from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
+from ..choices import Choices
 from .convolutions import offload_convolution
 from .folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .fusion import fuse_kernels
+from .kernels.adaptive_pool import own_adaptive_pool
+from .kernels.depthwise import own_depthwise
+from .kernels.norms import own_norm
+from .kernels.softmax import own_softmax
 from .layout.assignment import choose_layouts
 from .legalize import legalize_passes
 from .matmul import offload_matmul
@@ -19,7 +24,7 @@ from .split_layouts import merge_split_axes
 
 
 def miopen_passes(*for_target: Any) -> list[Any]:
-    """Folds what it can into the weights, and gives convolutions and softmaxes to MIOpen.
+    """Folds what it can into the weights, and gives convolutions to MIOpen.
 
     Passes that depend on the target run between the two.
     """
@@ -33,17 +38,21 @@ def miopen_passes(*for_target: Any) -> list[Any]:
         rewriting("FoldScalingIntoWeights", fold_into_weights),
         *for_target,
         rewriting("OffloadConvolutions", offload_convolution),
-        rewriting("OffloadSoftmax", offload_softmax),
     ]
 
 
 def passes(target: Any) -> list[Any]:
     """The whole pipeline, in order."""
     libraries = target.attrs.get("libs", ())
-    layouts = named("ChooseLayouts", lambda mod: choose_layouts(mod, target))
+    for_target = [named("ChooseLayouts", lambda mod: choose_layouts(mod, target))]
+    if Choices.of(target).depthwise == "own":
+        for_target.append(rewriting("OwnDepthwise", own_depthwise))
     return [
-        *(miopen_passes(layouts) if "miopen" in libraries else []),
+        *(miopen_passes(*for_target) if "miopen" in libraries else []),
         *([rewriting("OffloadMatmul", offload_matmul)] if "rocblas" in libraries else []),
+        rewriting("OwnSoftmax", own_softmax),
+        rewriting("OwnNorms", own_norm),
+        rewriting("OwnAdaptivePools", own_adaptive_pool),
         *legalize_passes(target),
         relax.transform.AnnotateTIROpPattern(),
         relax.transform.FoldConstant(),
@@ -55,7 +64,7 @@ def passes(target: Any) -> list[Any]:
 
 
 def offload_to_miopen(mod: Any) -> Any:
-    return run_passes(mod, miopen_passes())
+    return run_passes(mod, [*miopen_passes(), rewriting("OffloadSoftmax", offload_softmax)])
 
 
 def library_pipeline(target: Any) -> Any:
