@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/plans/plan_io.h"
+#include "core/rocm/miopen_folders.h"
 #include "core/support/messages.h"
 #include "core/support/process.h"
 
@@ -105,6 +106,7 @@ Context* WarmContext(int device, void* stream) {
 Context& ColdContext(int device, void* stream) {
   RequireNotCapturing(stream);
   LoadPlansFromEnvironment();
+  MakeRoomForMiopen();
   Contexts& own = ThreadContexts();
   const auto is_spent = [=](const auto& context) {
     return context->device() == device &&
