@@ -34,8 +34,8 @@ Context::Context(int device, void* stream)
       handle_(CreateHandle(stream)),
       stream_(stream),
       epoch_(++last_epoch) {
-  ++handle_count;
   NoteChoiceOfGpu(device);
+  ++handle_count;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.
