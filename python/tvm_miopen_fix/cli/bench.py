@@ -1,8 +1,8 @@
-"""`tvm-miopen bench`: first-run and steady latency, and the time of each convolution."""
+"""`tvm-miopen bench`: first-run and steady latency, and the time of each convolution or kernel."""
 
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from . import options
@@ -24,6 +24,14 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--runs", type=options.count, default=20, metavar="N", help="steady runs (default: 20)"
     )
+    parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="also time every kernel, convolution and matrix product, with its bytes per second",
+    )
+    parser.add_argument(
+        "--no-graph", action="store_true", help="launch each kernel; do not replay a HIP graph"
+    )
     parser.add_argument("--json", type=options.path, metavar="FILE", help="also write JSON")
     parser.add_argument(
         "--plot", type=options.path, metavar="FILE", help="also draw a .png, .svg or .pdf"
@@ -35,11 +43,13 @@ def _bench(arguments: argparse.Namespace) -> int:
     from ..deploy.array_files import sample_inputs
     from ..deploy.benchmark import first_run, steady_runs
     from ..deploy.manifest import read_manifest
+    from ..deploy.profiling.profile import profile_calls
+    from ..deploy.session import DEFAULT_MAX_GRAPHS
     from ..files import replacing, require_writable
     from ..interface import complete_shapes
     from .bench_plot import draw, require_plot
     from .execution import following_convolutions, open_model
-    from .terminal import Activity, counted, interruptible
+    from .terminal import Activity, counted
 
     specs = read_manifest(arguments.library).inputs
     shapes = complete_shapes(specs, options.single_shapes(arguments.shape))
@@ -49,13 +59,22 @@ def _bench(arguments: argparse.Namespace) -> int:
         require_plot(arguments.plot)
         require_writable(arguments.plot, sparing=(arguments.plans, arguments.json))
     with Activity() as activity:
-        model = open_model(arguments.library, arguments.rpc, arguments.plans, activity)
+        model = open_model(
+            arguments.library,
+            arguments.rpc,
+            arguments.plans,
+            activity,
+            arguments.rpc_timeout,
+            0 if arguments.no_graph else DEFAULT_MAX_GRAPHS,
+        )
         model.set_inputs(sample_inputs(specs, shapes))
         with following_convolutions(model, activity, "First run"):
             first = first_run(model)
         activity.show(f"Timing {counted(arguments.runs, 'run')}")
-        with interruptible():
-            result = steady_runs(model, shapes, first, arguments.runs)
+        result = steady_runs(model, shapes, first, arguments.runs)
+        if arguments.profile:
+            activity.show("Timing each kernel")
+            result = replace(result, profile=profile_calls(model, shapes, arguments.runs))
     _print(result)
     if arguments.json:
         with replacing(arguments.json) as draft:
@@ -79,6 +98,9 @@ def _print(result: "Benchmark") -> None:
         ],
         numbers=3,
     )
+    if result.profile:
+        print()
+        _print_profile(result)
     steady = result.steady
     print(f"\n{result.library} on {result.device}, {format_shapes(result.inputs)}")
     print(f"First run  {result.first_run_ms:.1f} ms, with {counted(result.finds, 'Find')}")
@@ -86,6 +108,30 @@ def _print(result: "Benchmark") -> None:
         f"Steady     {steady.median_ms:.3f} ms, the median of {counted(steady.runs, 'run')} "
         f"({steady.min_ms:.3f} to {steady.max_ms:.3f})"
     )
+    print(f"Mode       {': '.join(filter(None, (result.mode, result.mode_reason)))}")
     print(f"Workspace  {format_bytes(result.workspace_bytes)}")
     if result.simulated:
         print(SIMULATOR_NOTICE)
+
+
+def _print_profile(result: "Benchmark") -> None:
+    from .terminal import format_bytes, print_table
+
+    total = sum(call.total_ms for call in result.profile)
+    print_table(
+        ("Share", "Calls", "ms each", "Bytes", "GB/s", "Kind", "Name", "Tensors"),
+        [
+            (
+                f"{call.total_ms / total:.1%}",
+                call.calls,
+                f"{call.time_ms:.4f}",
+                format_bytes(call.bytes),
+                call.gigabytes_per_second,
+                call.kind,
+                call.name,
+                call.tensors,
+            )
+            for call in result.profile
+        ],
+        numbers=5,
+    )

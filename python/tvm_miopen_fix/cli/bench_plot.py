@@ -1,14 +1,27 @@
-"""The plot of `tvm-miopen bench`: each convolution's time and workspace."""
+"""The plot of `tvm-miopen bench`: each convolution's time and workspace, or the profile."""
 
 import importlib.util
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from ..deploy.benchmark import SIMULATOR_NOTICE, Benchmark
+from ..deploy.profiling.calls import Call
 from ..errors import SetupError
 from .terminal import counted, format_bytes
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MOST_BARS = 30
+_LONGEST_NAME = 40
+
+
+class _Bar(NamedTuple):
+    label: str
+    group: str  # Bars of a group have one colour.
+    calls: int
+    total_ms: float
+    beside: float  # The length of the bar in the second panel.
+    beside_text: str
 
 
 def require_plot(path: Path) -> None:
@@ -21,42 +34,78 @@ def require_plot(path: Path) -> None:
 def draw(result: Benchmark, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    layers = result.layers[:_MOST_BARS]
-    rows = range(len(layers))
-    figure = Figure(figsize=(14, 2.4 + 0.28 * len(layers)), layout="constrained")
-    times, workspaces = figure.subplots(1, 2, sharey=True, width_ratios=(3, 1))
+    every = _bars(result)
+    shown = every[:_MOST_BARS]
+    rows = range(len(shown))
+    figure = Figure(figsize=(14, 2.4 + 0.28 * len(shown)), layout="constrained")
+    times, beside = figure.subplots(1, 2, sharey=True, width_ratios=(3, 1))
 
-    for solver in dict.fromkeys(layer.solver for layer in layers):
-        own = [row for row in rows if layers[row].solver == solver]
-        bars = times.barh(own, [layers[row].total_ms for row in own], label=solver)
-        calls = [counted(layers[row].calls, "call") for row in own]
+    for group in dict.fromkeys(bar.group for bar in shown):
+        own = [row for row in rows if shown[row].group == group]
+        bars = times.barh(own, [shown[row].total_ms for row in own], label=group)
+        calls = [counted(shown[row].calls, "call") for row in own]
         times.bar_label(bars, calls, padding=3, fontsize=8)
-    times.set_yticks(rows, [layer.workload for layer in layers], fontsize=8)
+    times.set_yticks(rows, [bar.label for bar in shown], fontsize=8)
     times.invert_yaxis()
     times.set_xlabel(f"{'Simulated time' if result.simulated else 'Time'} per inference (ms)")
 
-    sizes = [layer.workspace_bytes for layer in layers]
-    bars = workspaces.barh(rows, [size / 2**20 for size in sizes], color="0.6")
-    workspaces.bar_label(bars, [format_bytes(s) if s else "" for s in sizes], padding=3, fontsize=8)
-    workspaces.set_xlabel("Workspace (MiB)")
+    bars = beside.barh(rows, [bar.beside for bar in shown], color="0.6")
+    beside.bar_label(bars, [bar.beside_text for bar in shown], padding=3, fontsize=8)
+    beside.set_xlabel("Memory traffic (GB/s)" if result.profile else "Workspace (MiB)")
 
-    for axes, room_for_labels in ((times, 0.12), (workspaces, 0.45)):
+    for axes, room_for_labels in ((times, 0.12), (beside, 0.45)):
         axes.margins(x=room_for_labels, y=0.01)
         axes.set_xlim(left=0)
         axes.spines[["top", "right"]].set_visible(False)
-    if layers:
-        figure.legend(loc="outside lower center", ncols=3, frameon=False, title="Solver")
-    figure.suptitle(_title(result, len(layers)), parse_math=False)
+    if shown:
+        title = None if result.profile else "Solver"
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, title=title)
+    figure.suptitle(_title(result, len(shown), len(every)), parse_math=False)
     figure.savefig(path, dpi=120)
 
 
-def _title(result: Benchmark, shown: int) -> str:
+def _bars(result: Benchmark) -> list[_Bar]:
+    if result.profile:
+        return [
+            _Bar(
+                _short_label(call),
+                call.kind,
+                call.calls,
+                call.total_ms,
+                call.bytes_per_second / 1e9,
+                call.gigabytes_per_second,
+            )
+            for call in result.profile
+        ]
+    return [
+        _Bar(
+            layer.workload,
+            layer.solver,
+            layer.calls,
+            layer.total_ms,
+            layer.workspace_bytes / 2**20,
+            format_bytes(layer.workspace_bytes) if layer.workspace_bytes else "",
+        )
+        for layer in result.layers
+    ]
+
+
+def _short_label(call: Call) -> str:
+    """The first two tensors tell a library's calls apart, and the last one a kernel's."""
+    tensors = re.findall(r"\w+\[.*?\]", call.tensors)
+    if call.kind != "kernel":
+        return " * ".join(tensors[:2])
+    name = call.name.removeprefix("fused_")
+    return f"{name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + '...'} {tensors[-1]}"
+
+
+def _title(result: Benchmark, shown: int, total: int) -> str:
     lines = [
         f"{result.library} on {result.device}: first run {result.first_run_ms:.0f} ms, "
         f"steady {result.steady.median_ms:.3f} ms"
     ]
-    if shown < len(result.layers):
-        lines.append(f"The {shown} costliest of {len(result.layers)} workloads")
+    if shown < total:
+        lines.append(f"The {shown} costliest of {total} workloads")
     if result.simulated:
         lines.append(SIMULATOR_NOTICE)
     return "\n".join(lines)

@@ -2,10 +2,11 @@
 
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..interface import Shapes
+from .profiling.calls import Call
 from .runner import LoadedModel
 
 SIMULATOR_NOTICE = "Measured on the simulator: these times say nothing about a real GPU."
@@ -46,6 +47,9 @@ class Benchmark:
     steady: Latency
     workspace_bytes: int
     layers: list[Layer]  # The costliest first.
+    profile: list[Call] = field(default_factory=list)  # Likewise. Empty without --profile.
+    mode: str = "ordinary"  # Of the session in the steady runs.
+    mode_reason: str = ""  # Why they replayed no graph.
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ def steady_runs(model: LoadedModel, shapes: Shapes, first: FirstRun, runs: int) 
         steady=Latency(runs, min(times), statistics.median(times), max(times)),
         workspace_bytes=first.stats["workspace_bytes"],
         layers=sorted(layers, key=lambda layer: -layer.total_ms),
+        mode=model.session.status.mode,
+        mode_reason=model.session.status.reason,
     )
 
 

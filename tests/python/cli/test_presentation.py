@@ -11,11 +11,13 @@ import pytest
 from tvm_miopen_fix.cli.bench_plot import draw
 from tvm_miopen_fix.cli.terminal import Activity
 from tvm_miopen_fix.deploy.benchmark import SIMULATOR_NOTICE, Benchmark, Latency, Layer
+from tvm_miopen_fix.deploy.profiling.calls import measured
 
 
-def plotted_text(path, layer_count, simulated):
+def plotted_text(path, layer_count, simulated, profile=()):
     layers = [Layer(f"conv {n}", "Winograd", "Winograd", 1, 2048, 3) for n in range(layer_count)]
-    result = Benchmark("$a_$.so", "GPU", simulated, {}, 9.0, 0, Latency(1, 2, 2, 2), 0, layers)
+    steady = Latency(1, 2, 2, 2)
+    result = Benchmark("$a_$.so", "GPU", simulated, {}, 9.0, 0, steady, 0, layers, list(profile))
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         draw(result, path)
     return {text.strip() for text in ElementTree.parse(path).getroot().itertext()}
@@ -32,6 +34,17 @@ def test_the_plot_says_what_it_shows(tmp_path, simulated):
 def test_the_plot_of_a_model_without_convolutions(tmp_path):
     text = plotted_text(tmp_path / "plot.svg", 0, False)
     assert "$a_$.so on GPU: first run 9 ms, steady 2.000 ms" in text
+
+
+def test_the_plot_of_a_profile(tmp_path):
+    tensors = [("float16", (8, 1000)), ("float16", (1000, 8)), ("float32", (8, 8))]
+    profile = [
+        measured("kernel", "fused_add_relu", tensors[:2], 2, 1e-7),
+        measured("matrix product", "tvm_miopen_fix.matmul", tensors, 1, 1e-5),
+    ]
+    text = plotted_text(tmp_path / "plot.svg", 1, False, profile)
+    assert {"add_relu float16[1000, 8]", "float16[8, 1000] * float16[1000, 8]"} <= text
+    assert {"320", "3.23", "Memory traffic (GB/s)", "matrix product"} <= text
 
 
 def test_a_terminal_gets_a_bar_and_names_are_not_markup(monkeypatch):
