@@ -30,7 +30,11 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("model", type=options.path, metavar="MODEL.onnx")
     options.add_library(parser)
     parser.add_argument(
-        "--inputs", type=options.path, metavar="IN.npz", help="(default: seeded random inputs)"
+        "--inputs",
+        type=options.path,
+        action="append",
+        metavar="IN",
+        help="an .npz, .npy or .pb file, or a folder of .pb files (default: seeded random inputs)",
     )
     options.add_shape(parser, "the shape of a random input, where the model leaves it open")
     parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="(default: 0)")
@@ -85,8 +89,13 @@ def _verify(arguments: argparse.Namespace) -> int:
     with Activity() as activity:
         activity.show("Running ONNX Runtime")
         expected = expected_outputs(model, inputs)
-        library = open_model(arguments.library, arguments.rpc, arguments.plans, activity)
+        library = open_model(
+            arguments.library, arguments.rpc, arguments.plans, activity, arguments.rpc_timeout
+        )
         with following_convolutions(library, activity, "Running"):
+            comparisons = compare_all(library(inputs), expected, tolerance)
+        if not any(comparison.problem for comparison in comparisons):
+            activity.show("Running again")  # Later requests use kept plans, and replay a graph.
             comparisons = compare_all(library(inputs), expected, tolerance)
     _print_table(comparisons)
     print(f"\nThe tolerance is {tolerance:g}, {chosen}.")
@@ -178,7 +187,8 @@ def _find_node(
     def run(part: "ir.Model") -> "dict[str, Array]":
         with tempfile.TemporaryDirectory() as folder:
             build_like(library.manifest, part, Path(folder) / "part.so")
-            return LoadedModel(Path(folder) / "part.so", library.machine)(inputs)
+            with LoadedModel(Path(folder) / "part.so", library.machine).session as session:
+                return dict(session.run(inputs))
 
     with Activity() as activity:
         culprit = first_differing_node(
