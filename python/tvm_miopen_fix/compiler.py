@@ -19,6 +19,7 @@ from .generation import (
     installed_generation,
     require_onnx,
 )
+from .layouts import runs_channels_last
 from .report import Decision, offload_report
 from .rocm import stand_in
 from .rocm.architectures import normalise
@@ -74,7 +75,9 @@ def compile_onnx(
     """
     library = Path(library)
     sizes = _checked_shapes(shapes or {})
-    Choices(layout, depthwise)
+    choices = Choices(layout, depthwise)
+    if not isinstance(arch, str | None):
+        raise ValueError(f"arch is {arch!r}, but a library is for one architecture. Give its name.")
     source = Path(model) if isinstance(model, str | os.PathLike) else model
     require_library_name(library)
     require_writable(library, sparing=(source,) if isinstance(source, Path) else ())
@@ -94,7 +97,7 @@ def compile_onnx(
     installed_generation()
     if not stand_in.active() and not generates_amdgpu_code():
         raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
-    target = targets.target(name, layout=layout, depthwise=depthwise)
+    target = targets.target(name, layout=choices.layout, depthwise=choices.depthwise)
     return build_library(read.pop(), library, target, sizes, on_step, fp16=bool(fp16))
 
 
@@ -129,11 +132,10 @@ def build_library(
 
     from .deploy.manifest import Manifest, write_source
     from .frontend.importer import describe_model, import_model
-    from .precision.conversion import convert_to_float16
 
     target = targets.target() if target is None else tvm.target.Target(target)
     on_step("Importing the model")
-    imported = import_model(model, shapes or {}, convert_to_float16 if fp16 else None)
+    imported = import_model(model, shapes or {}, _edit_for(target, fp16=fp16))
     del model
     on_step("Compiling kernels")
     with (
@@ -171,6 +173,22 @@ def build_like(manifest: "Manifest", model: "Source", library: Path) -> None:
     build_library(model, library, target, fixed, fp16=manifest.fp16)
 
 
+def _edit_for(target: Any, *, fp16: bool) -> "Callable[[onnx_ir.Model], None] | None":
+    from .frontend.group_norms import keep_channels_apart
+    from .precision.conversion import convert_to_float16
+
+    edits = [convert_to_float16] if fp16 else []
+    on_relax_gpu = target.kind.name == "rocm" and installed_generation() is not RELAY
+    if on_relax_gpu and runs_channels_last(target, "float16"):
+        edits.insert(0, keep_channels_apart)
+
+    def edit(model: "onnx_ir.Model") -> None:
+        for step in edits:
+            step(model)
+
+    return edit if edits else None
+
+
 def _build(module: Any, target: Any) -> Any:
     """Gives something with TVM's `export_library`."""
     if installed_generation() is RELAY:
@@ -179,4 +197,7 @@ def _build(module: Any, target: Any) -> Any:
         return build(module, target)
     import tvm
 
-    return tvm.compile(module, target)
+    from .relax.legalize import guard_kernels
+
+    # Only ROCm's pipeline is ours, but our gathers rely on their guards on the CPU too.
+    return tvm.compile(module if target.kind.name == "rocm" else guard_kernels()(module), target)

@@ -101,6 +101,7 @@ def test_damaged_files(refusal, folder, command, file, damage, message):
         ("compile model.onnx --arch gfx1102 -o model.onnx", "must end in .so"),
         ("compile model.onnx --arch gfx1102 -o nowhere/new.so", "nowhere does not exist"),
         ("compile model.onnx --arch rx7600 -o new.so", "not an AMD GPU architecture"),
+        (f"{COMPILE} --arch gfx942", "more than once (gfx1102, gfx942)"),
         (f"{COMPILE} --shape x=1,3,8,8", f"no input 'x'. It takes '{NAME}' float32 [N, 3, 8, 8]"),
         (f"{COMPILE} --shape {NAME}=1,8,8,3", "[1, 8, 8, 3], but the model takes [N, 3, 8, 8]"),
         (f"{COMPILE} --shape {NAME}=1,3,8,8 --shape {NAME}=2,3,8,8", "twice"),
@@ -187,7 +188,8 @@ def test_version_1_of_the_manifest_is_read_for_ever(folder, library):
     path = folder / "model.so"
     path.write_bytes(library[:start] + stored.ljust(end - start) + library[end:])
     assert dataclasses.astuple(manifest.read_manifest(path)) == (
-        ("relay", "0.19.0", "rocm", "gfx90a", 2, (("x", "float16", ("N", 3)),), ())
+        *("relay", "0.19.0", "rocm", "gfx90a", 2, (("x", "float16", ("N", 3)),), ()),
+        *(False, "auto", "miopen"),
     )
 
 

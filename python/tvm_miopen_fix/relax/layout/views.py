@@ -57,7 +57,7 @@ class Views:
         self._mutator = mutator
         self.builder = mutator.builder_
         self.pending: dict[Any, View] = {}
-        self._copies: dict[tuple[Any, Order], Any] = {}
+        self._copies: dict[tuple[Any, tuple[int, ...]], Any] = {}  # By tensor and rearrangement.
 
     @contextmanager
     def block(self) -> Iterator[None]:
@@ -94,9 +94,10 @@ class Views:
             return view.tensor
         if ir.is_constant(view.tensor):
             return rearranged(view, order)
-        if (expr, order) not in self._copies:
-            self._copies[expr, order] = self.builder.emit(rearranged(view, order))
-        return self._copies[expr, order]
+        key = (view.tensor, (len(order), *map(order.index, view.order)))
+        if key not in self._copies:
+            self._copies[key] = self.builder.emit(rearranged(view, order))
+        return self._copies[key]
 
 
 def rearranged(view: View, order: Order) -> Any:
