@@ -10,6 +10,11 @@ class Workload(NamedTuple):
     shapes: tuple[tuple[int, ...], ...]  # Of the data and the weights.
     attributes: str
 
+    @property
+    def is_depthwise(self) -> bool:
+        data, weights = self.shapes
+        return self.operator == "Conv" and weights[1] == 1 < data[1]
+
 
 def convolutions(model: onnx.ModelProto) -> list[Workload]:
     """One for each convolution; those that are equal can share a Find."""

@@ -7,8 +7,13 @@ import pytest
 import networks
 from support import miopen_log
 from support.onnx_deployment import compile_and_run
+from tvm_miopen_fix.generation import RELAX, installed_generation
+from tvm_miopen_fix.rocm.architectures import device_architecture
+from tvm_miopen_fix.verify.comparison import TOLERANCES, compare
 
 TOLERANCE = 1e-3
+ON_RELAX = installed_generation() is RELAX
+LAYOUT = "NHWC" if ON_RELAX and device_architecture() == "gfx942" else "NCHW"
 
 
 def error(actual, expected):
@@ -21,6 +26,7 @@ def test_network(name, tmp_path):
     size = model.graph.input[0].type.tensor_type.shape.dim[-1].dim_value
     image, other_image = (networks.photograph(subject, size) for subject in ("coffee", "chelsea"))
     convolutions = networks.convolutions(model)
+    on_miopen = [c for c in convolutions if not (ON_RELAX and c.is_depthwise)]
 
     decisions, outputs, log = compile_and_run(model, {"x": image}, tmp_path)
 
@@ -28,12 +34,27 @@ def test_network(name, tmp_path):
     cpu = onnxruntime.InferenceSession(model.SerializeToString())
     (expected,), (for_other_image,) = (cpu.run(None, {"x": x}) for x in (image, other_image))
     print(
-        f"\n{name} at {size}x{size}: {miopen_log.convolutions(log)} convolutions on MIOpen, "
-        f"{miopen_log.finds(log)} Finds, error {error(actual, expected):.0e}"
+        f"\n{name} at {size}x{size}, {LAYOUT}: {miopen_log.convolutions(log)} convolutions on "
+        f"MIOpen, {miopen_log.finds(log)} Finds, error {error(actual, expected):.0e}"
     )
     assert actual.shape == expected.shape
     assert error(actual, expected) < TOLERANCE
     assert error(actual, for_other_image) > 50 * TOLERANCE
     assert [decision.reason for decision in decisions] == [None] * len(convolutions)
-    assert miopen_log.convolutions(log) == len(convolutions)
-    assert miopen_log.finds(log) == len(set(convolutions))
+    assert all(LAYOUT in decision.description for decision in decisions)
+    assert miopen_log.convolutions(log) == len(on_miopen)
+    assert miopen_log.finds(log) == len(set(on_miopen))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_fp16(name, tmp_path):
+    model, image = networks.NETWORKS[name](), networks.photograph("coffee", 224)
+
+    decisions, outputs, _ = compile_and_run(model, {"x": image}, tmp_path, fp16=True)
+
+    (expected,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": image})
+    comparison = compare("logits", outputs["logits"], expected, TOLERANCES["float16"])
+    best = outputs["logits"].argmax()
+    print(f"\n{name} with --fp16: {networks.class_name(best)}, error {comparison.error:.0e}")
+    assert best == expected.argmax() and comparison.problem is None
+    assert all(decision.description.startswith("float16") for decision in decisions)

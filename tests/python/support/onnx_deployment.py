@@ -15,8 +15,8 @@ class Deployed(NamedTuple):
     log: str  # MIOpen's own, of every call.
 
 
-def compile_and_run(model, inputs, folder):
-    decisions = build_library(model, folder / "model.so").decisions
+def compile_and_run(model, inputs, folder, **options):
+    decisions = build_library(model, folder / "model.so", **options).decisions
     np.savez(folder / "in.npz", **inputs)
     child = run(
         [TVM_MIOPEN, "run", "model.so", "--inputs", "in.npz", "--outputs", "out.npz"],
