@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .full_disk import naming_full_disk
+
 
 class SetupError(RuntimeError):
     """Something is missing from this machine or does not fit. The message names the fix."""
@@ -17,7 +19,8 @@ class ModelError(SetupError, ValueError):
 def explaining_tvm_errors(what_failed: str) -> Iterator[None]:
     """TVM raises errors of any type, with a page of C++ frames in the message."""
     try:
-        yield
+        with naming_full_disk():
+            yield
     except (SetupError, OSError):
         raise
     except Exception as error:
