@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,12 +24,12 @@ _LONGEST_CONDITION = 200
 class Body:
     """The function's body, or a branch of it.
 
-    It is a row of stretches. Each starts where new symbols get their values, then has the checks,
-    and then the kernels, so that no check keeps two kernels from being fused.
+    It is a row of stretches. Each starts where new symbols get their values, then has the checks and
+    the sizes that the host computes, and then the kernels, which nothing thus keeps from fusing.
     """
 
     blocks: list[Any] = field(default_factory=list)
-    checks: list[Expr] = field(default_factory=list)
+    checks: list[Callable[[], Any]] = field(default_factory=list)
     sizes_read: dict[Expr, list[tuple[Size, Size]]] = field(default_factory=dict)
 
 
@@ -87,14 +87,20 @@ class Program:
             parts = self.builder.emit_te(_positive_and_negative_parts, self.builder.emit(flat))
             symbols = [self.algebra.symbol() for _ in range(2 * count)]
             self._define(symbols, "vm.builtin.tensor_to_shape", parts)
+            self._next_stretch()
             self._body.sizes_read[tensor] = list(zip(symbols[::2], symbols[1::2], strict=True))
         return self._body.sizes_read[tensor]
 
     def give_shape(self, tensor: Expr, shape: Sequence[Size], dtype: str) -> Expr:
         """States the shape of a tensor that has none. New symbols in it take their values."""
         result = self.builder.match_cast(tensor, ir.TensorInfo(tuple(shape), dtype).as_type())
-        self._keep(self.builder.emit(relax.op.shape_of(result)), len(shape))
+        self.note_new_symbols(result)
         return result
+
+    def note_new_symbols(self, tensor: Expr) -> None:
+        """To be called after a cast whose shape defines symbols."""
+        self._keep(self.builder.emit(relax.op.shape_of(tensor)), len(shape_of(tensor)))
+        self._next_stretch()
 
     def forget_shape(self, tensor: Expr) -> Expr:
         unknown = ir.tensor_type_of_rank(len(shape_of(tensor)), dtype_of(tensor))
@@ -106,10 +112,11 @@ class Program:
         holds = relax.ShapeExpr([select(condition, 1, 0)])
         no_heap = relax.op.null_value()
         call = self._builtin("vm.builtin.match_shape", holds, no_heap, 1, _MUST_EQUAL, 1, text)
-        self._body.checks.append(call)
+        self._body.checks.append(lambda: self.builder.emit(call))
 
     def _bind(self, symbol: Size, size: Size) -> None:
-        self._define([symbol], "vm.builtin.copy", relax.ShapeExpr([size]))
+        source = relax.ShapeExpr([size])
+        self._body.checks.append(lambda: self._define([symbol], "vm.builtin.copy", source))
 
     def _define(self, symbols: list[Size], builtin: str, source: Expr) -> None:
         call = self._builtin(builtin, source, result=ir.ShapeType(ndim=len(symbols)))
@@ -117,8 +124,10 @@ class Program:
         self._keep(shape, len(symbols))
 
     def _keep(self, shape: Expr, rank: int) -> None:
-        """TVM would drop a cast that only defines symbols. They also start a new stretch."""
+        """TVM would drop a cast that only defines symbols."""
         self.builder.emit(self._builtin("vm.builtin.check_shape_info", shape, rank, "sizes"))
+
+    def _next_stretch(self) -> None:
         self._end_stretch()
         self.builder._begin_binding_block()
 
@@ -126,7 +135,7 @@ class Program:
         kernels = self.builder._end_block()
         self.builder._begin_binding_block()
         for check in self._body.checks:
-            self.builder.emit(check)
+            check()
         self._body.checks.clear()
         blocks = (self.builder._end_block(), kernels)
         self._body.blocks += [block for block in blocks if len(block.bindings)]

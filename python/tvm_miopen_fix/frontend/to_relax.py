@@ -176,6 +176,8 @@ def _checked(node: Node, value: Value) -> Value:
     if isinstance(value, Known | relax.Tuple):
         return value
     shape = shape_of(value)
+    if sum(map(node.algebra.adopt, shape)):
+        node.program.note_new_symbols(value)
     for size in shape:
         if (size < 0) if is_number(size) else node.algebra.may_be_negative(size):
             node.require(size >= 0, "needs a larger input")

@@ -10,12 +10,16 @@ from tvm import tirx
 
 from ..tensors import Number, Size, is_number
 from .expressions import (
+    POLYNOMIAL,
     as_expression,
     complexity,
     equal,
     fingerprint,
     is_symbol,
+    kind_of,
     new_symbol,
+    operands_of,
+    parts_of,
     plain,
     select,
     type_name,
@@ -45,7 +49,7 @@ class Algebra:
         self._checked: set[int] = set()
         self._names: dict[int, Size] = {}
         self.samples = Samples()
-        self.symbols: list[Size] = []
+        self.symbols: set[int] = set()  # Their fingerprints.
 
     def symbol(self, name: str | None = None) -> Size:
         """A new size: that of an input if it has a name, else one that is found at run time."""
@@ -53,7 +57,7 @@ class Algebra:
         self._analyzer.update(symbol, _ANALYSIS.ConstIntBound(0, _LARGEST_SIZE))
         if name:
             self.samples.add_input_size(symbol)
-        self.symbols.append(symbol)
+        self.symbols.add(fingerprint(symbol))
         return symbol
 
     @contextmanager
@@ -70,6 +74,12 @@ class Algebra:
         if is_number(number := plain(number)) or type_name(number).startswith("float"):
             return number
         return plain(self._analyzer.simplify(number))
+
+    def adopt(self, size: Size) -> bool:
+        """Takes note of symbols that one of TVM's converters made. Tells whether there were any."""
+        new = [p for p in parts_of(size) if is_symbol(p) and fingerprint(p) not in self.symbols]
+        self.symbols.update(map(fingerprint, new))
+        return bool(new)
 
     def same(self, left: Size, right: Size) -> bool:
         """Whether TVM can see that two sizes are equal, wherever they stand."""
@@ -140,7 +150,8 @@ class Algebra:
         quotient = self.floor_divide(
             select(negative[0], -dividend, dividend), select(negative[1], -divisor, divisor)
         )
-        return self.simplify(select(equal(*negative), quotient, -quotient))
+        signed = select(negative[0], -quotient, quotient)
+        return self.simplify(select(negative[1], -signed, signed))
 
     def product(self, sizes: Sequence[Size]) -> Size:
         return self.simplify(math.prod(sizes))
@@ -155,9 +166,23 @@ class Algebra:
         return self._named(number.astype("int64")) if exact is None else self.simplify(exact)
 
     def as_size(self, size: Size) -> Size:
-        """Ready to stand in a shape."""
-        size = self.simplify(size)
+        """Ready to stand in a shape or an index.
+
+        TVM takes minutes to lower a kernel whose sizes have choices or divisions by sizes in them,
+        so the host computes such parts and gives them symbols.
+        """
+        size = self._tamed(self.simplify(size))
         return self._named(size) if complexity(size) > _LONGEST_EXPRESSION else size
+
+    def _tamed(self, size: Size) -> Size:
+        if is_number(size := plain(size)) or is_symbol(size):
+            return size
+        kind, operands = kind_of(size), operands_of(size)
+        if kind in POLYNOMIAL:
+            return POLYNOMIAL[kind](*map(self._tamed, operands))
+        if kind == "FloorDiv" and is_number(divisor := plain(operands[1])):
+            return self._tamed(operands[0]) // divisor
+        return self._named(size)
 
     def _named(self, size: Size) -> Size:
         """The same value from new symbols, which TVM takes to be not negative."""

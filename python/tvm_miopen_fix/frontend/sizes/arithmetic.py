@@ -123,7 +123,7 @@ def _is_float(node: Node) -> bool:
 def _cast(node: Node, number: Number) -> Number:
     dtype = _result_type(node)
     if dtype == "bool":
-        return tirx.NE(number, tirx.const(0, "int64").astype(_own_type(node)))
+        return tirx.Not(equal(number, tirx.const(0, _own_type(node))))
     return node.algebra.to_integer(number) if dtype.startswith("int") else number.astype(dtype)
 
 
@@ -193,7 +193,7 @@ _ELEMENTWISE: dict[str, Callable[..., Number]] = {
     **{"Mul": _plainly(operator.mul), "Neg": _plainly(operator.neg)},
     **{"Floor": _plainly(tirx.floor), "Ceil": _plainly(tirx.ceil), "Sqrt": _plainly(tirx.sqrt)},
     **{"Round": _plainly(tirx.nearbyint), "Not": _plainly(tirx.Not), "And": _plainly(tirx.And)},
-    **{"Or": _plainly(either), "Xor": _plainly(tirx.NE)},
+    **{"Or": _plainly(either), "Xor": _plainly(lambda *both: tirx.Not(equal(*both)))},
     "Abs": lambda node, number: _extreme("max")(node, number, -number),
     "Relu": lambda node, number: _extreme("max")(node, number, tirx.const(0, _own_type(node))),
     "Reciprocal": _plainly(lambda number: 1 / number),

@@ -1,5 +1,6 @@
 """Builds, reads and prints the scalar expressions of TVM that stand for sizes."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from tvm import tirx
 
 from ..tensors import Number, Size, is_number
 
+POLYNOMIAL = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
 _INFIX = {
     **{"Add": "+", "Sub": "-", "Mul": "*", "Div": "/", "FloorDiv": "//", "FloorMod": "%"},
     **{"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="},
@@ -85,7 +87,10 @@ def equal(left: Number, right: Number) -> Number:
     """Python's `==` on expressions compares the objects."""
     if is_number(left) and is_number(right):
         return left == right
-    return tirx.EQ(as_expression(left), as_expression(right))
+    left, right = as_expression(left), as_expression(right)
+    if type_name(left) == "bool":  # TVM would compare them as floats, which LLVM refuses.
+        return tirx.Or(tirx.And(left, right), tirx.Not(tirx.Or(left, right)))
+    return tirx.EQ(left, right)
 
 
 def either(left: Number, right: Number) -> Number:

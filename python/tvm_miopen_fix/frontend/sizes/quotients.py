@@ -8,12 +8,11 @@ from typing import Any
 import sympy  # type: ignore[import-untyped, unused-ignore]
 
 from ..tensors import Number, Size, is_number
-from .expressions import fingerprint, kind_of, operands_of, plain, type_name
+from .expressions import POLYNOMIAL, fingerprint, kind_of, operands_of, plain, type_name
 
 Divide = Callable[[Size, Size], Size]
 
 _FINEST_EXACT_FRACTION = 256  # Multiples of 1/256 are exact in float32 at the sizes of tensors.
-_POLYNOMIAL = {"Add": lambda a, b: a + b, "Sub": lambda a, b: a - b, "Mul": lambda a, b: a * b}
 
 
 def cancel(dividend: Size, divisor: Size) -> Size | None:
@@ -23,8 +22,8 @@ def cancel(dividend: Size, divisor: Size) -> Size | None:
     def to_sympy(size: Size) -> Any:
         if is_number(size := plain(size)):
             return sympy.Integer(size)
-        if kind_of(size) in _POLYNOMIAL:
-            return _POLYNOMIAL[kind_of(size)](*map(to_sympy, operands_of(size)))
+        if kind_of(size) in POLYNOMIAL:
+            return POLYNOMIAL[kind_of(size)](*map(to_sympy, operands_of(size)))
         index = indices.setdefault(fingerprint(size), len(indices))
         atoms[atom := sympy.Symbol(f"atom{index}")] = size
         return atom
@@ -62,13 +61,13 @@ def whole_part(number: Number, floor_divide: Divide, truncate_divide: Divide) ->
             return floor_divide(top if kind == "floor" else top + bottom - 1, bottom), 1
         if kind == "Div" and is_number(divisor := plain(operands[1])) and divisor:
             kind, operands = "Mul", [operands[0], 1 / divisor]
-        if kind not in _POLYNOMIAL or not (left := exact(operands[0])):
+        if kind not in POLYNOMIAL or not (left := exact(operands[0])):
             return None
         if not (right := exact(operands[1])):
             return None
         if kind == "Mul":
             return left[0] * right[0], left[1] * right[1]
-        return _POLYNOMIAL[kind](left[0] * right[1], right[0] * left[1]), left[1] * right[1]
+        return POLYNOMIAL[kind](left[0] * right[1], right[0] * left[1]), left[1] * right[1]
 
     def quotient(part: Number) -> tuple[Size, Size] | None:
         """One last division may be inexact, since its rounding never crosses a whole number."""

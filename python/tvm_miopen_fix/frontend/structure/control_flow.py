@@ -31,7 +31,7 @@ def choose(node: Node) -> list[Value]:
     (condition,) = node.numbers(0) or [None]
     if is_number(condition):
         return _inline(node, bool(condition))
-    outer_symbols = set(map(fingerprint, node.algebra.symbols))
+    outer_symbols = set(node.algebra.symbols)
     try:
         yes = _branch(node, True, condition)
     except ModelError as error:

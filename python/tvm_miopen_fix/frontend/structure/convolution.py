@@ -61,5 +61,6 @@ def _pad_same(node: Node, data: Expr, windows: list[Window]) -> Expr:
 
         return te.compute([*image.shape[:2], *sizes], element, "padded")
 
-    sizes = [as_expression(node.algebra.simplify(size)) for size in reached]
-    return node.emit_te(padded, data, sizes, list(map(as_expression, before)))
+    sizes = [as_expression(node.algebra.as_size(size)) for size in reached]
+    offsets = [as_expression(node.algebra.as_size(offset)) for offset in before]
+    return node.emit_te(padded, data, sizes, offsets)

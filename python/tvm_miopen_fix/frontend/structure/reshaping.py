@@ -25,7 +25,8 @@ def reshape(node: Node) -> Expr:
     node.require(sum(flag is True for flag in is_open) <= 1, need)
     total = algebra.product(old)
     if any(flag is not False for flag in is_open):
-        rest = algebra.product([select(f, 1, size) for f, size in zip(is_open, sizes, strict=True)])
+        sizes = [algebra.as_size(select(f, 1, s)) for f, s in zip(is_open, sizes, strict=True)]
+        rest = algebra.product(sizes)
         node.require(not algebra.same(rest, 0), need)
         missing = algebra.floor_divide(total, rest)
         sizes = [select(flag, missing, size) for flag, size in zip(is_open, sizes, strict=True)]

@@ -47,7 +47,8 @@ def _clamp(algebra: Algebra, size: Size, start: Size, end: Size, step: int) -> _
         first = place(start, 0, size - 1)
         span = first - place(end, -1, size - 1)
     length = (algebra.maximum(algebra.simplify(span), 0) - 1) // min(abs(step), _NO_LIMIT) + 1
-    return _Cut(first, max(-_NO_LIMIT, min(step, _NO_LIMIT)), algebra.as_size(length))
+    step = max(-_NO_LIMIT, min(step, _NO_LIMIT))
+    return _Cut(algebra.as_size(first), step, algebra.as_size(length))
 
 
 def _cut(node: Node, cuts: dict[int, _Cut]) -> Value:
