@@ -16,7 +16,7 @@ from .tensors import Expr, Known, Number, Size, Value, dtype_of, shape_of
 
 _log = logging.getLogger(__name__)
 
-_MUST_EQUAL = 0  # A code of `vm.builtin.match_shape`.
+_NO_HEAP, _MUST_EQUAL = 0, 0  # Arguments of `vm.builtin.match_shape`.
 _LONGEST_CONDITION = 200
 
 
@@ -24,8 +24,8 @@ _LONGEST_CONDITION = 200
 class Body:
     """The function's body, or a branch of it.
 
-    It is a row of stretches. Each starts where new symbols get their values, then has the checks and
-    the sizes that the host computes, and then the kernels, which nothing thus keeps from fusing.
+    It is a row of stretches. Each starts where new symbols get their values, then has the checks
+    and the sizes that the host computes, and then the kernels. So no check stops a fusion.
     """
 
     blocks: list[Any] = field(default_factory=list)
@@ -110,8 +110,7 @@ class Program:
         text = f"{self.node_label} {need}: {describe(condition)[:_LONGEST_CONDITION]} is not true."
         _log.debug("Checked at run time: %s", text)
         holds = relax.ShapeExpr([select(condition, 1, 0)])
-        no_heap = relax.op.null_value()
-        call = self._builtin("vm.builtin.match_shape", holds, no_heap, 1, _MUST_EQUAL, 1, text)
+        call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, text)
         self._body.checks.append(lambda: self.builder.emit(call))
 
     def _bind(self, symbol: Size, size: Size) -> None:

@@ -1,10 +1,10 @@
-"""Keeps symbolic shapes known across skip connections."""
+"""Keeps symbolic shapes known across skip connections, and their reshapes free of cost."""
 
 from dataclasses import replace
 from typing import Any
 
 import tvm
-from tvm import relax
+from tvm import relax, topi
 
 from . import ir
 
@@ -38,6 +38,24 @@ def assume_sizes_agree(call: Any, rewriter: ir.Rewriter) -> Any:
             operands[index] = rewriter.builder_.match_cast(operands[index], expected)
     arguments = [relax.Tuple(operands)] if name == "concat" else operands
     return relax.Call(call.op, arguments, call.attrs)
+
+
+def legalize_reshape(builder: Any, call: Any) -> Any:
+    """Leaves a reshape that regroups symbolic sizes to the virtual machine, as a view.
+
+    Fused into a kernel, it would cost divisions for each element, and minutes to compile.
+    """
+    before, after = (ir.tensor_info(tensor) for tensor in (call.args[0], call))
+    if before is None or after is None:
+        return call
+    sizes = [[size for size in info.shape if not _is_one(size)] for info in (before, after)]
+    if all(isinstance(size, int) for size in sizes[0] + sizes[1]) or ir.same_sizes(*sizes):
+        return builder.call_te(topi.reshape, call.args[0], relax.ShapeExpr(after.shape))
+    return call
+
+
+def _is_one(size: Any) -> bool:
+    return isinstance(size, int) and size == 1
 
 
 def _computed(sizes: tuple[Any, ...]) -> Any:
