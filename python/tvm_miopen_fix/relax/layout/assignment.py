@@ -116,7 +116,7 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
         if isinstance(value, relax.Var):
             return self._views.pending.get(value)
         if isinstance(value, relax.TupleGetItem) and value.tuple_value in self._parts:
-            return self._parts[value.tuple_value][value.index]
+            return self._parts[value.tuple_value][int(value.index)]
         name = ir.operator_name(value)
         if name is None or (name != "split" and ir.tensor_info(value) is None):
             return None
