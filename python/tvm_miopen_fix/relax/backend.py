@@ -45,10 +45,18 @@ def load() -> None:
     if tvm.get_global_func("device_api.rocm", allow_missing=True) is None:
         _log.info("This TVM has no ROCm runtime, so it gets ours")
         _load_library("libtvm_miopen_rocm.so")
+    tvm.register_global_func("tvm_miopen_fix.profile", _profile)
     if not tvm.base._RUNTIME_ONLY:
         from . import codegen
 
         codegen.install()
+
+
+def _profile(*arguments: Any) -> str:
+    """For `bench --profile`. Every RPC server has it, and imports it only when it is called."""
+    from ..deploy.profiling.on_relax import profile
+
+    return profile(*arguments)
 
 
 def _load_library(name: str) -> None:
