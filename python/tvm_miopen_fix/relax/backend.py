@@ -45,7 +45,7 @@ def load() -> None:
     if tvm.get_global_func("device_api.rocm", allow_missing=True) is None:
         _log.info("This TVM has no ROCm runtime, so it gets ours")
         _load_library("libtvm_miopen_rocm.so")
-    tvm.register_global_func("tvm_miopen_fix.profile", _profile)
+    tvm.register_global_func("tvm_miopen_fix.profile", _profile, override=True)
     if not tvm.base._RUNTIME_ONLY:
         from . import codegen
 

@@ -25,6 +25,7 @@ _HARDWARE_THREAD_LIMIT = 1024
 _bitcode_files: ContextVar[Callable[[], list[str]]] = ContextVar("bitcode_files", default=list)
 
 
+@functools.cache  # A second time would wrap the hooks in themselves.
 def install() -> None:
     generate = tvm.get_global_func("target.build.rocm", allow_missing=True)
     if generate is None:  # A TVM without LLVM.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tvm
 from tvm import relax, te
+from tvm.s_tir import dlight
 
 import tvm_miopen_fix
 from support.processes import last_json, run_python
@@ -27,6 +28,12 @@ def rocm(**attributes):
     return tvm.target.Target({"kind": "rocm", "mcpu": "gfx1102", **attributes})
 
 
+def softmax_scheduled_by_tvm():
+    with rocm():
+        rules = dlight.ApplyDefaultSchedule(dlight.gpu.GeneralReduction())
+        return rules(relax.transform.LegalizeOps()(SOFTMAX))
+
+
 def doubling(threads):
     """A scheduled function with one block of `threads` threads."""
     x = te.placeholder((threads,), "float32")
@@ -46,11 +53,13 @@ def double(executable, threads):
 def test_tvms_default_of_64_lanes_makes_softmax_wrong_on_rdna(monkeypatch):
     assert (rocm().attrs["thread_warp_size"], tvm.rocm().warp_size) == (64, 32)
     monkeypatch.setattr(codegen, "_lanes", lambda target: 64)  # Takes TVM at its word.
-    assert not np.allclose(on_gpu(SOFTMAX, rocm())(ROWS).sum(axis=1), 1, atol=0.05)
+    assert not np.allclose(
+        on_gpu(softmax_scheduled_by_tvm(), rocm())(ROWS).sum(axis=1), 1, atol=0.05
+    )
 
 
 def test_the_same_target_is_corrected():
-    assert_close(on_gpu(SOFTMAX, rocm())(ROWS), on_cpu(SOFTMAX)(ROWS), 1e-6)
+    assert_close(on_gpu(softmax_scheduled_by_tvm(), rocm())(ROWS), on_cpu(SOFTMAX)(ROWS), 1e-6)
 
 
 def test_reductions_are_right_on_cdna_whatever_the_target_says():
@@ -101,9 +110,9 @@ def test_powers_and_inverse_functions_come_from_the_device_library(dtype):
     assert_close(load(executable, tvm.rocm())(x), np.arctan(x**3), 1e-3)
 
 
-def test_float64_softmax_stays_with_tvm():
+def test_float64_softmax_runs_in_our_own_kernel():
     mod = module(nn.softmax, ROWS.shape, dtype="float64")
     with tvm_miopen_fix.offload_report() as decisions:
         run = on_gpu(mod)
-    assert [decision.reason for decision in decisions] == ["MIOpen has no float64 softmax"]
+    assert [decision.place for decision in decisions] == ["own kernel"]
     assert_close(run(ROWS.astype("float64")), on_cpu(mod)(ROWS.astype("float64")), 1e-12)
