@@ -1,0 +1,89 @@
+"""Activations that TVM lacks, has in float32 only, or computes with an overflow."""
+
+import math
+from collections.abc import Callable
+
+from .operation import Operation, Results, converts
+from .tensor import Tensor
+
+_Function = Callable[[Operation, Tensor], Tensor]
+
+
+def _activation(op_type: str) -> Callable[[_Function], _Function]:
+    """Registers a function of one tensor, which gets half precision as float32."""
+
+    def register(function: _Function) -> _Function:
+        converts(op_type)(lambda op: function(op, op.input(0).widened()).astype(op.input(0).dtype))
+        return function
+
+    return register
+
+
+def _exponential_below_zero(x: Tensor, alpha: float, exponent: Tensor) -> Tensor:
+    return x.where(x > 0, (exponent.apply("exp") - 1) * alpha)
+
+
+def _softplus(x: Tensor) -> Tensor:
+    return x.apply("maximum", 0) + ((x.apply("abs") * -1).apply("exp") + 1).apply("log")
+
+
+@_activation("Elu")
+def _elu(op: Operation, x: Tensor) -> Tensor:
+    return _exponential_below_zero(x, op.attribute("alpha", 1.0), x)
+
+
+@_activation("Celu")
+def _celu(op: Operation, x: Tensor) -> Tensor:
+    alpha = op.attribute("alpha", 1.0)
+    return _exponential_below_zero(x, alpha, x / alpha)
+
+
+@_activation("Selu")
+def _selu(op: Operation, x: Tensor) -> Tensor:
+    unscaled = _exponential_below_zero(x, op.attribute("alpha", 1.6732632423543772), x)
+    return unscaled * float(op.attribute("gamma", 1.0507009873554805))
+
+
+@_activation("Softplus")
+def _plain_softplus(op: Operation, x: Tensor) -> Tensor:
+    return _softplus(x)
+
+
+@_activation("Mish")
+def _mish(op: Operation, x: Tensor) -> Tensor:
+    return x * _softplus(x).apply("tanh")
+
+
+@_activation("Swish")
+def _swish(op: Operation, x: Tensor) -> Tensor:
+    return x * (x * op.attribute("alpha", 1.0)).apply("sigmoid")
+
+
+@_activation("Gelu")
+def _gelu(op: Operation, x: Tensor) -> Tensor:
+    if op.choice("approximate", "none", ("none", "tanh")) == "tanh":
+        odd_part = ((x * x * 0.044715 + 1) * x * math.sqrt(2 / math.pi)).apply("tanh")
+    else:
+        odd_part = (x * math.sqrt(0.5)).apply("erf")
+    return x * 0.5 * (odd_part + 1)
+
+
+@_activation("HardSigmoid")
+def _hard_sigmoid(op: Operation, x: Tensor) -> Tensor:
+    return (x * float(op.attribute("alpha", 0.2)) + float(op.attribute("beta", 0.5))).clip(0, 1)
+
+
+@_activation("HardSwish")
+def _hard_swish(op: Operation, x: Tensor) -> Tensor:
+    return x * (x * (1 / 6) + 0.5).clip(0, 1)
+
+
+@_activation("ThresholdedRelu")
+def _thresholded_relu(op: Operation, x: Tensor) -> Tensor:
+    return x.where(x > op.attribute("alpha", 1.0), 0)
+
+
+@converts("PRelu")
+def _prelu(op: Operation) -> Results:
+    x = op.input(0)
+    return op.call("Mul", x, op.input(1)).where(x < 0, x)

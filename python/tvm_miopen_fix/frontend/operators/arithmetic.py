@@ -1,0 +1,114 @@
+"""Elementwise operators whose types, rounding or optional inputs TVM gets wrong."""
+
+import functools
+import math
+
+from tvm import te
+
+from .operation import Operation, Results, converts
+from .scalars import Index, Scalar, broadcast_element, is_float, real_type
+from .tensor import Tensor
+
+_LARGEST_MULTIPLIED_POWER = 4
+
+
+def rounded(x: Tensor) -> Tensor:
+    """Halves go to the even neighbour. TVM's `round` differs from one version to the next."""
+    return x.map(te.nearbyint)
+
+
+@converts("Round")
+def _round(op: Operation) -> Results:
+    x = op.input(0)
+    return rounded(x.widened()).astype(x.dtype)
+
+
+@converts("Pow")
+def _pow(op: Operation) -> Results:
+    base, exponent = op.inputs
+    fixed = exponent.array
+    if fixed is not None and fixed.size == 1 and exponent.rank <= base.rank:
+        if fixed.item() in range(1, _LARGEST_MULTIPLIED_POWER + 1):
+            return functools.reduce(Tensor.__mul__, [base.widened()] * int(fixed.item())).astype(
+                base.dtype
+            )
+        if fixed.item() == 0.5 and is_float(base.dtype):
+            return base.apply("sqrt")
+    dtype = real_type(base.dtype) if is_float(base.dtype) else "float64"
+    left, right = op.broadcast(base.astype(dtype), exponent.astype(dtype))
+    power = left.apply("power", right)
+    if not is_float(base.dtype):  # The power may fall just short of the whole number that it is.
+        power = power * (1 + 2.0**-50)
+    return power.astype(base.dtype)
+
+
+def _float_remainder(dividend: Scalar, divisor: Scalar) -> Scalar:
+    """TVM has no `fmod` on a GPU. In float64 this is exact for quotients below 2**29."""
+    a, b = dividend.astype("float64"), divisor.astype("float64")
+    return te.if_then_else(te.abs(a) < te.abs(b), a, a - te.trunc(a / b) * b)
+
+
+@converts("Mod")
+def _mod(op: Operation) -> Results:
+    dividend, divisor = op.broadcast(*(x.widened() for x in op.inputs))
+    like_c = op.attribute("fmod", 0)
+    shape = (dividend + divisor).shape
+
+    def remainder(index: Index, left: te.Tensor, right: te.Tensor) -> Scalar:
+        a, b = broadcast_element(left, index), broadcast_element(right, index)
+        rest = (
+            _float_remainder(a, b).astype(dividend.dtype)
+            if is_float(dividend.dtype)
+            else te.truncmod(a, b)
+        )
+        if like_c or dividend.dtype.startswith("uint"):
+            return rest
+        wrong_sign = te.any(te.all(rest < 0, b > 0), te.all(rest > 0, b < 0))
+        return te.if_then_else(wrong_sign, rest + b, rest)
+
+    return op.compute(shape, remainder, dividend, divisor).astype(op.input(0).dtype)
+
+
+@converts("Max", "Min", "Mean", "Sum")
+def _combine(op: Operation) -> Results:
+    operator = {"Max": "maximum", "Min": "minimum"}.get(op.op_type, "add")
+    result, *others = op.broadcast(*(x.widened() for x in op.inputs))
+    for other in others:
+        result = result.apply(operator, other)
+    if op.op_type == "Mean":
+        result = result / op.input_count
+    return result.astype(op.input(0).dtype)
+
+
+@converts("Clip")
+def _clip(op: Operation) -> Results:
+    x = op.input(0)
+    for position, operator in ((1, "maximum"), (2, "minimum")):
+        if bound := op.optional(position):
+            fixed = bound.array
+            if fixed is None or not math.isnan(fixed.item()):
+                x = x.apply(operator, bound.reshape([]) if bound.rank else bound)
+    return x
+
+
+@converts("IsInf")
+def _is_inf(op: Operation) -> Results:
+    x = op.input(0).widened()
+    signs = [
+        sign
+        for sign, name in ((1, "positive"), (-1, "negative"))
+        if op.attribute(f"detect_{name}", 1)
+    ]
+    if not signs:
+        return x < -math.inf
+    return (x.apply("abs") if len(signs) == 2 else x * signs[0]).apply("equal", math.inf)
+
+
+@converts("Dropout")
+def _dropout(op: Operation) -> Results:
+    x, ratio, training = op.input(0), op.optional(1), op.optional(2)
+    if training and op.required_constant(2, "training_mode").any():
+        fixed = ratio.array if ratio else None
+        if fixed is None or fixed.any():
+            op.refuse("drops values, as in training. Export the model in evaluation mode.")
+    return [x, op.filled(x.shape, True, "bool") if op.wants(1) else None]

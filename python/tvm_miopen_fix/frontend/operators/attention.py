@@ -1,0 +1,156 @@
+"""Attention as two matrix products and a softmax, and the rotary embedding before it."""
+
+import math
+
+import numpy as np
+from tvm import te
+
+from .operation import MICROSOFT, Operation, Results, converts
+from .scalars import (
+    Index,
+    Scalar,
+    Size,
+    broadcast_element,
+    clamped,
+    from_either_end,
+    integer,
+)
+from .tensor import Tensor
+
+
+def _by_head(op: Operation, x: Tensor, heads_attribute: str) -> Tensor:
+    """As batch, head, position, feature."""
+    if x.rank == 4:
+        return x
+    heads = op.attribute(heads_attribute)
+    return x.reshape([*x.shape[:2], heads, x.shape[2] // heads]).transpose(0, 2, 1, 3)
+
+
+def _like_input(op: Operation, x: Tensor) -> Tensor:
+    x = x.astype(op.input(0).dtype)
+    if op.input(0).rank == 4:
+        return x
+    return x.transpose(0, 2, 1, 3).reshape([x.shape[0], x.shape[2], x.shape[1] * x.shape[3]])
+
+
+def _grouped_product(op: Operation, left: Tensor, right: Tensor) -> Tensor:
+    """Several heads of `left` may share one of `right`."""
+    batch, heads, rows, depth = left.shape
+    shared = right.shape[1]
+    if op.same_size(heads, shared):
+        return op.call("MatMul", left, right)
+    stacked = left.reshape([batch, shared, heads // shared * rows, depth])
+    return op.call("MatMul", stacked, right).reshape([batch, heads, rows, right.shape[3]])
+
+
+@converts("Attention")
+def _attention(op: Operation) -> Results:
+    query = _by_head(op, op.input(0), "q_num_heads")
+    keys, values = (_by_head(op, op.input(position), "kv_num_heads") for position in (1, 2))
+    past = op.optional(4)
+    if past:
+        keys, values = (
+            op.call("Concat", past, keys, axis=2),
+            op.call("Concat", op.input(5), values, axis=2),
+        )
+    if not op.attributes.get("scale") and not isinstance(query.shape[3], int):
+        op.refuse("has heads of a symbolic size and no scale. Fix the size with --shape.")
+    scale = op.attributes.get("scale") or query.shape[3] ** -0.5
+    # Scores of half precision overflow.
+    raw = _grouped_product(op, query.widened() * scale, keys.widened().transpose(0, 1, 3, 2))
+    cap = op.attribute("softcap", 0.0)
+    capped = (raw / cap).apply("tanh") * cap if cap > 0 else raw
+    masked = _masked(op, capped, past.shape[2] if past else 0)
+    weights = (
+        op.call("Softmax", masked, axis=3) if masked is capped else _softmax_or_zero(op, masked)
+    )
+    result = _like_input(op, _grouped_product(op, weights, values.astype(weights.dtype)))
+    stage = (raw, capped, masked, weights)[op.attribute("qk_matmul_output_mode", 0)]
+    return [result, keys, values, stage.astype(query.dtype)]
+
+
+def _softmax_or_zero(op: Operation, scores: Tensor) -> Tensor:
+    """A query that may see no key gets no weights."""
+    lowest = float(np.finfo(scores.dtype).min)
+    weights = op.call("Softmax", scores.apply("maximum", lowest), axis=3)
+    return weights.where(scores > -math.inf, 0)
+
+
+def _masked(op: Operation, scores: Tensor, past_length: Size) -> Tensor:
+    mask, lengths = op.optional(3), op.optional(6)
+    left, right = (op.attribute(f"{side}_window_size", -1) for side in ("left", "right"))
+    right = 0 if op.attribute("is_causal", 0) else right
+    if not mask and not lengths and left < 0 and right < 0:
+        return scores
+    is_boolean = mask and mask.dtype == "bool"
+
+    def element(
+        index: Index, x: te.Tensor, mask: te.Tensor, lengths: te.Tensor, offset: Size
+    ) -> Scalar:
+        value, key, visible = x(*index), index[3], []
+        if lengths is not None:
+            length = lengths(clamped(index[0], lengths.shape[0]))
+            offset = length - x.shape[2]
+            visible.append(key < length)
+        if mask is not None:
+            visible.append(key < mask.shape[-1])
+            if is_boolean:
+                visible.append(broadcast_element(mask, index))
+            else:
+                value += broadcast_element(mask, index).astype(scores.dtype)
+        ahead = integer(key - index[2]) - offset
+        visible += [side <= reach for side, reach in ((-ahead, left), (ahead, right)) if reach >= 0]
+        return te.if_then_else(te.all(*visible), value, te.const(-math.inf, scores.dtype))
+
+    return op.compute(scores.shape, element, scores, mask, lengths, past_length)
+
+
+@converts("Attention", domain=MICROSOFT)
+def _self_attention(op: Operation) -> Results:
+    """ONNX Runtime's operator includes the projection to queries, keys and values."""
+    if op.optional(4) or op.wants(1) or op.attribute("do_rotary", 0):
+        op.refuse("has a cache or a rotary embedding. Save the model without this fusion.")
+    projected = op.call("MatMul", op.input(0), op.input(1))
+    if bias := op.optional(2):
+        projected = projected + bias
+    widths = op.attribute("qkv_hidden_sizes", [projected.shape[2] // 3] * 3)
+    parts = [projected.narrow(2, sum(widths[:k]), width) for k, width in enumerate(widths)]
+    added = op.optional(5)
+    if mask := op.optional(3):
+        if mask.rank not in (2, 3):
+            op.refuse("has a mask of lengths. Save the model with a mask for each position.")
+        mask = mask.reshape([mask.shape[0], *[1] * (4 - mask.rank), *mask.shape[1:]])
+        penalty = (mask < 1).astype("float32") * op.attribute("mask_filter_value", -10000.0)
+        added = op.call("Add", penalty, added.astype("float32")) if added else penalty
+    heads = dict.fromkeys(("q_num_heads", "kv_num_heads"), op.attribute("num_heads"))
+    options = {"is_causal": op.attribute("unidirectional", 0), "scale": op.attribute("scale", 0.0)}
+    return op.call("Attention", *parts, added, **heads, **options)
+
+
+@converts("RotaryEmbedding")
+def _rotary_embedding(op: Operation) -> Results:
+    x = _by_head(op, op.input(0), "num_heads").widened()
+    turned, interleaved = (
+        op.attribute("rotary_embedding_dim", 0) or x.shape[3],
+        op.attribute("interleaved", 0),
+    )
+
+    def element(
+        index: Index, data: te.Tensor, tables: list[te.Tensor], positions: te.Tensor, half: Size
+    ) -> Scalar:
+        at = clamped(index[3], half * 2)
+        pair, is_second = (at // 2, at % 2 > 0) if interleaved else (at % half, at >= half)
+        step = 1 if interleaved else half
+        row = [index[0], index[2]]
+        if positions is not None:
+            row = [from_either_end(broadcast_element(positions, row), tables[0].shape[0])]
+        cosine, sine = (broadcast_element(table, [*row, pair]).astype(x.dtype) for table in tables)
+        partner = te.if_then_else(
+            is_second, data(*index[:3], at - step), -data(*index[:3], at + step)
+        )
+        return te.if_then_else(
+            index[3] < half * 2, data(*index) * cosine + partner * sine, data(*index)
+        )
+
+    tables = [op.input(1), op.input(2)]
+    return _like_input(op, op.compute(x.shape, element, x, tables, op.optional(3), turned // 2))

@@ -1,0 +1,120 @@
+"""Operators that read by index. Negative indices count from the end."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from tvm import te
+
+from .operation import Operation, Results, converts
+from .scalars import Index, Scalar, Size, clamped, from_either_end, integer, only_element, or_zero
+from .tensor import Tensor, replaced
+
+
+def checked_indices(op: Operation, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
+    """Makes an index out of range an error. Several axes go with the last axis of `indices`."""
+    fixed = indices.array
+    if not axes or (fixed is not None and not fixed.size):
+        return indices
+    if fixed is None:
+        return op.report_bad_indices(data, indices, axes)
+    for column, axis in zip(fixed.reshape(-1, len(axes)).T, axes, strict=True):
+        low, high = int(column.min()), int(column.max())
+        index, needed = (low, -low) if -low > high else (high, high + 1)
+        op.require(needed <= data.shape[axis], f"needs an axis {axis} that has the index {index}")
+    return indices
+
+
+def coordinate_count(op: Operation, indices: Tensor, most: int) -> int:
+    """How many axes each row of `indices` addresses."""
+    count = indices.shape[-1] if indices.rank else None
+    if not isinstance(count, int) or count > most:
+        op.refuse(f"needs indices whose last axis has a fixed size of {most} at most.")
+    return count
+
+
+@converts("Gather")
+def _gather(op: Operation) -> Results:
+    data, indices = op.inputs
+    axis = op.axis(0, data.rank)
+    indices = checked_indices(op, data, indices, [axis])
+    if (positions := indices.array) is not None and (table := data.array) is not None:
+        return op.constant(np.take(table, positions, axis))
+    end = axis + indices.rank
+    shape = [*data.shape[:axis], *indices.shape, *data.shape[axis + 1 :]]
+    if positions is not None and positions.size == 1:
+        only = int(positions.item())
+        return data.narrow(axis, only if only >= 0 else data.shape[axis] + only, 1).reshape(shape)
+
+    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> Scalar:
+        position = from_either_end(chosen(*index[axis:end]), x.shape[axis])
+        return x(*index[:axis], position, *index[end:])
+
+    return op.compute(shape, element, data, indices)
+
+
+@converts("GatherElements")
+def _gather_elements(op: Operation) -> Results:
+    data, indices = op.inputs
+    axis = op.axis(0, data.rank)
+    indices = checked_indices(op, data, indices, [axis])
+
+    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> Scalar:
+        inside = list(map(clamped, index, x.shape))
+        return x(*replaced(inside, axis, from_either_end(chosen(*index), x.shape[axis])))
+
+    return op.compute(indices.shape, element, data, indices)
+
+
+@converts("GatherND")
+def _gather_nd(op: Operation) -> Results:
+    data, indices = op.inputs
+    batch, rows = op.attribute("batch_dims", 0), indices.rank - 1
+    count = coordinate_count(op, indices, data.rank - batch)
+    indices = checked_indices(op, data, indices, range(batch, batch + count))
+
+    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> Scalar:
+        place = [
+            from_either_end(chosen(*index[:rows], k), x.shape[batch + k]) for k in range(count)
+        ]
+        return x(*map(clamped, index[:batch], x.shape), *place, *index[rows:])
+
+    return op.compute([*indices.shape[:-1], *data.shape[batch + count :]], element, data, indices)
+
+
+@converts("OneHot")
+def _one_hot(op: Operation) -> Results:
+    indices, (depth,) = op.input(0), op.sizes(1)
+    axis = op.axis(-1, indices.rank + 1)
+
+    def element(index: Index, chosen: te.Tensor, values: te.Tensor, size: Size) -> Scalar:
+        hot = integer(chosen(*index[:axis], *index[axis + 1 :]))
+        is_hot = te.any(hot.equal(index[axis]), (hot + size).equal(index[axis]))
+        return te.if_then_else(is_hot, values(1), values(0))
+
+    shape = [*indices.shape[:axis], depth, *indices.shape[axis:]]
+    return op.compute(shape, element, indices, op.input(2), depth)
+
+
+@converts("ReverseSequence")
+def _reverse_sequence(op: Operation) -> Results:
+    batch, time = op.attribute("batch_axis", 1), op.attribute("time_axis", 0)
+
+    def element(index: Index, x: te.Tensor, lengths: te.Tensor) -> Scalar:
+        length = lengths(clamped(index[batch], lengths.shape[0]))
+        source = te.if_then_else(
+            index[time] < length, length - 1 - index[time], integer(index[time])
+        )
+        return x(*replaced(index, time, clamped(source, x.shape[time])))
+
+    return op.compute(op.input(0).shape, element, *op.inputs)
+
+
+@converts("Trilu")
+def _trilu(op: Operation) -> Results:
+    data, upper = op.input(0), op.attribute("upper", 1)
+
+    def element(index: Index, x: te.Tensor, k: te.Tensor) -> Scalar:
+        above, diagonal = integer(index[-1] - index[-2]), only_element(k)
+        return or_zero(above >= diagonal if upper else above <= diagonal, x(*index), data.dtype)
+
+    return op.compute(data.shape, element, data, op.optional(1) or op.constant(0, "int64"))

@@ -1,0 +1,167 @@
+"""Normalizations, with their statistics in float32 and their variance about the mean."""
+
+from collections.abc import Sequence
+
+from tvm import te
+
+from .operation import MICROSOFT, Operation, Results, converts
+from .scalars import Index, Scalar, Size, clamped, is_inside, or_zero, product, taps, wide_type
+from .tensor import Tensor, replaced
+
+
+def _moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """Each use widens `x` anew. Shared, the float32 copy would be written to memory."""
+    mean = x.widened().reduce("mean", axes)
+    deviation = x.widened() - mean
+    return mean, (deviation * deviation).reduce("mean", axes)
+
+
+def _standardised(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
+    """With the mean and the inverse of the standard deviation."""
+    mean, variance = _moments(x, axes)
+    inverse = _inverse_root(variance + epsilon)
+    return (x.widened() - mean) * inverse, mean, inverse
+
+
+def _inverse_root(x: Tensor) -> Tensor:
+    return x.like(1) / x.apply("sqrt")
+
+
+def _affine(op: Operation, x: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
+    result = op.call("Mul", x, scale.astype(x.dtype))
+    return op.call("Add", result, bias.astype(x.dtype)) if bias else result
+
+
+def _by_channel(op: Operation, x: Tensor) -> Tensor:
+    scale, bias = (op.input(position).along(1, x.rank) for position in (1, 2))
+    return _affine(op, x, scale, bias).astype(op.input(0).dtype)
+
+
+def _suits_one_kernel(op: Operation, shape: tuple[Size, ...]) -> bool:
+    """Relax's operator for a whole normalization needs a scale and a bias of exactly `shape`."""
+    return (
+        op.has_relax
+        and all(isinstance(size, int) for size in shape)
+        and all(
+            each.dtype == op.input(0).dtype
+            and each.rank == len(shape)
+            and all(map(op.same_size, each.shape, shape))
+            for each in (op.input(1), op.optional(2))
+            if each
+        )
+    )
+
+
+@converts("LayerNormalization")
+def _layer_normalization(op: Operation) -> Results:
+    x = op.input(0)
+    axes = range(op.axis(-1, x.rank), x.rank)
+    epsilon, scale, bias = op.attribute("epsilon", 1e-5), op.input(1), op.optional(2)
+    only_result = not (op.wants(1) or op.wants(2))
+    if only_result and _suits_one_kernel(op, x.shape[axes[0] :]):
+        bias = bias or op.filled(scale.shape, 0, x.dtype)
+        return op.apply("nn.layer_norm", [x, scale, bias], axes=list(axes), epsilon=epsilon)
+    plain, mean, inverse = _standardised(x, axes, epsilon)
+    stash = op.element_type("stash_type", "float32")
+    result = _affine(op, plain, scale, bias).astype(x.dtype)
+    return [result, mean.astype(stash), inverse.astype(stash)]
+
+
+@converts("SkipLayerNormalization", domain=MICROSOFT)
+def _skip_layer_normalization(op: Operation) -> Results:
+    dtype = op.input(0).dtype
+    total = op.call("Add", op.input(0).widened(), op.input(1).widened())
+    if bias := op.optional(4):
+        total = total + bias.widened()
+    plain, mean, inverse = _standardised(total, [total.rank - 1], op.attribute("epsilon", 1e-12))
+    result = _affine(op, plain, op.input(2), op.optional(3))
+    return [result.astype(dtype), mean, inverse, total.astype(dtype)]
+
+
+@converts("RMSNormalization")
+def _rms_normalization(op: Operation) -> Results:
+    x, scale = op.inputs
+    wide = x.widened()
+    mean_square = (wide * wide).reduce("mean", range(op.axis(-1, x.rank), x.rank))
+    plain = x.widened() * _inverse_root(mean_square + op.attribute("epsilon", 1e-5))
+    return _affine(op, plain, scale, None).astype(scale.dtype)
+
+
+@converts("InstanceNormalization")
+def _instance_normalization(op: Operation) -> Results:
+    x = op.input(0)
+    axes, epsilon = list(range(2, x.rank)), op.attribute("epsilon", 1e-5)
+    if _suits_one_kernel(op, x.shape[1:2]):
+        return op.apply("nn.instance_norm", op.inputs, channel_axis=1, axes=axes, epsilon=epsilon)
+    return _by_channel(op, _standardised(x, axes, epsilon)[0])
+
+
+@converts("GroupNormalization")
+def _group_normalization(op: Operation) -> Results:
+    x, groups = op.input(0), op.attribute("num_groups")
+    if isinstance(x.shape[1], int) and x.shape[1] % groups:
+        op.refuse(f"cannot split {x.shape[1]} channels into {groups} groups. Export it again.")
+    epsilon = op.attribute("epsilon", 1e-5)
+    if op.opset >= 21 and x.rank > 2 and _suits_one_kernel(op, x.shape[1:2]):
+        return op.apply("nn.group_norm", op.inputs, groups, 1, list(range(2, x.rank)), epsilon)
+    grouped = x.reshape([x.shape[0], groups, x.shape[1] // groups, product(x.shape[2:])])
+    plain = _standardised(grouped, [2, 3], epsilon)[0]
+    if op.opset < 21:  # Until then the scale and the bias were those of a group.
+        return _by_channel(op, plain).reshape(x.shape)
+    return _by_channel(op, plain.reshape(x.shape))
+
+
+@converts("BatchNormalization")
+def _batch_normalization(op: Operation) -> Results:
+    x = op.input(0)
+    if not op.attribute("training_mode", 0):
+        if op.wants(1) or op.wants(2):
+            op.refuse("updates its statistics. Export the model in evaluation mode.")
+        dtype = x.dtype if all(each.dtype == x.dtype for each in op.inputs) else wide_type(x.dtype)
+        return op.convert_with_tvm(*(each.astype(dtype) for each in op.inputs))[0].astype(x.dtype)
+    mean, variance = _moments(x, [0, *range(2, x.rank)])
+    plain = (x.widened() - mean) * _inverse_root(variance + op.attribute("epsilon", 1e-5))
+    momentum = op.attribute("momentum", 0.9)
+    running = [
+        (old.astype(new.dtype) * momentum + new.reshape(old.shape) * (1 - momentum)).astype(
+            old.dtype
+        )
+        for old, new in ((op.input(3), mean), (op.input(4), variance))
+    ]
+    return [_by_channel(op, plain), *running]
+
+
+@converts("MeanVarianceNormalization")
+def _mean_variance_normalization(op: Operation) -> Results:
+    x = op.input(0)
+    mean, variance = _moments(
+        x, [op.checked_axis(a, x.rank) for a in op.attribute("axes", [0, 2, 3])]
+    )
+    spread = variance.apply("sqrt") + op.attribute("epsilon", 1e-9)
+    return ((x.widened() - mean) / spread).astype(x.dtype)
+
+
+@converts("LpNormalization")
+def _lp_normalization(op: Operation) -> Results:
+    x, p = op.input(0), op.attribute("p", 2)
+    if p not in (1, 2):
+        op.refuse(f"has p = {p}. ONNX allows 1 and 2.")
+    wide, axes = x.widened(), [op.axis(-1, x.rank)]
+    norm = (wide.apply("abs") if p == 1 else wide * wide).reduce("sum", axes)
+    norm = norm if p == 1 else norm.apply("sqrt")
+    return (x.widened() / norm.where(norm.apply("not_equal", 0), 1)).astype(x.dtype)
+
+
+@converts("LRN")
+def _local_response_normalization(op: Operation) -> Results:
+    x, size = op.input(0).widened(), op.attribute("size")
+
+    def energy(index: Index, data: te.Tensor) -> Scalar:
+        (tap,) = taps([size])
+        channel, channels = index[1] + tap - (size - 1) // 2, data.shape[1]
+        value = data(*replaced(index, 1, clamped(channel, channels)))
+        return te.sum(or_zero(is_inside([channel], [channels]), value * value, x.dtype), tap)
+
+    base = op.compute(x.shape, energy, x) * (op.attribute("alpha", 1e-4) / size)
+    factor = (base + op.attribute("bias", 1.0)).apply("power", -op.attribute("beta", 0.75))
+    return (x * factor).astype(op.input(0).dtype)

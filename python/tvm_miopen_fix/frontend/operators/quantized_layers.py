@@ -1,0 +1,112 @@
+"""Layers on quantized tensors. They compute in float32, where MIOpen and rocBLAS can take them."""
+
+from ..padding import explicit_padding, windows_from
+from .arithmetic import rounded
+from .operation import MICROSOFT, Operation, Results, converts
+from .quantization import aligned, centred, dequantized, quantized, saturated
+from .tensor import Tensor
+
+
+def _centred(
+    op: Operation, position: int, zero_position: int, axis: int, dtype: str = "float32"
+) -> Tensor:
+    """An input less its zero point, which may vary along `axis`."""
+    x, zero = op.input(position), op.optional(zero_position)
+    return centred(x, aligned(zero, axis, x.rank) if zero else None, dtype)
+
+
+def _scale(op: Operation, position: int, axis: int = 0, rank: int = 1) -> Tensor:
+    return aligned(op.input(position).astype("float32"), axis, rank)
+
+
+def _dequantized(op: Operation, first: int) -> Tensor:
+    """From three inputs in a row: the tensor, its scale and its zero point."""
+    zero = op.optional(first + 2)
+    return dequantized(
+        op.input(first), _scale(op, first + 1), aligned(zero, 0, 1) if zero else None
+    )
+
+
+def _quantized(op: Operation, x: Tensor, first: int, dtype: str) -> Tensor:
+    """By two inputs in a row: the scale and the zero point."""
+    zero = op.optional(first + 1)
+    return quantized(x, _scale(op, first), aligned(zero, 0, 1) if zero else None, dtype)
+
+
+def _requantized(op: Operation, sums: Tensor, scale: Tensor, first: int) -> Tensor:
+    zero = op.input(first + 1)
+    return saturated(sums * (scale / _scale(op, first)), aligned(zero, 0, 1), zero.dtype)
+
+
+def _convolution(op: Operation, x: Tensor, weight: Tensor) -> Tensor:
+    """Rounding undoes the error of solvers that do not multiply directly, such as Winograd's."""
+    attributes = dict(op.attributes)
+    if all(isinstance(size, int) for size in x.shape[2:]):
+        windows = windows_from(x.shape[2:], weight.shape[2:], attributes)
+        attributes |= explicit_padding(op.op_type, attributes, windows, transposed=False)
+    given = {name: value for name, value in attributes.items() if value is not None}
+    return rounded(op.call("Conv", x, weight, **given))
+
+
+@converts("ConvInteger")
+def _integer_convolution(op: Operation) -> Results:
+    return _convolution(op, _centred(op, 0, 2, 1), _centred(op, 1, 3, 0)).astype("int32")
+
+
+@converts("QLinearConv")
+def _quantized_convolution(op: Operation) -> Results:
+    sums = _convolution(op, _centred(op, 0, 2, 1), _centred(op, 3, 5, 0))
+    if bias := op.optional(8):
+        sums = sums + bias.astype("float32").along(1, sums.rank)
+    return _requantized(op, sums, _scale(op, 1) * _scale(op, 4, 1, sums.rank), 6)
+
+
+@converts("MatMulInteger")
+def _integer_product(op: Operation) -> Results:
+    """In integers, since the sums of a transformer's products outgrow float32's 24 bits."""
+    return op.call("MatMul", _centred(op, 0, 2, -2, "int32"), _centred(op, 1, 3, -1, "int32"))
+
+
+@converts("QLinearMatMul")
+def _quantized_product(op: Operation) -> Results:
+    if "float" in op.input(0).dtype + op.input(3).dtype:
+        op.refuse("has 8-bit floats, which are not supported. Quantize to 8-bit integers.")
+    sums = op.call("MatMul", _centred(op, 0, 2, -2), _centred(op, 3, 5, -1))
+    return _requantized(op, sums, _scale(op, 1, -2, sums.rank) * _scale(op, 4, -1, sums.rank), 6)
+
+
+@converts("QGemm", domain=MICROSOFT)
+def _quantized_gemm(op: Operation) -> Results:
+    transposed = {name: op.attribute(name, 0) for name in ("transA", "transB")}
+    weight = _centred(op, 3, 5, 0 if transposed["transB"] else 1)
+    sums = op.call("Gemm", _centred(op, 0, 2, 0), weight, **transposed)
+    if bias := op.optional(6):
+        sums = sums + bias.astype("float32")
+    scale = _scale(op, 1) * _scale(op, 4, 1, 2) * op.attribute("alpha", 1.0)
+    return _requantized(op, sums, scale, 7) if op.optional(7) else sums * scale
+
+
+@converts("QLinearAdd", "QLinearMul", domain=MICROSOFT)
+def _quantized_pair(op: Operation) -> Results:
+    result = op.call(op.op_type.removeprefix("QLinear"), _dequantized(op, 0), _dequantized(op, 3))
+    return _quantized(op, result, 6, op.input(0).dtype)
+
+
+@converts(
+    *("QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearLeakyRelu", "QLinearSigmoid"),
+    domain=MICROSOFT,
+)
+def _quantized_single(op: Operation) -> Results:
+    attributes = dict(op.attributes)
+    if attributes.pop("channels_last", 0):
+        op.refuse("has its channels last. Save the model without ONNX Runtime's optimizations.")
+    result = op.call(op.op_type.removeprefix("QLinear"), _dequantized(op, 0), **attributes)
+    return _quantized(op, result, 3, op.input(0).dtype)
+
+
+@converts("QLinearConcat", domain=MICROSOFT)
+def _quantized_concatenation(op: Operation) -> Results:
+    parts = (_dequantized(op, first) for first in range(2, op.input_count, 3))
+    return _quantized(
+        op, op.call("Concat", *parts, axis=op.attribute("axis")), 0, op.input(2).dtype
+    )

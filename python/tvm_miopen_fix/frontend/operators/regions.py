@@ -1,0 +1,106 @@
+"""Pools over the boxes of a detector."""
+
+import numpy as np
+from tvm import te
+
+from .operation import Operation, Ragged, Results, converts
+from .scalars import (
+    Index,
+    Scalar,
+    clamped,
+    from_either_end,
+    integer,
+    linear_weight,
+    or_zero,
+    quotient,
+    real,
+    real_type,
+    whole,
+)
+from .tensor import Tensor
+
+_MOST_SAMPLES = 4096.0  # In a bin, on each axis. A box that is infinite must not hang the GPU.
+
+
+@converts("RoiAlign")
+def _roi_align(op: Operation) -> Results:
+    image, boxes = op.input(0), op.input(1)
+    boxes = op.with_shape(boxes, [boxes.shape[0], 4]).astype("float32")
+    owners = op.with_shape(op.input(2), boxes.shape[:1])
+    bins = (op.attribute("output_height", 1), op.attribute("output_width", 1))
+    scale, ratio = op.attribute("spatial_scale", 1.0), op.attribute("sampling_ratio", 0)
+    averages = op.choice("mode", "avg", ("avg", "max")) == "avg"
+    modes = ("output_half_pixel", "half_pixel")
+    centred = op.choice("coordinate_transformation_mode", modes[op.opset >= 16], modes) == modes[1]
+    dtype = real_type(image.dtype)
+
+    def bin_on(axis: int, index: Index, corners: te.Tensor) -> tuple[Scalar, Scalar, Scalar]:
+        """Its start, its length and its number of samples."""
+        start, end = (corners(index[0], k - axis) * scale - 0.5 * centred for k in (1, 3))
+        length = quotient(end - start if centred else te.max(end - start, 1.0), bins[axis])
+        samples = real(ratio) if ratio > 0 else te.min(te.max(te.ceil(length), 0.0), _MOST_SAMPLES)
+        return start + real(index[2 + axis]) * length, length, samples
+
+    def pooled(index: Index, x: te.Tensor, corners: te.Tensor, images: te.Tensor) -> Ragged:
+        spans = [bin_on(axis, index, corners) for axis in (0, 1)]
+
+        def term(*steps: Scalar) -> Scalar:
+            """Each sample takes two steps on each axis, for the pixels on its two sides."""
+            place, weight, bounds = [], real(1), []
+            for (start, length, samples), step, size in zip(spans, steps, x.shape[2:], strict=True):
+                source = start + (real(step // 2) + 0.5) * length / samples
+                bounds += [source >= -1.0, source <= real(size)]
+                source = te.min(te.max(source, 0.0), real(size - 1))
+                place.append(clamped(whole(te.floor(source)) + step % 2, size))
+                weight *= linear_weight(real(step % 2) - (source - te.floor(source)))
+            if averages:
+                weight /= spans[0][2] * spans[1][2]
+            value = x(from_either_end(images(index[0]), x.shape[0]), index[1], *place).astype(dtype)
+            return or_zero(te.all(*bounds), value * weight.astype(dtype), dtype)
+
+        return Ragged([te.max(whole(samples), integer(0)) * 2 for _, _, samples in spans], term)
+
+    shape = [boxes.shape[0], image.shape[1], *bins]
+    result = op.compute_ragged(
+        shape, dtype, "sum" if averages else "max", pooled, image, boxes, owners
+    )
+    return (result if averages else _zero_where_empty(result)).astype(image.dtype)
+
+
+@converts("MaxRoiPool")
+def _max_roi_pool(op: Operation) -> Results:
+    image, boxes = op.input(0), op.input(1)
+    boxes = op.with_shape(boxes, [boxes.shape[0], 5]).astype("float32")
+    bins, scale = op.attribute("pooled_shape"), op.attribute("spatial_scale", 1.0)
+    dtype = real_type(image.dtype)
+
+    def nearest(corner: Scalar) -> Scalar:
+        away = te.floor(te.abs(corner * scale) + 0.5)
+        return te.if_then_else(corner < 0.0, -away, away)
+
+    def pooled(index: Index, x: te.Tensor, corners: te.Tensor) -> Ragged:
+        starts, extents = [], []
+        for axis in (0, 1):
+            first, last = (nearest(corners(index[0], k - axis)) for k in (2, 4))
+            length = quotient(te.max(last - first + 1.0, 1.0), bins[axis])
+            at, limit = real(index[2 + axis]), x.shape[2 + axis] + 1
+            start = clamped(whole(first + te.floor(at * length)), limit)
+            end = clamped(whole(first + te.ceil((at + 1.0) * length)), limit)
+            starts.append(start)
+            extents.append(te.max(end - start, integer(0)))
+        owner = clamped(whole(corners(index[0], 0)), x.shape[0])
+        return Ragged(
+            extents,
+            lambda row, column: x(owner, index[1], starts[0] + row, starts[1] + column).astype(
+                dtype
+            ),
+        )
+
+    shape = [boxes.shape[0], image.shape[1], *bins]
+    return _zero_where_empty(op.compute_ragged(shape, dtype, "max", pooled, image, boxes)).astype(
+        image.dtype
+    )
+
+
+def _zero_where_empty(peaks: Tensor) -> Tensor:
+    return peaks.where(peaks.apply("not_equal", float(np.finfo(peaks.dtype).min)), 0)

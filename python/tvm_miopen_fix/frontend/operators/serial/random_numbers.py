@@ -1,0 +1,92 @@
+"""Random numbers, as a hash of the node's seed, the number of the run and the element's place.
+
+The count of runs is kept on the GPU, so a replayed graph draws new numbers too.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tvm
+from tvm import relax, te
+
+from ....relax import ir
+from ....relax.launches import Cell, Memory, threads
+from ..operation import Results
+from ..relax_operation import RelaxOperation, converts_on_relax
+from ..scalars import Scalar, Size, product, unflattened
+from ..tensor import Tensor
+
+_BITS = 24  # Those of float32.
+
+
+def _unsigned(value: int) -> Scalar:
+    return te.const(value, "uint64")
+
+
+def _scrambled(value: Scalar) -> Scalar:
+    """The finaliser of SplitMix64."""
+    bits = Cell(value)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits.value = (bits.value ^ (bits.value >> _unsigned(shift))) * _unsigned(factor)
+    return Cell(bits.value ^ (bits.value >> _unsigned(31))).value
+
+
+def _counter(op: RelaxOperation) -> Tensor:
+    """A constant that each run changes. It goes through a call, or else it would be folded."""
+    seed = int(np.float32(op.attribute("seed", 0.0)).view("uint32"))
+    start = op.constant(
+        [(zlib.crc32(op.node.label.encode()) << 32) + (seed << 16) & 2**64 - 1], "uint64"
+    )
+    view = ir.TensorInfo(start.shape, start.dtype).as_type()
+    operands = [relax.ExternFunc("vm.builtin.reshape"), start.expr, relax.ShapeExpr([1])]
+    return op.tensor(relax.Call(tvm.ir.Op.get("relax.call_pure_packed"), operands, None, [view]))
+
+
+def _drawn(
+    op: RelaxOperation, shape: Sequence[Size], draw: Callable[[Scalar, Scalar], Scalar]
+) -> Tensor:
+    """`draw` makes each element of two uniform numbers in [0, 1)."""
+
+    def program(counter: Memory, result: Memory) -> None:
+        with threads(1):
+            counter[0] = counter(0) + _unsigned(1)
+        with threads(product(result.shape)) as thread:
+            offset = thread.astype("uint64") * _unsigned(0x9E3779B97F4A7C15)
+            bits = _scrambled(_scrambled(counter(0)) + offset)
+            fields = ((bits >> _unsigned(shift)) & _unsigned(2**_BITS - 1) for shift in (0, 32))
+            uniform = (field.astype("int32").astype("float32") * 2.0**-_BITS for field in fields)
+            result[unflattened(thread, result.shape)] = draw(*uniform)
+
+    return op.launch(program, [_counter(op)], (shape, "float32"))[0]
+
+
+def _shape_and_type(op: RelaxOperation) -> tuple[Sequence[Size], str]:
+    if op.op_type.endswith("Like"):
+        return op.input(0).shape, op.element_type("dtype", op.input(0).dtype)
+    return op.attribute("shape"), op.element_type("dtype", "float32")
+
+
+@converts_on_relax("RandomUniform", "RandomUniformLike")
+def _uniform(op: RelaxOperation) -> Results:
+    (shape, dtype), low = _shape_and_type(op), op.attribute("low", 0.0)
+    return (_drawn(op, shape, lambda u, _: u) * (op.attribute("high", 1.0) - low) + low).astype(
+        dtype
+    )
+
+
+@converts_on_relax("RandomNormal", "RandomNormalLike")
+def _normal(op: RelaxOperation) -> Results:
+    shape, dtype = _shape_and_type(op)
+    standard = _drawn(
+        op, shape, lambda u, v: te.sqrt(te.abs(te.log(1.0 - u)) * 2.0) * te.cos(v * math.tau)
+    )
+    return (standard * op.attribute("scale", 1.0) + op.attribute("mean", 0.0)).astype(dtype)
+
+
+@converts_on_relax("Bernoulli")
+def _bernoulli(op: RelaxOperation) -> Results:
+    chance = op.input(0)
+    hits = _drawn(op, chance.shape, lambda u, _: u) < chance.astype("float32")
+    return hits.astype(op.element_type("dtype", chance.dtype))
