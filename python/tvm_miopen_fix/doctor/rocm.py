@@ -107,8 +107,9 @@ def _describe_rocblas(devices: list[int]) -> Iterator[Finding]:
     for index in devices:
         if hazard := native_rocm().missing_rocblas_kernels(index):
             # Another GPU is used only by those who ask for it.
-            status = "FAIL" if index == 0 else "note"
-            yield Finding(status, "rocBLAS kernels", hazard.problem, hazard.fix)
+            yield Finding(
+                "note" if index else "FAIL", "rocBLAS kernels", hazard.problem, hazard.fix
+            )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <mutex>
 #include <utility>
-#include <variant>
 
 #include "core/context/context_pool.h"
 #include "core/conv/search.h"
@@ -21,17 +20,15 @@ bool MayUseRocblas() {
   return !gemm || !IsOneOf(Tidy(gemm), {"0", "no", "off", "false", "disable", "disabled"});
 }
 
-std::variant<SharedRecipe, OutOfMemory> FindOrSearch(Context& context, const ConvCall& call,
-                                                     const Settings& settings) {
+SharedRecipe FindOrSearch(Context& context, const ConvCall& call, const Settings& settings) {
   RecipeBook& book = context.book();
   if (SharedRecipe known = book.Find(call.workload, settings)) return known;
   const std::lock_guard lock(book.search_mutex());
   if (SharedRecipe found_meanwhile = book.Find(call.workload, settings)) return found_meanwhile;
 
   if (MayUseRocblas()) RequireRocblasKernels(context.device());
-  auto outcome = SearchConv(call, settings, context.workspace());
-  if (const auto* shortage = std::get_if<OutOfMemory>(&outcome)) return *shortage;
-  return book.Add(call.workload, std::get<Recipe>(std::move(outcome)), settings.max_plans);
+  return book.Add(call.workload, SearchConv(call, settings, context.workspace()),
+                  settings.max_plans);
 }
 
 void WarnOfFallback(const ConvWorkload& workload, size_t bytes) {
@@ -46,15 +43,17 @@ SharedRecipe AffordableRecipe(Context& context, const ConvCall& call) {
   Settings settings = context.settings();
   size_t refused_bytes = 0;
   while (true) {
-    const auto outcome = FindOrSearch(context, call, settings);
-    const auto* recipe = std::get_if<SharedRecipe>(&outcome);
-    const size_t bytes = recipe ? (*recipe)->workspace_bytes : std::get<OutOfMemory>(outcome).bytes;
-    if (recipe && context.ReserveWorkspace(bytes)) {
-      if (refused_bytes > 0) WarnOfFallback(call.workload, refused_bytes);
-      return *recipe;
+    try {
+      SharedRecipe recipe = FindOrSearch(context, call, settings);
+      if (context.ReserveWorkspace(recipe->workspace_bytes)) {
+        if (refused_bytes > 0) WarnOfFallback(call.workload, refused_bytes);
+        return recipe;
+      }
+      refused_bytes = recipe->workspace_bytes;
+    } catch (const WorkspaceShortage& shortage) {
+      refused_bytes = shortage.bytes;
     }
-    refused_bytes = bytes;
-    settings.workspace_limit = bytes - 1;
+    settings.workspace_limit = refused_bytes - 1;
   }
 }
 

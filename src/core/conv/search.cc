@@ -31,7 +31,6 @@ void WarnOfWrongSolver(const ConvWorkload& workload, const Recipe& recipe,
 }
 
 // One search, for the fastest solver that fits the workspace limit and passes the check.
-// Its steps throw OutOfMemory.
 class ConvSearch {
  public:
   ConvSearch(const ConvCall& call, const Settings& settings, const DeviceMemory& held)
@@ -113,7 +112,7 @@ class ConvSearch {
       larger_.reset();
       larger_ = TryAllocate(bytes);
     }
-    if (!larger_) throw OutOfMemory{bytes};
+    if (!larger_) throw WorkspaceShortage(bytes);
     return larger_;
   }
 
@@ -143,8 +142,7 @@ class ConvSearch {
 
 }  // namespace
 
-std::variant<Recipe, OutOfMemory> SearchConv(const ConvCall& call, const Settings& settings,
-                                             const DeviceMemory& workspace) {
+Recipe SearchConv(const ConvCall& call, const Settings& settings, const DeviceMemory& workspace) {
   static SlowNotice notice(
       std::chrono::seconds(3),
       "MIOpen is compiling and timing kernels for each new convolution shape, which can take "
@@ -152,11 +150,7 @@ std::variant<Recipe, OutOfMemory> SearchConv(const ConvCall& call, const Setting
       "TVM_MIOPEN_SEARCH=fast or none shortens it.");
   std::optional<SlowNotice::Timer> timer;
   if (settings.search != Search::kTune) timer.emplace(notice);
-  try {
-    return ConvSearch(call, settings, workspace).Run();
-  } catch (const OutOfMemory& shortage) {
-    return shortage;
-  }
+  return ConvSearch(call, settings, workspace).Run();
 }
 
 uint64_t FindCount() { return find_count; }

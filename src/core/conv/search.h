@@ -4,7 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <variant>
+#include <new>
 
 #include "core/conv/descriptors.h"
 #include "core/conv/recipe.h"
@@ -13,13 +13,14 @@
 
 namespace tvm_miopen {
 
-struct OutOfMemory {
+struct WorkspaceShortage : std::bad_alloc {
+  explicit WorkspaceShortage(size_t bytes) : bytes(bytes) {}
   size_t bytes;  // The workspace that could not be had.
 };
 
 // Overwrites y. Uses `workspace` if that is large enough, else one that it frees again.
-std::variant<Recipe, OutOfMemory> SearchConv(const ConvCall& call, const Settings& settings,
-                                             const DeviceMemory& workspace);
+// Throws WorkspaceShortage, or Error if no solver will do.
+Recipe SearchConv(const ConvCall& call, const Settings& settings, const DeviceMemory& workspace);
 
 // The searches so far, without those under Search::kNone.
 uint64_t FindCount();

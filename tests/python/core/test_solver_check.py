@@ -105,6 +105,25 @@ def test_the_check_stays_within_the_workspace_limit_by_reading_the_calls_own_dat
     assert "image=6x9 kernel=3x3 and maybe others could not be checked" in outcome.warnings[-1]
 
 
+def check_on_awkward_data():
+    fix.configure(workspace_limit=0)
+    random = np.random.default_rng(0)
+    shape = (1, 64, 5, 5)
+    inputs = [scale * random.standard_normal(shape) for scale in (1e-7, 1, 1e4)]
+    inputs += [np.full(shape, 1000), np.where(random.random(shape) < 0.01, np.inf, 1)]
+    for channels, x in enumerate(inputs, 1):
+        for dtype in ("float32", "float16", "bfloat16"):
+            conv = Conv(shape, (channels, 64, 3, 3), padding=1, dtype=dtype)
+            conv.x = Tensor.of(x.astype(dtype))
+            conv.run()
+    return fix.stats()
+
+
+def test_underflow_overflow_and_infinite_inputs_do_not_count_against_a_solver(tmp_path):
+    stats = in_new_process(check_on_awkward_data, home=tmp_path).value
+    assert (stats["checks"], stats["checks_failed"]) == (15, 0)
+
+
 def turn_the_check_on_later():
     conv = Conv()
     with sim.fault("gemm"):

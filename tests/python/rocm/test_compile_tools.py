@@ -1,5 +1,6 @@
 import pytest
 
+from tvm_miopen_fix import tvm_llvm
 from tvm_miopen_fix.cli import main
 from tvm_miopen_fix.errors import SetupError
 from tvm_miopen_fix.rocm import compile_tools, libraries
@@ -56,6 +57,14 @@ def test_bitcode_that_tvms_llvm_cannot_read_is_passed_over_or_named(rocm, tmp_pa
         compile_tools.require_bitcode(18)
     assert f"{damaged} is not LLVM bitcode" in str(error.value)
     assert f"{sound} was written by LLVM 19, but TVM has LLVM 18" in str(error.value)
+
+
+def test_bitcode_that_relay_chose_itself_is_checked_too(tmp_path):
+    sound = tmp_path / "ockl.bc"
+    sound.write_bytes(BITCODE_HEAD)
+    tvm_llvm.require_readable([str(sound)])
+    with pytest.raises(SetupError, match=r"ocml\.bc is not LLVM bitcode. Set ROCM_PATH"):
+        tvm_llvm.require_readable([str(sound), str(place(tmp_path / "ocml.bc"))])
 
 
 def test_invalid_format_version_names_the_valid_ones(monkeypatch):
