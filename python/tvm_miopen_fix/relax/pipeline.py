@@ -13,6 +13,7 @@ from .kernels.adaptive_pool import own_adaptive_pool
 from .kernels.depthwise import own_depthwise
 from .kernels.norms import own_norm
 from .kernels.softmax import own_softmax
+from .launches import bind_launches
 from .layout.assignment import choose_layouts
 from .legalize import legalize_passes
 from .matmul import offload_matmul
@@ -57,6 +58,7 @@ def passes(target: Any) -> list[Any]:
         relax.transform.AnnotateTIROpPattern(),
         relax.transform.FoldConstant(),
         named("FuseKernels", fuse_kernels),
+        named("BindLaunches", bind_launches),
         named("ScheduleKernels", schedule_kernels),
         *stock.dataflow_lower_passes(target),
         *stock.finalize_passes(target),
