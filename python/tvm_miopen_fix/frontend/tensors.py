@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import tvm
-from tvm import relax
 
 from ..interface import Array
 from ..relax import ir
+
+constant = ir.constant
 
 Expr: TypeAlias = Any  # An expression of Relax.
 Size: TypeAlias = Any  # An int, or an int64 expression of the model's symbolic sizes.
@@ -59,11 +59,6 @@ Value: TypeAlias = Known | Expr
 def is_number(number: Number) -> bool:
     """Whether it is a plain number, and not symbolic."""
     return isinstance(number, int | float)
-
-
-def constant(value: Any, dtype: str | None = None) -> Expr:
-    """Like `relax.const`, which would narrow 64-bit types and copy twice."""
-    return relax.const(tvm.runtime.tensor(np.asarray(value, dtype, order="C")))
 
 
 def shape_of(tensor: Value) -> tuple[Size, ...]:

@@ -64,7 +64,7 @@ def evaluate_constant(call: Any, rewriter: ir.Rewriter) -> Any:
         value = arrays[0].transpose(ir.permutation(call, len(info.shape)))
     else:
         value = arrays[0].reshape(info.shape)
-    return relax.const(np.array(value, order="C"), info.dtype)
+    return ir.constant(value, info.dtype)
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,13 @@ def fold_into_weights(call: Any, rewriter: ir.Rewriter) -> Any:
     convolution = scaled.convolution
     data, weight = map(rewriter.current, convolution.args)
     array = ir.constant_array(weight)
-    folded = (array * _spread_over_weights(scaled.scale, convolution, array)).astype(array.dtype)
+    factors = _spread_over_weights(scaled.scale, convolution, array)
+    folded = np.multiply(array, factors, out=np.empty_like(array), casting="unsafe")
     shift = scaled.shift.astype(array.dtype)
     if not (np.isfinite(folded).all() and np.isfinite(shift).all()):
         return None  # Half precision may hold the scaled output and yet not the scaled weights.
     dtype = str(array.dtype)
-    result = relax.Call(convolution.op, [data, relax.const(folded, dtype)], convolution.attrs)
+    result = relax.Call(convolution.op, [data, ir.constant(folded)], convolution.attrs)
     if not shift.any():
         return result
     shape = [-1 if axis == "C" else 1 for axis in convolution.attrs.out_layout]

@@ -4,10 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tvm
 import tvm_ffi
 from numpy.typing import NDArray
 from tvm import relax
+
+from .unused import sweep_unused
 
 # 0.26 merged struct info into types, and 0.27 moved constants from Relax into the common IR.
 _HAS_STRUCT_INFO = hasattr(relax, "TensorStructInfo")
@@ -19,6 +22,7 @@ _CONSTANT, _CONSTANT_FIELD = (
 )
 
 FLOAT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+_SHARED_DTYPES = ("float16", "float32", "float64", "int8", "uint8")
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,18 @@ def is_constant(expr: Any) -> bool:
     return isinstance(expr, _CONSTANT) and tensor_info(expr) is not None
 
 
-def constant_array(constant: Any) -> NDArray[Any]:
-    array: NDArray[Any] = getattr(constant, _CONSTANT_FIELD).numpy()
+def constant_array(expr: Any) -> NDArray[Any]:
+    """Read-only, since it is the constant's own memory if NumPy has its type."""
+    tensor = getattr(expr, _CONSTANT_FIELD)
+    is_shared = str(tensor.dtype) in _SHARED_DTYPES and tensor.device == tvm.cpu()
+    array: NDArray[Any] = np.from_dlpack(tensor) if is_shared else tensor.numpy()
+    array.flags.writeable = False
     return array
+
+
+def constant(value: Any, dtype: str | None = None) -> Any:
+    """Like `relax.const`, which would narrow 64-bit types and copy twice."""
+    return relax.const(tvm.runtime.tensor(np.asarray(value, dtype, order="C")))
 
 
 def operator_name(expr: Any) -> str | None:
@@ -89,8 +102,7 @@ def relayout(tensor: Any, source: Sequence[str], destination: Sequence[str]) -> 
         return tensor
     axes = [source.index(axis) for axis in destination]
     if is_constant(tensor):
-        array = constant_array(tensor)
-        return relax.const(array.transpose(axes).copy(), str(array.dtype))
+        return constant(constant_array(tensor).transpose(axes))
     return relax.op.permute_dims(tensor, axes)
 
 
@@ -106,6 +118,7 @@ class Rewriter(relax.PyExprMutator):  # type: ignore[misc]
         self._rule = rule
         self._definitions = relax.analysis.get_var2val(function)
         self._users: Any = {}
+        self.has_replaced = False
 
     def definition(self, expr: Any) -> Any:
         """The value bound to a variable; anything else as it is."""
@@ -128,6 +141,7 @@ class Rewriter(relax.PyExprMutator):  # type: ignore[misc]
         replacement = self._rule(call, self) if operator_name(call) else None
         if replacement is None:
             return self.visit_expr_post_order(call)
+        self.has_replaced = True
         return self.builder_.normalize(replacement)
 
 
@@ -138,6 +152,8 @@ def rewrite(mod: Any, rule: Callable[[Any, Rewriter], Any]) -> Any:
         if isinstance(function, relax.Function) and not is_claimed(function):
             rewriter = Rewriter(rule, mod, function)
             rewritten = rewriter.visit_expr(function)
+            if rewriter.has_replaced:
+                rewritten = sweep_unused(rewritten, type_of(rewritten).ret, rewriter.builder_)
             mod = rewriter.builder_.get()  # With any kernels that the rule has added.
             mod[name] = relax.analysis.remove_all_unused(rewritten)
     return mod
