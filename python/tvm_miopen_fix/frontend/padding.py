@@ -64,7 +64,7 @@ def split_padding(totals: list[Any], mode: str) -> list[Any]:
 
 def make_padding_explicit(graph: ir.Graph) -> None:
     """Needs the graph's inferred shapes."""
-    for node in nodes_of(graph, "Conv", "ConvInteger", "ConvTranspose", *POOLS):
+    for node in nodes_of(graph, "Conv", "ConvInteger", "ConvTranspose", "QLinearConv", *POOLS):
         attributes = attributes_of(node)
         is_automatic = attributes.get("auto_pad") in SAME or attributes.get("output_shape")
         windows = windows_of(node) if is_automatic else []
@@ -74,7 +74,8 @@ def make_padding_explicit(graph: ir.Graph) -> None:
 
 
 def windows_of(node: ir.Node) -> list[Window]:
-    data, weights = (shape_of(input_of(node, index)) for index in (0, 1))
+    data = shape_of(input_of(node, 0))
+    weights = shape_of(input_of(node, 3 if node.op_type == "QLinearConv" else 1))
     attributes = attributes_of(node)
     widths = attributes.get("kernel_shape") or (weights or "???")[2:]
     kernel = [_fixed(label(node), width) for width in widths]

@@ -1,6 +1,7 @@
 """Crops away the last window of a pool with `ceil_mode` where it starts past the data.
 
-ONNX Runtime and PyTorch have no such window. Relay and ONNX's shape inference count it.
+ONNX Runtime, PyTorch and our converter have no such window. ONNX's shape inference counts it, and
+the sizes that are folded for Relay come from there.
 """
 
 import math

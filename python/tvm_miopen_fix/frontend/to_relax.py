@@ -16,6 +16,7 @@ from ..relax import ir
 from . import structure  # noqa: F401
 from .graph import attributes_of, is_used, label, name_of, opset_of, spec_of
 from .node import Node
+from .operators import on_relax  # noqa: F401
 from .program import Program
 from .registry import find_converter
 from .sizes.arithmetic import compute_ahead
@@ -150,7 +151,8 @@ def _convert_node(node: Node) -> list[Value]:
     result = (find_converter(node.op_type, node.domain) or Node.convert_with_tvm)(node)
     if _GIVE_NO_TENSOR.fullmatch(node.op_type):
         return [node.as_value(result)]
-    results = [node.as_value(part) for part in _unpack(node, result)]
+    parts = zip(_unpack(node, result), node.wanted, strict=False)
+    results = [node.as_value(part) if wanted else None for part, wanted in parts]
     for index in filter(node.wants, range(node.output_count)):
         if index >= len(results) or results[index] is None:
             node.refuse(f"cannot give its output {index}. Export the model without that output.")

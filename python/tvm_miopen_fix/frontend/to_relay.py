@@ -4,24 +4,21 @@ import importlib.util
 from typing import Any
 
 import onnx_ir as ir
-from tvm import relay
 
 from ..errors import SetupError
 from ..generation import INSTALL_ONNX_FOR_RELAY
 from .folding import fold_constants
-from .graph import forget_inferred_shapes, nodes_of, shape_of
+from .graph import forget_inferred_shapes
+from .operators import on_relay
 from .opsets import infer_shapes
 from .padding import make_padding_explicit
 from .pooling import crop_next_pool
-from .refusals import refuse_what_tvm_gets_wrong
 
 
 def prepare(model: ir.Model) -> None:
     """Rewrites the model into the form that Relay's importer gets right, with inferred shapes."""
     _work_out_shapes(model)
     make_padding_explicit(model.graph)
-    _drop_empty_resize_inputs(model.graph)
-    refuse_what_tvm_gets_wrong(model.graph)
     forget_inferred_shapes(model)
     infer_shapes(model)
 
@@ -30,7 +27,7 @@ def convert(model: ir.Model) -> Any:
     """A prepared model as a module of Relay."""
     if importlib.util.find_spec("onnx.mapping") is None:
         raise SetupError(f"Relay's importer needs an older onnx. {INSTALL_ONNX_FOR_RELAY}")
-    module, _ = relay.frontend.from_onnx(ir.serde.serialize_model(model), freeze_params=True)
+    module, _ = on_relay.from_onnx(ir.serde.serialize_model(model), freeze_params=True)
     return module
 
 
@@ -42,11 +39,3 @@ def _work_out_shapes(model: ir.Model) -> None:
             forget_inferred_shapes(model)
         elif not fold_constants(model):
             return
-
-
-def _drop_empty_resize_inputs(graph: ir.Graph) -> None:
-    """Exporters fill the inputs that they do not use with empty tensors, which TVM refuses."""
-    for node in nodes_of(graph, "Resize"):
-        for index, value in enumerate(node.inputs):
-            if index and shape_of(value) == (0,):
-                node.replace_input_with(index, None)

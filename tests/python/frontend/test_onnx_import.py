@@ -186,104 +186,6 @@ def test_old_resizing_keeps_its_meaning(load, opset, node):
     assert result.tolist() == [[[[1, 1, 2], [1, 1, 2], [3, 3, 4]]]]
 
 
-def test_resizing_that_tvm_would_get_wrong_is_refused(load):
-    model = parse_model(
-        f'{ON_IMAGE} {{ y = Resize<mode = "linear">(x, , scales) }}',
-        scales=np.float32([1, 1, 0.5, 0.5]),
-    )
-    with pytest.raises(ValueError, match=r"scales a size of 5 by 0\.5"):
-        load(model)
-
-
-@pytest.mark.parametrize(
-    ("node", "complaint"),
-    [
-        ("Resize(x, , channels_last)", "first two axes"),
-        ("Resize(x, , , more_channels)", "first two axes"),
-        ('Resize<mode = "linear", antialias = 1>(x, , , smaller)', "antialias"),
-        ('Resize<keep_aspect_ratio_policy = "not_smaller">(x, , , smaller)', "aspect_ratio"),
-    ],
-)
-def test_resizing_that_tvm_would_ignore_is_refused(load, node, complaint):
-    model = parse_model(
-        f"{ON_IMAGE} {{ y = {node} }}",
-        opset=18,
-        channels_last=np.float32([1, 2, 2, 1]),
-        more_channels=np.int64([1, 4, 10, 6]),
-        smaller=np.int64([1, 2, 2, 3]),
-    )
-    with pytest.raises(ValueError, match=complaint):
-        load(model)
-
-
-@pytest.mark.skipif(
-    installed_generation().NEEDS_STATIC_SHAPES,
-    reason="Relay's CPU generator writes debug information for this that recent LLVMs refuse",
-)
-def test_antialias_does_no_harm_when_enlarging(load):
-    model = parse_model(
-        f'{ON_IMAGE} {{ y = Resize<mode = "linear", antialias = 1>(x, , , sizes) }}',
-        opset=18,
-        sizes=np.int64([1, 2, 10, 12]),
-    )
-    assert_matches_onnx(load(model), model, {"x": IMAGE})
-
-
-def test_resizing_a_symbolic_first_axis_is_refused(load):
-    model = parse_model(
-        "(float[N, 2, 5, 6] x) => (float[?, ?, ?, ?] y) { y = Resize(x, , scales) }",
-        scales=np.float32([2, 1, 1, 1]),
-    )
-    with pytest.raises(ValueError, match="first two axes"):
-        load(model)
-
-
-@pytest.mark.parametrize(
-    ("node", "complaint"),
-    [
-        ("Resize(relu, , channels_last)", "first two axes"),
-        ("Resize(relu, , halves)", r"scales a size of 5 by 0\.5"),
-        ('Pad<mode = "wrap">(relu, pads)', "negative pads"),
-    ],
-)
-def test_what_is_refused_is_refused_in_a_branch_too(load, node, complaint):
-    model = parse_model(
-        f"""(float[1, 2, 5, 6] x, bool chosen) => (float[?, ?, ?, ?] y) {{
-            y = If(chosen) <
-                then_branch = yes () => (float[?, ?, ?, ?] a) {{ relu = Relu(x) a = {node} }},
-                else_branch = no () => (float[?, ?, ?, ?] b) {{ b = Neg(x) }}
-            >
-        }}""",
-        opset=19,
-        ir_version=9,
-        channels_last=np.float32([1, 2, 2, 1]),
-        halves=np.float32([1, 1, 0.5, 0.5]),
-        pads=np.int64([0, 0, 0, -1, 0, 0, 0, 2]),
-    )
-    with pytest.raises(ValueError, match=complaint):
-        load(model)
-
-
-def test_a_fractional_scale_needs_a_fixed_size(load):
-    model = parse_model(
-        "(float[1, 2, H, 6] x) => (float[?, ?, ?, ?] y) { y = Resize(x, , scales) }",
-        scales=np.float32([1, 1, 0.5, 1]),
-    )
-    with pytest.raises(ValueError, match="--shape"):
-        load(model)
-
-
-def test_wrapping_with_negative_pads_is_refused(load):
-    model = parse_model(
-        f'{ON_IMAGE} {{ y = Pad<mode = "wrap">(x, pads) }}',
-        opset=19,
-        ir_version=9,
-        pads=np.int64([0, 0, 0, -1, 0, 0, 0, 2]),
-    )
-    with pytest.raises(ValueError, match="wraps around with negative pads"):
-        load(model)
-
-
 def test_resize_with_empty_tensors_for_unused_inputs(load):
     model = parse_model(
         f"{ON_IMAGE} {{ y = Resize(x, empty, empty, sizes) }}",
@@ -367,17 +269,6 @@ def test_a_pool_in_a_branch_is_cropped_before_the_pool_after_it(load):
     assert loaded.manifest.outputs[0].shape == (1, 2, 2, 2)
 
 
-def test_padding_that_depends_on_a_symbolic_size_asks_for_the_shape(load):
-    model = parse_model(
-        """(float[1, 2, H, W] x) => (float[1, 2, ?, ?] y) {
-            y = Conv<auto_pad = "SAME_UPPER", strides = [2, 2]>(x, w)
-        }""",
-        w=random_array(2, 2, 3, 3),
-    )
-    with pytest.raises(ValueError, match="--shape"):
-        load(model)
-
-
 def test_local_functions_and_an_input_that_nothing_reads(load):
     model = parse_model("(float[3] x, int64[1] unused) => (float[3] y) { y = local.Twice(x) }")
     body = [helper.make_node("Add", ["a", "a"], ["b"])]
@@ -400,7 +291,7 @@ def test_an_unknown_operator_is_named_and_the_old_library_stays(load, tmp_path):
 
 def test_a_malformed_attribute_is_the_models_fault(load):
     node = 'MaxPool<kernel_shape = 3, auto_pad = "SAME_UPPER">(x)'
-    with pytest.raises(ValueError, match="The ONNX model is not valid"):
+    with pytest.raises(ValueError, match="ONNX model is not valid"):
         load(parse_model(f"{ON_IMAGE} {{ y = {node} }}"))
 
 
