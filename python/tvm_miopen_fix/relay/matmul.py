@@ -7,6 +7,7 @@ that are known only at run time.
 from collections.abc import Callable
 from typing import Any
 
+from tvm import relay, topi
 from tvm.contrib import rocblas
 from tvm.target import Target
 
@@ -16,6 +17,12 @@ from .hooks import hook_strategy, single_strategy, static_shape
 def install() -> None:
     hook_strategy("dense", _choose_dense)
     hook_strategy("batch_matmul", _choose_batch_matmul)
+    relay.op.strategy.einsum_strategy.register("rocm", _einsum_strategy, override=True)
+
+
+def _einsum_strategy(attrs: Any, _inputs: Any, _out_type: Any, _target: Any) -> Any:
+    """TVM's schedule leaves the sum on the host once anything is fused after it, such as a cast."""
+    return single_strategy("einsum.rocm", lambda tensors: topi.einsum(attrs.equation, *tensors))
 
 
 def _rocblas_takes(inputs: Any, out_type: Any) -> bool:

@@ -33,6 +33,7 @@ CASES = {
     "cumulative sum": (lambda x: relay.cumsum(x, 1, x.type_annotation.dtype), (2, 3000), 1),
     "product": (lambda x: nn.dense(x, x), (2, 20_000), 1),
     "batched product": (lambda x: nn.batch_matmul(x, x), (1, 2, 20_000), 1),
+    "einsum": (lambda x: relay.einsum([x, x], "ij,kj->ik"), (2, 9000), 1),
     "coordinates": (resample, (1, 2, 300, 300), 1),
 }
 
