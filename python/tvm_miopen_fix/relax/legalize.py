@@ -11,6 +11,7 @@ from ..lowering.index_guards import guard_indices
 from .index_checks import report_bad_indices, wrap_operators_indices
 from .passes import named, rewriting
 from .scans import legalize_scan
+from .shapes import legalize_reshape
 from .wide_kernels import widen_kernel
 from .wide_operators import legalize_in_float32
 from .wide_statistics import widen_statistics
@@ -28,7 +29,7 @@ def legalize_passes(target: Any) -> list[Any]:
         *stock.library_dispatch_passes(target),
         named("WidenStatistics", widen_statistics),
         rewriting("LegalizeInFloat32", legalize_in_float32),
-        relax.transform.LegalizeOps(),
+        relax.transform.LegalizeOps({"relax.reshape": legalize_reshape}),
         _for_each_kernel("WidenKernels", widen_kernel),
         guard_kernels(),
     ]
