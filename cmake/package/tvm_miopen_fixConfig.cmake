@@ -1,6 +1,10 @@
-# find_package(tvm_miopen_fix) gives two targets:
+# find_package(tvm_miopen_fix) gives these targets:
 #   tvm_miopen_fix::core   settings, statistics and plan files (tvm_miopen.h)
 #   tvm_miopen_fix::relay  the fix for TVM 0.14 to 0.19; link it beside your libtvm_runtime.so
+#   tvm_miopen_fix::relax  tvm_miopen_session.h and TVM 0.25 to 0.27; ask for COMPONENTS relax
+if("relax" IN_LIST tvm_miopen_fix_FIND_COMPONENTS AND NOT TARGET tvm_miopen_fix::relax)
+  include("${CMAKE_CURRENT_LIST_DIR}/RelaxTarget.cmake")
+endif()
 if(TARGET tvm_miopen_fix::core)
   return()
 endif()

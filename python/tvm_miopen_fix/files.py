@@ -1,12 +1,13 @@
 """Checks on the files that users name, and writing that never leaves half a file."""
 
-import errno
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from .full_disk import naming_full_disk
 
 ELF_MAGIC = b"\x7fELF"
 ZIP_MAGIC = b"PK"
@@ -25,7 +26,6 @@ _KIND_BY_MAGIC = {
     b"\x08": "an ONNX model",  # The tag of the first field, ir_version.
 }
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _temporary_folders: set[str] = set()
 
@@ -87,7 +87,7 @@ def require_writable(path: Path, *, sparing: tuple[Path | None, ...] = ()) -> No
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` when the block succeeds."""
     destination = path.resolve()
-    with _naming_full_disk(path), temporary_folder(destination.parent) as folder:
+    with naming_full_disk(path), temporary_folder(destination.parent) as folder:
         draft = folder / path.name
         yield draft
         with draft.open("rb") as file:
@@ -101,7 +101,7 @@ def private_copy(library: Path) -> Iterator[Path]:
     and a loaded file that is overwritten kills the process."""
     with temporary_folder() as folder:
         copy = folder / f"{folder.name.lstrip('.')}.so"
-        with _naming_full_disk(copy):
+        with naming_full_disk():
             shutil.copyfile(library, copy)
         yield copy
 
@@ -123,20 +123,3 @@ def remove_temporary_folders() -> None:
     for _ in range(3):
         for folder in tuple(_temporary_folders):
             shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def _naming_full_disk(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # A linker or a C++ library reports it only in words.
-        code = next((code for code in _OUT_OF_SPACE if os.strerror(code) in str(error)), None)
-        if code is None:
-            raise
-        places = str(path.resolve().parent)
-        if not isinstance(error, OSError):
-            places += " and in the folder for temporary files (TMPDIR)"
-        full = OSError(f"Cannot write {path}: {os.strerror(code)}. Make room in {places}.")
-        full.errno = code
-        raise full from error

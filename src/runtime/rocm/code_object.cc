@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "core/rocm/architecture.h"
 #include "core/rocm/capture_gate.h"
 #include "core/support/messages.h"
 #include "runtime/common/code_architecture.h"
@@ -62,9 +63,9 @@ void* CodeObject::Function(int device, const std::string& name) {
 
 void* CodeObject::Load(int device) const {
   const Elf64_Ehdr header = ReadHeader(image_);
-  const std::string built_for = ArchitectureOf(image_);
+  const std::string built_for = TargetOf(image_);
   const std::string present = DeviceArchitecture(device);
-  if (!built_for.empty() && built_for != present) {
+  if (!built_for.empty() && !RunsOn(built_for, present)) {
     Fail("This library was compiled for ", built_for, ", but rocm:", device, " is a ", present,
          ". Compile it again with --arch ", present, ", or with tvm_miopen_fix.target(\"", present,
          "\").");

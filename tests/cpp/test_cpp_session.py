@@ -1,0 +1,89 @@
+"""C++ programs on today's TVM, built with the CMake package and run with no Python."""
+
+import os
+import site
+
+import numpy as np
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+from support.onnx_models import parse_model, random_array, two_layer_model
+from support.processes import REPOSITORY, run
+from tvm_miopen_fix.compiler import build_library
+
+NAME = "serving/image:0"
+IMAGE = random_array(2, 3, 8, 8)
+
+
+def configure(folder, *flags, **options):
+    prefix = f"-DCMAKE_PREFIX_PATH={site.getsitepackages()[0]}"
+    command = ["cmake", "-S", REPOSITORY / "tests/cpp", "-B", folder, prefix, *flags]
+    return run(command, on_host=True, **options)
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    configure(folder, "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror")
+    run(["cmake", "--build", folder, "-j", os.cpu_count()], on_host=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("example")
+    build_library(two_layer_model("N"), path / "model.so")
+    IMAGE.tofile(path / "x.bin")
+    return path
+
+
+def example(programs, folder, *arguments, **options):
+    return run(
+        [programs / "example/run_session", *arguments], sim_options=[], cwd=folder, **options
+    )
+
+
+def test_the_example_runs_a_library_by_its_input_names(programs, folder):
+    printed = example(programs, folder, "model.so", f"{NAME}=x.bin").stdout
+    assert printed == "output_0.bin: /head/[red]features\noutput_1.bin: file\n"
+    expected = ReferenceEvaluator(two_layer_model("N")).run(None, {NAME: IMAGE})
+    for index, wanted in enumerate(expected):
+        actual = np.fromfile(folder / f"output_{index}.bin", "float32")
+        np.testing.assert_allclose(actual, wanted.ravel(), rtol=1e-4, atol=1e-5)
+    linked = run(["ldd", programs / "example/run_session"], on_host=True).stdout
+    assert "libtvm_runtime" in linked and "libpython" not in linked and "compiler" not in linked
+
+
+@pytest.mark.parametrize(
+    ("library", "message"),
+    [("none.so", "does not exist"), ("x.bin", "is not a library"), ("short.so", "is cut short")],
+)
+def test_a_bad_library_is_named(programs, folder, library, message):
+    (folder / "short.so").write_bytes((folder / "model.so").read_bytes()[:5000])
+    result = example(programs, folder, library, f"{NAME}=x.bin", check=False)
+    assert result.returncode == 1 and f"{library} {message}" in result.stderr
+
+
+def test_threads_graphs_a_replaced_file_and_mistakes(programs, tmp_path):
+    for factor in (2, 3):
+        graph = "(float[N, 1, 1, 2] x) => (float[N, 1, 1, 2] y) { y = Conv(x, w) }"
+        model = parse_model(graph, w=np.full((1, 1, 1, 1), factor, "float32"))
+        build_library(model, tmp_path / f"{factor}.so")
+    result = run([programs / "serve", "2.so", "3.so"], sim_options=["--interleave"], cwd=tmp_path)
+    takes = "float32 [N, 1, 1, 2]"
+    assert result.stdout.splitlines() == [
+        "right: 200",
+        "mode: graph",
+        "new and old: 3 2",
+        "twice: 4",
+        f"ValueError: The model has no input 'image'. It has 'x' {takes}.",
+        f"ValueError: No tensor was given for input 'x' {takes}.",
+        f"ValueError: Input 'x' is float32 [1, 1, 2, 1], but the model takes {takes}.",
+        f"ValueError: Input 'x' is int32 [1, 1, 1, 2], but the model takes {takes}.",
+        "ValueError: The session is closed.",
+    ]
+
+
+def test_cmake_says_that_tvm_is_missing(tmp_path):
+    result = configure(tmp_path, f"-DTVM_PACKAGES_DIR={tmp_path}", check=False)
+    assert result.returncode == 1 and "needs TVM 0.25 to 0.27" in " ".join(result.stderr.split())
