@@ -63,7 +63,7 @@ class Connection:
             if self._is_lost():
                 raise SetupError(
                     f"Lost the connection to the RPC server at {self.name}. Its worker has died or "
-                    "the network has failed; the server's log may say why."
+                    "the network has failed. See the server's log, and restart it."
                 ) from error
             if time.monotonic() - start >= self._timeout and "SockChannel" in str(error):
                 _cut(self._socket)  # TVM would wait again to free each remote object.
@@ -99,7 +99,8 @@ class Connection:
             if expired.is_set():
                 raise SetupError(
                     f"{self.name} did not answer as TVM's RPC server within {seconds:g} seconds. "
-                    "It is another kind of server, is busy with another client, or has hung."
+                    "It is another kind of server, is busy with another client, or has lost a "
+                    "worker and must be restarted."
                 )
 
 

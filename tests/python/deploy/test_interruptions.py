@@ -26,9 +26,8 @@ import os, sys, tvm
 from tvm import rpc
 
 def fail_when_loading(number=int(sys.argv[1])):
-    import tvm_miopen_fix
     register = getattr(tvm, "register_global_func", None) or tvm.register_func
-    register("tvm_miopen_fix.stats", lambda: os.kill(os.getpid(), number), override=True)
+    register("tvm.rpc.server.load_module", lambda _: os.kill(os.getpid(), number), override=True)
 
 server = rpc.Server("127.0.0.1", port=29300, port_end=29400, server_init_callback=fail_when_loading)
 print(server.port, flush=True)
@@ -83,12 +82,13 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def failure(folder, monkeypatch, capsys):
-    def bench(port, seconds):
+    def run(port, seconds):
         monkeypatch.chdir(folder)
-        assert main(f"bench model.so --rpc 127.0.0.1:{port} --rpc-timeout {seconds}".split()) == 1
+        rpc = f"--rpc 127.0.0.1:{port} --rpc-timeout {seconds}"
+        assert main(f"run model.so --inputs x.npy --outputs y.npz {rpc}".split()) == 1
         return capsys.readouterr().err
 
-    return bench
+    return run
 
 
 def test_a_port_that_is_not_tvms(failure):
@@ -101,8 +101,8 @@ def test_a_port_that_is_not_tvms(failure):
 @pytest.mark.parametrize(
     ("number", "seconds", "message"),
     [
-        (signal.SIGKILL, 600, "Lost the connection to the RPC server at 127.0.0.1"),
-        (signal.SIGSTOP, 15, "gave no answer for 15 seconds"),
+        (signal.SIGKILL, 60, "Lost the connection to the RPC server at 127.0.0.1"),
+        (signal.SIGSTOP, 8, "gave no answer for 8 seconds"),
     ],
 )
 def test_a_worker_that_dies_or_hangs(failure, number, seconds, message):
