@@ -27,12 +27,6 @@ inline std::string TargetOf(std::string_view image) {
   return "";
 }
 
-// Empty also for a whole family.
-inline std::string ArchitectureOf(std::string_view image) {
-  const std::string target = TargetOf(image);
-  return target.find('-') == target.npos ? target : "";
-}
-
 }  // namespace tvm_miopen
 
 #endif  // TVM_MIOPEN_CODE_ARCHITECTURE_H_
