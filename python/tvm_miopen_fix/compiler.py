@@ -157,11 +157,12 @@ def build_library(
         layout=choices.layout,
         depthwise=choices.depthwise,
     )
+    del imported  # Its weights, which folding has replaced.
     on_step("Writing the library")
     with explaining_tvm_errors("Cannot link the library"), replacing(library) as draft:
         source = draft.with_name("manifest.cc")
         write_source(manifest, source)
-        built.export_library(str(draft), addons=[str(source)])
+        built.export_library(str(draft), addons=[str(source)], **_export_options())
     return Compiled(manifest, decisions)
 
 
@@ -187,6 +188,14 @@ def _edit_for(target: Any, *, fp16: bool) -> "Callable[[onnx_ir.Model], None] | 
             step(model)
 
     return edit if edits else None
+
+
+def _export_options() -> dict[str, Any]:
+    if installed_generation() is RELAY:
+        return {}
+    from .relax.export import pack_imports
+
+    return {"fpack_imports": pack_imports}
 
 
 def _build(module: Any, target: Any) -> Any:
