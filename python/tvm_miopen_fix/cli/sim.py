@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..control import native
-from ..rocm.architectures import normalise
+from ..rocm.architectures import is_generic, normalise
 
 
 def add_parser(commands: Any) -> None:
@@ -21,8 +21,8 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--rocm", help="7.2 or 6.4 (default: the newest that can be had)")
     parser.add_argument(
         "--arch",
-        default="gfx1102",
-        help="architecture, or one for each GPU with commas between (default: %(default)s)",
+        action="append",
+        help="architecture, or one for each GPU with commas between (default: gfx1102)",
     )
     parser.add_argument("--devices", type=int, help="GPUs (default: one for each architecture)")
     parser.add_argument("--memory", default="8GiB", help="of each GPU (default: %(default)s)")
@@ -50,7 +50,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.prefix:
         print(install(arguments.rocm).folder)
         return 0
-    architectures = tuple(map(normalise, arguments.arch.split(",")))
+    architectures = _architectures(arguments.arch or ["gfx1102"])
     devices = len(architectures) if arguments.devices is None else arguments.devices
     if not 0 <= devices <= 16:
         raise ValueError(f"--devices takes a number from 0 to 16, not {devices}.")
@@ -81,6 +81,17 @@ def _run(arguments: argparse.Namespace) -> int:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(program, command, simulated_environment(installation, machine))
+
+
+def _architectures(options: list[str]) -> tuple[str, ...]:
+    if len(options) > 1:
+        raise ValueError(
+            f"--arch is given more than once. For several GPUs, give --arch {','.join(options)}."
+        )
+    architectures = tuple(map(normalise, options[0].split(",")))
+    if family := next(filter(is_generic, architectures), None):
+        raise ValueError(f"{family} is a family of GPUs. Simulate one of them, such as gfx1100.")
+    return architectures
 
 
 def _memory_bytes(text: str) -> int:

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -36,6 +37,18 @@ size_t ImageBytes(const void* image) {
   return header.e_shoff + size_t{header.e_shnum} * header.e_shentsize;
 }
 
+// A generic target, such as gfx10-3-generic, runs on the GPUs whose names start as its own does.
+bool RunsOn(const std::string& triple, const std::string& gpu) {
+  const std::string target = triple.substr(triple.find("--") + 2);
+  const size_t generic = target.find("-generic");
+  if (generic == std::string::npos) return target == gpu;
+  if (target == "gfx9-generic") return gpu.rfind("gfx90", 0) == 0 && gpu[5] != '8' && gpu[5] != 'a';
+  if (target == "gfx9-4-generic" && gpu == "gfx950") return true;
+  std::string family = target.substr(0, generic);
+  family.erase(std::remove(family.begin(), family.end(), '-'), family.end());
+  return gpu.rfind(family, 0) == 0;
+}
+
 std::shared_ptr<void> OpenLibrary(const void* image) {
   const size_t bytes = ImageBytes(image);
   std::error_code ignored;
@@ -58,7 +71,7 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
     const int device = CurrentDevice();
     const auto library = OpenLibrary(image);
     const auto* target = static_cast<const char*>(dlsym(library.get(), "hipsim_target"));
-    if (!target || target != "amdgcn-amd-amdhsa--" + TheMachine().gpus[device].architecture) {
+    if (!target || !RunsOn(target, TheMachine().gpus[device].architecture)) {
       throw Failure{hipErrorNoBinaryForGpu};
     }
     ++TheMachine().counters.module_loads;

@@ -70,6 +70,8 @@ def test_the_users_miopen_variables_stay(tmp_path):
         (["--arch", "gfx90a,gfx942", "--devices", "1", "--", "true"], "names 2 GPUs"),
         (["--fault", "fire", "--", "true"], "one of gemm, direct"),
         (["--rocm", "5.7", "--", "true"], "serves ROCm 7.2 and 6.4, not '5.7'"),
+        (["--arch", "gfx90a", "--arch", "gfx942", "--", "true"], "give --arch gfx90a,gfx942"),
+        (["--arch", "gfx11-generic", "--", "true"], "a family of GPUs"),
         (["--memory", "lots", "--", "true"], "such as 512MiB"),
     ],
 )

@@ -28,9 +28,14 @@ def test_a_shuffle_of_an_earlier_version_wraps_around_the_wavefront():
     assert hip.download(data, 32, "int32").tolist() == [*range(1, 32), 0]
 
 
-def test_code_for_another_architecture_is_refused():
+def test_code_for_the_whole_family_is_loaded():
+    assert hip.create("hipModuleLoadData", hip.code_object("gfx11-generic"))
+
+
+@pytest.mark.parametrize("architecture", ["gfx906", "gfx1100", "gfx10-3-generic", "gfx9-generic"])
+def test_code_for_another_architecture_is_refused(architecture):
     with pytest.raises(hip.HipError, match="NoBinaryForGpu"):
-        hip.create("hipModuleLoadData", hip.code_object("gfx906"))
+        hip.create("hipModuleLoadData", hip.code_object(architecture))
 
 
 def test_code_for_a_real_gpu_is_refused_with_the_cure():

@@ -47,7 +47,7 @@ _KERNEL = re.compile(r"^define [^@]*amdgpu_kernel [^@]*@(\w+)\((.*)\)[^()]* #(\d
 
 
 def architecture(ir: str) -> str:
-    return str(re.findall(r'"target-cpu"="(gfx\w+)"', ir)[0])
+    return str(re.findall(r'"target-cpu"="(gfx[\w-]+)"', ir)[0])
 
 
 def translate(ir: str) -> tuple[str, dict[Kernel, list[str]]]:
