@@ -38,7 +38,8 @@ class Memory:
         """Gives an intermediate tensor a place."""
         if tensor not in self:
             size = on_host(indices.volume(self.sizes.shape(tensor)))
-            self._buffers[tensor] = tir.new_buffer("temporary", working_dtype(tensor.dtype), size)
+            name = f"temporary{len(self.temporaries)}"
+            self._buffers[tensor] = tir.new_buffer(name, working_dtype(tensor.dtype), size)
             self.temporaries.append(self._buffers[tensor])
 
     def load(

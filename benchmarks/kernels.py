@@ -1,0 +1,146 @@
+"""Times our kernels beside PyTorch's and a plain copy of as many bytes.
+
+    kernels.py export FILE.json --arch gfx1100 [--as-cuda]    where TVM 0.27 is; needs no GPU
+    kernels.py time FILE.json                                 where PyTorch and the GPU are
+
+With --as-cuda, the schedules of a 32-lane architecture are printed as CUDA, so that an NVIDIA GPU
+can stand in. Each result is checked against PyTorch's before it is timed.
+"""
+
+import argparse
+import json
+import re
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from kernel_launch import launcher, machine_code
+from kernel_workloads import HEADLINE, OPERATORS
+
+DTYPES = ("float32", "float16")
+TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
+LAUNCHES_IN_A_GRAPH = 20
+
+
+def export_all(path, arch, as_cuda, only):
+    from kernel_export import export
+
+    records = [
+        {"name": name, "shape": shape, "dtype": dtype} | export(operator, shape, dtype, arch, as_cuda)
+        for name, operator in OPERATORS.items()
+        for shape in operator.sizes
+        for dtype in DTYPES
+        if re.search(only, f"{name} {shape} {dtype}")
+    ]
+    path.write_text(json.dumps(records))
+
+
+def microseconds(torch, work):
+    """The median time of `work` in a replayed graph, which leaves out the host's time."""
+    graph = torch.cuda.CUDAGraph()
+    work()
+    with torch.cuda.graph(graph):
+        for _ in range(LAUNCHES_IN_A_GRAPH):
+            work()
+    times = []
+    for _ in range(9):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) * 1000 / LAUNCHES_IN_A_GRAPH)
+    return statistics.median(times)
+
+
+def measure(torch, record, code):
+    """The times of our kernels, of PyTorch's and of the copy."""
+    operator, shape = OPERATORS[record["name"]], tuple(record["shape"])
+    dtype = getattr(torch, record["dtype"])
+    shapes = [shape, *operator.other_inputs(shape)]
+    inputs = [torch.randn(size, dtype=dtype, device="cuda") for size in shapes]
+
+    def theirs():
+        return operator.torch(torch.nn.functional, *inputs)
+
+    output = torch.full_like(theirs(), -77, memory_format=torch.contiguous_format)
+    buffers = {f"x{i}": tensor for i, tensor in enumerate(inputs)} | {
+        name: torch.empty(size, dtype=torch.uint8, device="cuda")
+        for name, size in record["temporaries"].items()
+    }
+    launch = launcher(record, code, lambda name: buffers.get(name, output).data_ptr())
+
+    def ours():
+        launch(torch.cuda.current_stream().cuda_stream)
+
+    ours()
+    exact = operator.torch(torch.nn.functional, *(tensor.double() for tensor in inputs))
+    tolerance = TOLERANCES[record["dtype"]]
+    torch.testing.assert_close(output.double(), exact.double(), rtol=tolerance, atol=tolerance)
+
+    words = sum(tensor.nbytes for tensor in (*inputs, output)) // 8
+    source, copy = (torch.zeros(words, dtype=torch.int32, device="cuda") for _ in range(2))
+    # A kernel, since a copy in a graph may go to a slower engine.
+    return [microseconds(torch, work) for work in (ours, theirs, lambda: torch.neg(source, out=copy))]
+
+
+def time_all(path):
+    import torch
+
+    torch.manual_seed(0)
+    torch.backends.cudnn.benchmark = True
+    records = json.loads(path.read_text())
+    with ThreadPoolExecutor() as pool:
+        codes = list(pool.map(machine_code, records))
+    print(f"{torch.cuda.get_device_name()}, microseconds")
+    print(f"{'':53}{'ours':>7}{'PyTorch':>8}{'copy':>7}{'/PyTorch':>9}{'/copy':>6}")
+    for record, code in zip(records, codes, strict=True):
+        ours, theirs, copy = measure(torch, record, code)
+        record |= {"to_torch": ours / theirs, "to_copy": ours / copy}
+        size = "x".join(map(str, record["shape"]))
+        print(
+            f"{record['name']:26}{size:19}{record['dtype']:8}{ours:7.1f}{theirs:8.1f}{copy:7.1f}"
+            f"{ours / theirs:9.2f}{ours / copy:6.2f}",
+            flush=True,
+        )
+    summarise("headline", [r for r in records if is_headline(r)])
+    summarise("depthwise 3x3", [r for r in records if r["name"].startswith("depthwise3x3")])
+    summarise("all", records)
+
+
+def is_headline(record):
+    first = OPERATORS[record["name"]].sizes[0]
+    return record["name"] in HEADLINE and tuple(record["shape"]) == first
+
+
+def summarise(title, records):
+    if records:
+        to_copy, to_torch = ([r[ratio] for r in records] for ratio in ("to_copy", "to_torch"))
+        print(
+            f"{title}, {len(records)} cases: geometric mean {statistics.geometric_mean(to_copy):.2f} "
+            f"of the copy's time and {statistics.geometric_mean(to_torch):.2f} of PyTorch's; "
+            f"at worst {max(to_torch):.2f} of PyTorch's"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("command", choices=["export", "time"])
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--arch", default="gfx1100", help="the AMD architecture to schedule for")
+    parser.add_argument("--as-cuda", action="store_true", help="print the kernels as CUDA")
+    parser.add_argument("--only", default="", help="a pattern for the name, shape and type")
+    arguments = parser.parse_args()
+    if arguments.command == "time":
+        return time_all(arguments.file)
+    from tvm_miopen_fix.rocm.architectures import wavefront_size
+
+    if arguments.as_cuda and wavefront_size(arguments.arch) != 32:
+        parser.error("--as-cuda needs an architecture with 32 lanes, such as gfx1100")
+    return export_all(arguments.file, arguments.arch, arguments.as_cuda, arguments.only)
+
+
+if __name__ == "__main__":
+    main()
