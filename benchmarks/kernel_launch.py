@@ -30,7 +30,11 @@ def launcher(record, code, address_of):
     """
     if "code_object" in record:
         hip = loaded_library("libamdhip64")
-        load, find, start = hip.hipModuleLoadData, hip.hipModuleGetFunction, hip.hipModuleLaunchKernel
+        load, find, start = (
+            hip.hipModuleLoadData,
+            hip.hipModuleGetFunction,
+            hip.hipModuleLaunchKernel,
+        )
     else:
         cuda = loaded_library("libcuda")
         load, find, start = cuda.cuModuleLoadData, cuda.cuModuleGetFunction, cuda.cuLaunchKernel

@@ -26,7 +26,8 @@ def export_all(path, arch, as_cuda, only):
     from kernel_export import export
 
     records = [
-        {"name": name, "shape": shape, "dtype": dtype} | export(operator, shape, dtype, arch, as_cuda)
+        {"name": name, "shape": shape, "dtype": dtype}
+        | export(operator, shape, dtype, arch, as_cuda)
         for name, operator in OPERATORS.items()
         for shape in operator.sizes
         for dtype in DTYPES
@@ -81,7 +82,9 @@ def measure(torch, record, code):
     words = sum(tensor.nbytes for tensor in (*inputs, output)) // 8
     source, copy = (torch.zeros(words, dtype=torch.int32, device="cuda") for _ in range(2))
     # A kernel, since a copy in a graph may go to a slower engine.
-    return [microseconds(torch, work) for work in (ours, theirs, lambda: torch.neg(source, out=copy))]
+    return [
+        microseconds(torch, work) for work in (ours, theirs, lambda: torch.neg(source, out=copy))
+    ]
 
 
 def time_all(path):

@@ -37,6 +37,7 @@ class Case:
     dtype: str = "float32"
     sizes: tuple = ({},)
     mean: float = 0
+    layout: str = "auto"
     # So few threads fill the GPU that small tensors get the schedules of large ones.
     busy: int = 256
 
@@ -46,12 +47,12 @@ class Case:
         shapes = ([symbols.get(size, size) for size in shape] for shape in self.shapes)
         return module(self.body, *shapes, dtype=self.dtype)
 
-    def compile(self, target=None):
+    def compile(self, arch=None):
         describe = scheduling.describe
         with mock.patch.object(
             scheduling, "describe", lambda t: replace(describe(t), busy=self.busy)
         ):
-            return tvm.compile(self.module(), target or tvm_miopen_fix.target())
+            return tvm.compile(self.module(), tvm_miopen_fix.target(arch, layout=self.layout))
 
     def inputs(self, sizes):
         shapes = ([sizes.get(size, size) for size in shape] for shape in self.shapes)
@@ -116,7 +117,8 @@ def depthwise(
         y = convolve(x.transpose(FIRST) if last else x, w, axes, channels)
         return np.maximum((y.transpose(LAST) if last else y) + b, 0)
 
-    return case(body, reference, shape, (channels * multiplier, 1, size, size), bias, **options)
+    weight = (channels * multiplier, 1, size, size)
+    return case(body, reference, shape, weight, bias, layout=layout.lower(), **options)
 
 
 def reduction(name, shape, axis, **options):
@@ -244,7 +246,7 @@ CASES = {
     "to_channels_last": transpose((2, 24, 6, 10), LAST),
     "to_channels_first": half(transpose((2, 7, 7, 16), FIRST)),
     "colours_last": transpose((2, 3, 10, 12), LAST),
-    "transpose_odd": transpose((37, 21), (1, 0), dtype="float64"),
+    "transpose_odd": transpose((77, 21), (1, 0), dtype="float64"),
     "transpose_symbolic": transpose(("n", 16, "h", "w"), LAST, sizes=IMAGES),
     "shuffle_channels": case(
         shuffle_channels, lambda x: x[:, [0, 3, 1, 4, 2, 5]], ("n", 6, "h", "w"), sizes=IMAGES

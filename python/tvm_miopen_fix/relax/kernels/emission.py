@@ -2,17 +2,16 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial, reduce
+from functools import partial
 
 from . import indices, teams, tir
 from .arithmetic import as_value
 from .evaluation import Evaluator, Place, Point
 from .grids import Grid
 from .indices import Index, index
-from .integers import Condition, both, integer, is_less, is_zero, repeat
+from .integers import Condition, both, integer, is_less, is_zero
 from .memory import Memory
-from .planning import Digit, Plan
+from .planning import Digit, Plan, Span
 from .stages import Stage, Tensor
 from .teams import Chunk, Gpu
 
@@ -30,7 +29,7 @@ class _Kernel:
     ) -> None:
         self._stage, self._plan, self._memory = stage, plan, memory
         self._shape = memory.sizes.shape(stage.outputs[0])
-        self._counts = [indices.pieces(span.extent, span.tile * span.near) for span in plan.rows]
+        self._counts = [_places(span) for span in plan.rows]
         self._counts += [index(span.near) for span in plan.rows]
         self._tiles = indices.volume(self._counts)
         team = plan.team
@@ -49,55 +48,47 @@ class _Kernel:
         exists = is_less(code, tile, self._tiles)
         if self._plan.team.size == 1:
             with code.when(exists):
-                self._write_alone(self._starts(tile))
+                self._write_alone(self._places(tile), [])
         else:  # Surplus teams repeat the last tile, so that all threads reach the barriers.
             last = indices.maximum(self._tiles - 1, index(0))
-            starts = self._starts(indices.minimum(tile, last))
-            self._write_rows(self._whole_tile(starts), exists)
+            places = self._places(indices.minimum(tile, last))
+            self._write_rows(list(map(_whole_tile, self._plan.rows, places)), exists)
         return self._grid.launch(code.finish())
 
-    def _starts(self, tile: Index) -> list[Index]:
-        """Where a tile begins along each span."""
+    def _places(self, tile: Index) -> list[Index]:
+        """Which of the tiles along each span this one is."""
         tile = indices.counter(integer(self._code, tile), self._tiles)
         digits, spans = indices.unflatten(tile, self._counts), self._plan.rows
-        return [
-            (far * span.near + near) * span.tile
-            for span, far, near in zip(spans, digits, digits[len(spans) :], strict=False)
-        ]
+        nears = digits[len(spans) :]
+        return [far * s.near + near for s, far, near in zip(spans, digits, nears, strict=False)]
 
-    def _write_alone(self, starts: Sequence[Index]) -> None:
-        """A tile that crosses the edge of the tensor is computed an element at a time."""
-        code, spans = self._code, self._plan.rows
-        tests = (
-            is_less(code, start + span.tile - 1, span.extent)
-            for start, span in zip(starts, spans, strict=True)
-            if span.extent.alignment % (span.tile * span.near)
+    def _write_alone(self, places: Sequence[Index], chosen: list[list[Index]]) -> None:
+        """What whole tiles leave of a span goes to further threads, a position each."""
+        if len(chosen) == len(places):
+            self._write_rows(chosen, True)
+            return
+        code, span, place = self._code, self._plan.rows[len(chosen)], places[len(chosen)]
+        whole, left = indices.divide(span.extent, index(span.tile))
+
+        def tile() -> None:
+            self._write_alone(places, [*chosen, _whole_tile(span, place)])
+
+        def single() -> None:
+            position = place + whole * (span.tile - 1)
+            with code.when(span.near == 1 or is_less(code, position, span.extent)):
+                known = indices.counter(integer(code, position), span.extent)
+                self._write_alone(places, [*chosen, [known]])
+
+        is_whole = span.extent.alignment % (span.tile * span.near) == 0 or is_less(
+            code, place, whole
         )
-        inside = reduce(partial(both, code), tests, True)
-        left = [
-            indices.minimum(span.extent - start, index(span.tile))
-            for start, span in zip(starts, spans, strict=True)
-        ]
-
-        def whole() -> None:
-            self._write_rows(self._whole_tile(starts), True)
-
-        def part() -> None:
-            with ExitStack() as loops:
-                steps = [loops.enter_context(repeat(code, count)) for count in left]
-                self._write_rows([self._row(list(map(Index.__add__, starts, steps)))], True)
-
-        if isinstance(inside, bool):
-            (whole if inside else part)()
-        elif all(span.extent.alignment % span.tile == 0 for span in spans):
-            with code.when(inside):
-                whole()
+        if left.constant == 0:
+            with code.when(is_whole):
+                tile()
+        elif isinstance(is_whole, bool):
+            (tile if is_whole else single)()
         else:
-            code.branch(inside, whole, part)
-
-    def _whole_tile(self, starts: Sequence[Index]) -> list[Point]:
-        offsets = itertools.product(*(range(span.tile) for span in self._plan.rows))
-        return [self._row(list(map(Index.__add__, starts, offset))) for offset in offsets]
+            code.branch(is_whole, tile, single)
 
     def _row(self, positions: Sequence[Index]) -> Point:
         point: Point = (index(0),) * len(self._shape)
@@ -106,7 +97,9 @@ class _Kernel:
             point = _moved(point, span.digits, digits)
         return point
 
-    def _write_rows(self, rows: Sequence[Point], exists: Condition) -> None:
+    def _write_rows(self, positions: Sequence[Sequence[Index]], exists: Condition) -> None:
+        """`positions` has those of the thread along each span."""
+        rows = [self._row(combination) for combination in itertools.product(*positions)]
         code, team, columns = self._code, self._plan.team, self._plan.columns
         evaluator = self._new_evaluator()
         if not columns:
@@ -133,6 +126,17 @@ class _Kernel:
                         for point, e in zip(points, elements, strict=True)
                     }
                     self._memory.store(code, tensor, values)
+
+
+def _places(span: Span) -> Index:
+    """The threads along a span, in groups of `near`."""
+    whole, left = indices.divide(span.extent, index(span.tile))
+    places = whole if left.constant == 0 else indices.part_of(span.extent, whole + left)
+    return indices.pieces(places, span.near)
+
+
+def _whole_tile(span: Span, place: Index) -> list[Index]:
+    return [place * span.tile + step for step in range(span.tile)]
 
 
 def _moved(point: Point, digits: Sequence[Digit], steps: Point) -> Point:

@@ -225,12 +225,19 @@ def as_size(value: Index) -> Index:
     return (reduced if reduced.atom else _derive("same", reduced.low, reduced.high, reduced)) * unit
 
 
+def part_of(size: Index, count: Index) -> Index:
+    """As a size, a count that is at most `size`, and is zero only if `size` is."""
+    part = as_size(count)
+    if (atom := part.atom) is not None and len(size.terms) == 1 and part != size:
+        atom.low, atom.high = max(atom.low, min(size.low, 1)), min(atom.high, size.high)
+        atom.at_most = atom.at_most or size
+    return part
+
+
 def pieces(size: Index, length: int) -> Index:
     """How many pieces of `length` cover `size`."""
-    count = as_size((size + (length - 1)) // length)
-    if (atom := count.atom) is not None and size.alignment % length and len(size.terms) == 1:
-        atom.at_most = atom.at_most or size
-    return count
+    count = (size + (length - 1)) // length
+    return count if size.alignment % length == 0 else part_of(size, count)
 
 
 def divide(value: Index, divisor: Index) -> tuple[Index, Index]:

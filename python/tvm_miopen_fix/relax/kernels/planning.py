@@ -17,8 +17,9 @@ from .teams import Gpu, Team
 
 _MOST_TOTALS = 8  # In one kernel; each needs shared memory.
 _MOST_LOADS = 96  # In a thread's unrolled code.
+_MOST_TERMS = 288  # Likewise.
 _ROW_REGISTERS = 32  # A thread keeps so many elements of a row from one pass to the next.
-_WINDOW_OUTPUTS = 16
+_UNROLLED_WINDOW = 25
 _SHORT = 8  # A reduction of so few terms is not worth sharing out.
 _SMALL_WINDOW = 64
 _MOST_SHARES = 256
@@ -182,9 +183,10 @@ class _Planner:
         area = self._affordable(self._lanes * 4)
         across = _exact_tile(written.extent, min(self._lanes, area))
         along = _exact_tile(read.extent, min(self._lanes, area // across))
-        near = _power_of_two(min(8, self._survey.usual(written.extent) // across))
-        if written.extent.high <= 8:  # Such as the colours of an image.
-            across, near = written.extent.high, 1
+        if written.extent.high < (_SHORT if across * along > 1 else 64):
+            return ()  # Such as the colours of an image: so few lines at a time stay in the cache.
+        wanted = 32 if across == 1 < along else 8
+        near = _power_of_two(min(wanted, self._survey.usual(written.extent) // across))
         return others, replace(written, tile=across, near=near), replace(read, tile=along)
 
     def _reusing_digits(self, total: Total) -> list[Digit]:
@@ -197,17 +199,22 @@ class _Planner:
     def _windows(self, reusing: Sequence[Digit], total: Total) -> Plan:
         """A vector along the last axis, times a few steps along one where loads are shared."""
         *outer, last = self._rows
-        outputs = self._affordable(_WINDOW_OUTPUTS * self._lanes // 4)
+        is_small = self._survey.usual(*total.extents) <= _UNROLLED_WINDOW
+        outputs = self._affordable(4 * (self._lanes if is_small else 4))
         tiles = {last: _exact_tile(last.extent, min(self._lanes, outputs))}
         candidates = [digit for digit in outer if digit in reusing]
         if candidates:
-            most = min(outputs // tiles[last], 8 if tiles[last] == 1 else 4)
+            most = min(
+                outputs // tiles[last], 8 if tiles[last] == 1 and last.extent.constant else 4
+            )
             sizes = range(most, most // 2, -1)
             fitting = (size for size in sizes if candidates[-1].extent.alignment % size == 0)
             tiles[candidates[-1]] = min(next(fitting, most), candidates[-1].extent.high)
         # Small windows are unrolled whole, and of larger ones a line.
         line = total.extents[-1].constant or 1
-        unrolled = max(min(line, 16), min(25, 288 // math.prod(tiles.values())))
+        unrolled = max(
+            min(line, 16), min(_UNROLLED_WINDOW, _MOST_TERMS // math.prod(tiles.values()))
+        )
         spans = tuple(Span((digit,), tiles.get(digit, 1)) for digit in self._rows)
         return Plan(spans, team=Team(unrolled=unrolled))
 
@@ -215,15 +222,17 @@ class _Planner:
         gpu, rows = self._gpu, Span(self._rows)
         contiguous = self._contiguous_terms(total)
         run = self._survey.usual(contiguous)
-        width = _exact_tile(indices.volume(total.extents), self._lanes) if run > 1 else 1
+        width = _exact_tile(contiguous, self._lanes)
         neighbours = bool(self._rows) and self._stride(self._rows[-1]) == contiguous
         if neighbours and run <= _SHORT:
-            team, tile = self._across_rows(length, _exact_tile(contiguous, self._lanes), run)
+            team, tile = self._across_rows(length, width, run)
         else:
             team, tile = self._along_rows(length, width), 1
         threads, terms = self._count // tile * team.size, length // team.size
-        shares = min(_MOST_SHARES, 2 * gpu.busy // max(threads, 1), terms // 16)
-        if team.size == 1 or threads >= gpu.busy or terms <= 2 * _ROW_REGISTERS:
+        shares = min(_MOST_SHARES, gpu.busy // max(threads, 1), terms // 8)
+        # Further launches cost more than a moderate loop over a dense row.
+        is_dense = threads >= gpu.busy // 4 and contiguous == indices.volume(total.extents)
+        if team.size == 1 or terms <= (256 if is_dense else 64):
             shares = 1
         unrolled = min(_ROW_REGISTERS, _MOST_LOADS * 2 // self._loads // tile)
         team = replace(team, unrolled=max(1, unrolled))
@@ -246,7 +255,9 @@ class _Planner:
         gpu, chunks = self._gpu, max(1, length // width)
         if length <= _SHORT:
             return Team(width=width)
-        size = min(gpu.block, _covering_power(chunks), max(8, _covering_power(length // 16)))
+        size = min(
+            gpu.block, _covering_power(chunks), _covering_power(max(8, length // 16, chunks // 8))
+        )
         if size > gpu.lanes and length <= gpu.lanes * _ROW_REGISTERS:
             size = gpu.lanes  # Shuffles are cheaper than a barrier.
         while size < min(gpu.block, chunks) and self._count * size < gpu.busy // 2:

@@ -62,7 +62,7 @@ def sweep(
         if _at_most([steps * width], max(team.unrolled, width)):
             first, together = index(0), steps.offset
         else:
-            together = _steps_together(steps, team.unrolled // width)
+            together = _steps_together(steps, min(team.unrolled // width, max(4, 16 // width)))
             first = loops.enter_context(repeat(code, indices.pieces(steps, together))) * together
         batch = []
         for step in range(together):
@@ -84,9 +84,11 @@ def _at_most(sizes: Sequence[Index], limit: int) -> bool:
 
 
 def _steps_together(steps: Index, most: int) -> int:
-    """A few loads in flight hide their latency."""
-    counts = range(max(1, min(most, 4)), 0, -1)
-    return next((count for count in counts[:-1] if steps.alignment % count == 0), counts[0])
+    """Several loads in flight hide their latency. A divisor of the steps needs no masks."""
+    most = max(1, most if steps.constant else min(most, 4))
+    return next(
+        (count for count in range(most, most // 2, -1) if steps.alignment % count == 0), most
+    )
 
 
 def join(
