@@ -10,9 +10,9 @@ can stand in. Each result is checked against PyTorch's before it is timed.
 import argparse
 import json
 import re
-import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import geometric_mean, median
 
 from kernel_launch import launcher, machine_code
 from kernel_workloads import HEADLINE, OPERATORS
@@ -51,7 +51,7 @@ def microseconds(torch, work):
         end.record()
         end.synchronize()
         times.append(start.elapsed_time(end) * 1000 / LAUNCHES_IN_A_GRAPH)
-    return statistics.median(times)
+    return median(times)
 
 
 def measure(torch, record, code):
@@ -120,8 +120,8 @@ def summarise(title, records):
     if records:
         to_copy, to_torch = ([r[ratio] for r in records] for ratio in ("to_copy", "to_torch"))
         print(
-            f"{title}, {len(records)} cases: geometric mean {statistics.geometric_mean(to_copy):.2f} "
-            f"of the copy's time and {statistics.geometric_mean(to_torch):.2f} of PyTorch's; "
+            f"{title}, {len(records)} cases: geometric mean {geometric_mean(to_copy):.2f} of the "
+            f"copy's time and {geometric_mean(to_torch):.2f} of PyTorch's; "
             f"at worst {max(to_torch):.2f} of PyTorch's"
         )
 

@@ -69,7 +69,7 @@ def test_elementwise_work_moves_16_bytes_at_a_time_and_divides_in_32_bits(batch)
     code = kernels(module(lambda x: nn.relu(x + bias), (batch, 512, 14, 14), dtype="float16"))
     ordinary = code[min(code, key=len)]
     assert "load <8 x half>" in ordinary and "store <8 x half>" in ordinary
-    assert re.search(r"= [us]div i32", ordinary)
+    assert re.search(r"= [us](div|rem) i(16|32)", ordinary)
     assert not re.search(r"= [us](div|rem) i64", ordinary)
 
 

@@ -38,7 +38,7 @@ def own_adaptive_pool(call: Any, rewriter: ir.Rewriter) -> Any:
             return te.sum(operators.widened(x(*at)), steps)
 
         def mean(*point: tir.Node) -> tir.Node:
-            count = math.prod(window(point, axis)[1] for axis in pooled)
+            count: tir.Node = math.prod(window(point, axis)[1] for axis in pooled)
             return (totals(*point) / count.astype(working_dtype(data.dtype))).astype(data.dtype)
 
         totals = te.compute(shape, total, name="total")

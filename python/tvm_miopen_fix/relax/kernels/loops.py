@@ -164,7 +164,7 @@ def _independent_loops(statement: tir.Node) -> Sequence[tir.Node]:
     while tir.kind(statement) == "For":
         nest.append(statement)
         statement = statement.body
-    spatial, others = set(), set()
+    spatial, others = set[tir.Node](), set[tir.Node]()
     if tir.kind(statement) == "SBlockRealize":
         for axis, value in zip(statement.block.iter_vars, statement.iter_values, strict=True):
             is_spatial = axis.iter_type == axis.DataPar and tir.kind(value) == "Var"

@@ -37,14 +37,14 @@ class Rows:
         self, shape: Sequence[tir.Node], axes: Sequence[int], group: tuple[int, int] | None = None
     ) -> None:
         self._extents = {int(axis) % len(shape): shape[int(axis)] for axis in axes}
-        self._group_axis, self._group = group or (None, 1)
+        self._group_axis, self._group = group or (-1, 1)
         self._kept = [axis for axis in range(len(shape)) if axis not in self._extents]
         self._rank = len(shape)
         self.shape = [
             shape[axis] // self._group if axis == self._group_axis else shape[axis]
             for axis in self._kept
         ]
-        if self._group_axis is not None and self._group > 1:
+        if self._group > 1:
             self._extents[self._group_axis] = self._group
         self.length = te.const(1, "int64")
         for extent in self._extents.values():

@@ -108,7 +108,7 @@ class Reader:
         self, body: tir.Node
     ) -> tuple[tuple[Tensor, ...], tuple[Formula, ...], tuple[Formula, ...]]:
         """The tensors, their common indices, and the values."""
-        stores = []
+        stores: list[tir.Node] = []
         for statement in tir.statements(body):
             if tir.kind(statement) == "Bind" and not stores:
                 self._variables[statement.var] = self._formula(statement.value)
