@@ -150,9 +150,11 @@ def test_a_machine_without_a_gpu_tunes_runs_and_benches_over_rpc(folder, server)
     command(folder, f"run {planned} --inputs in.npz --outputs remote.npz", on_host=True)
     assert_right_outputs(folder / "remote.npz")
 
-    command(folder, f"bench {planned} --runs 2 --json remote.json", on_host=True)
+    command(folder, f"bench {planned} --runs 2 --profile --json remote.json", on_host=True)
     result = json.loads((folder / "remote.json").read_text())
     assert (result["simulated"], result["finds"], len(result["layers"])) == (True, 0, 2)
+    assert [call["kind"] for call in result["profile"]].count("convolution") == 2
+    assert "matches" in command(folder, f"verify model.onnx {planned}", on_host=True).stdout
     assert miopen_log.finds(log.read_text(errors="replace")) == 2
 
 
