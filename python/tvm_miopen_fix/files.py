@@ -97,9 +97,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def private_copy(library: Path) -> Iterator[Path]:
-    """A copy to load. The loader answers a name or a file that it knows with what it has already,
-    and a loaded file that is overwritten kills the process."""
+    """A copy to load, under a name that is never used again.
+
+    The loader answers a name or a file that it knows with the library that it has already, and
+    overwriting a loaded file kills the process.
+    """
     with temporary_folder() as folder:
+        if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+            raise OSError(
+                f"Cannot load a copy of {library} from {folder.parent}, which is mounted noexec. "
+                "Set TMPDIR to another folder."
+            )
         copy = folder / f"{folder.name.lstrip('.')}.so"
         with naming_full_disk():
             shutil.copyfile(library, copy)

@@ -45,6 +45,7 @@ class RelaxEngine:
         specs = ([asdict(spec) for spec in end] for end in (manifest.inputs, manifest.outputs))
         parts = open_module(module, *specs, device.index, max_graphs)
         self._run, self._status, self._close = parts["run"], parts["status"], parts["close"]
+        self._run.release_gil = self._close.release_gil = True
         self._device = device
         self._types = {spec.name: tvm_ffi.dtype(spec.dtype) for spec in manifest.inputs}
         self._names = [spec.name for spec in manifest.outputs]

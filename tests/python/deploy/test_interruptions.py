@@ -25,11 +25,11 @@ SERVER = """
 import os, sys, tvm
 from tvm import rpc
 
-def fail_when_loading(number=int(sys.argv[1])):
+def fail_at_upload(number=int(sys.argv[1])):
     register = getattr(tvm, "register_global_func", None) or tvm.register_func
-    register("tvm.rpc.server.load_module", lambda _: os.kill(os.getpid(), number), override=True)
+    register("tvm.rpc.server.upload", lambda *_: os.kill(os.getpid(), number), override=True)
 
-server = rpc.Server("127.0.0.1", port=29300, port_end=29400, server_init_callback=fail_when_loading)
+server = rpc.Server("127.0.0.1", port=29300, port_end=29400, server_init_callback=fail_at_upload)
 print(server.port, flush=True)
 sys.stdin.read()
 server.terminate()

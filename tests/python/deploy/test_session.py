@@ -212,7 +212,9 @@ class Produced:
 
 
 def address_of(tensor):
-    return tensor.data_ptr() if hasattr(tensor, "data_ptr") else tensor.handle.contents.data
+    if installed_generation() is not RELAY:
+        return tvm.get_global_func("tvm_miopen_fix.session.address")(tensor)
+    return tensor.handle.contents.data
 
 
 def set_stream(stream):

@@ -168,14 +168,24 @@ def test_a_model_that_reads_a_value_on_the_host_follows_each_request(tmp_path):
 
 
 def test_a_request_that_meets_a_full_device_is_run_again(session):
-    modes(session, 4, 6)
-    with Session(session.library) as other:
-        tvm.get_global_func("vm.builtin.memory_manager.clear")()
-        sim.fail_allocation()
-        assert modes(other, 4) == "o"
+    tvm.get_global_func("vm.builtin.memory_manager.clear")()
+    sim.fail_allocation()
+    assert modes(session, 4, 4) == "og"
+
+
+def test_an_index_out_of_range_fails_only_its_own_request(tmp_path):
+    graph = "(int64[2] i) => (float[2] y) { y = Gather(table, i) }"
+    build_library(parse_model(graph, table=np.arange(4, dtype="float32")), tmp_path / "model.so")
+    with Session(tmp_path / "model.so") as session:
+        for index in range(4):
+            with pytest.raises(ValueError, match="The index 9 is out of range"):
+                session.run({"i": np.array([index, 9])})
+            assert session.run({"i": np.array([index, -1])})["y"].tolist() == [index, 3]
+        assert session.mode == "graph"
 
 
 def test_memory_at_500_sizes(tmp_path):
+    """A block for each size would need more than the device has."""
     build_library(PLAIN, tmp_path / "model.so")
     source = """
         import json, sys, numpy as np
@@ -186,13 +196,13 @@ def test_memory_at_500_sizes(tmp_path):
             sim.reset_peak()
             with Session(sys.argv[1]) as session:
                 for size in sizes:
-                    x = np.random.default_rng(size).random((1, 3, size, 8), "float32")
+                    x = np.random.default_rng(size).random((1, 3, size, 24), "float32")
                     assert (session.run({"x": x})["y"] == x.swapaxes(2, 3)).all()
             return sim.counters()["peak_bytes"]
 
         rising = list(range(1, 501))
-        mixed = np.random.default_rng(0).permutation(rising[::10] * 3).tolist()
-        print(json.dumps([peak([500]), peak(rising[::-1]), peak(rising[::5]), peak(mixed)]))
+        mixed = np.random.default_rng(0).permutation(rising[::40] * 3).tolist()
+        print(json.dumps([peak([500]), peak(rising[::-1]), peak(rising[::20]), peak(mixed)]))
     """
     options = ["--interleave", "--memory", "256MiB"]
     largest, *peaks = last_json(run_python(source, tmp_path / "model.so", sim_options=options))
