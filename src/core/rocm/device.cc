@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/memory/pool.h"
 #include "core/rocm/hip_api.h"
 #include "core/support/messages.h"
 
@@ -96,13 +97,8 @@ void FreeDeviceMemory::operator()(void* data) const {
 }
 
 DeviceMemory TryAllocate(size_t bytes) {
-  void* data = nullptr;
-  const hip::Status status = hip::Api().hipMalloc(&data, bytes);
-  if (status == hip::Status::kOutOfMemory) {
-    hip::Api().hipGetLastError();  // The caller falls back, so nobody else should see this.
-    return nullptr;
-  }
-  hip::Check("hipMalloc", status);
+  void* data = pool::TryAllocateDirectly(CurrentDevice(), bytes);
+  if (data == nullptr) return nullptr;
   device_bytes_held += bytes;
   return DeviceMemory(data, FreeDeviceMemory{bytes});
 }
