@@ -84,9 +84,10 @@ std::optional<Hazard> MissingRocblasKernels(int device) {
   if (rocblas.empty() || folders.empty()) return std::nullopt;
   const std::set<std::string> targets = TargetsIn(folders);
   const std::string architecture = WithoutFeatures(ModelOf(device).architecture);
-  // Debian lets these GPUs use the kernels of the first of their series.
-  const bool may_borrow = IsDebianFile(rocblas) && (StartsWith(architecture, "gfx10") ||
-                                                    RunsOn("gfx9-generic", architecture));
+  // Debian and Nix let these GPUs use the kernels of the first of their series.
+  const bool is_patched = IsDebianFile(rocblas) || StartsWith(rocblas.native(), "/nix/store/");
+  const bool may_borrow =
+      is_patched && (StartsWith(architecture, "gfx10") || RunsOn("gfx9-generic", architecture));
   const auto serves = [&](const std::string& target) {
     return target == kEveryGpu || RunsOn(target, architecture) ||
            (may_borrow && target == FirstOfSeries(architecture));
