@@ -29,19 +29,19 @@ def _softplus(x: Tensor) -> Tensor:
 
 @_activation("Elu")
 def _elu(op: Operation, x: Tensor) -> Tensor:
-    return _exponential_below_zero(x, op.attribute("alpha", 1.0), x)
+    return _exponential_below_zero(x, op.number("alpha", 1.0), x)
 
 
 @_activation("Celu")
 def _celu(op: Operation, x: Tensor) -> Tensor:
-    alpha = op.attribute("alpha", 1.0)
+    alpha = op.number("alpha", 1.0)
     return _exponential_below_zero(x, alpha, x / alpha)
 
 
 @_activation("Selu")
 def _selu(op: Operation, x: Tensor) -> Tensor:
-    unscaled = _exponential_below_zero(x, op.attribute("alpha", 1.6732632423543772), x)
-    return unscaled * float(op.attribute("gamma", 1.0507009873554805))
+    unscaled = _exponential_below_zero(x, op.number("alpha", 1.6732632423543772), x)
+    return unscaled * op.number("gamma", 1.0507009873554805)
 
 
 @_activation("Softplus")
@@ -56,7 +56,7 @@ def _mish(op: Operation, x: Tensor) -> Tensor:
 
 @_activation("Swish")
 def _swish(op: Operation, x: Tensor) -> Tensor:
-    return x * (x * op.attribute("alpha", 1.0)).apply("sigmoid")
+    return x * (x * op.number("alpha", 1.0)).apply("sigmoid")
 
 
 @_activation("Gelu")
@@ -70,7 +70,7 @@ def _gelu(op: Operation, x: Tensor) -> Tensor:
 
 @_activation("HardSigmoid")
 def _hard_sigmoid(op: Operation, x: Tensor) -> Tensor:
-    return (x * float(op.attribute("alpha", 0.2)) + float(op.attribute("beta", 0.5))).clip(0, 1)
+    return (x * op.number("alpha", 0.2) + op.number("beta", 0.5)).clip(0, 1)
 
 
 @_activation("HardSwish")
@@ -80,7 +80,7 @@ def _hard_swish(op: Operation, x: Tensor) -> Tensor:
 
 @_activation("ThresholdedRelu")
 def _thresholded_relu(op: Operation, x: Tensor) -> Tensor:
-    return x.where(x > op.attribute("alpha", 1.0), 0)
+    return x.where(x > op.number("alpha", 1.0), 0)
 
 
 @converts("PRelu")

@@ -3,6 +3,7 @@
 import functools
 import math
 
+import numpy as np
 from tvm import te
 
 from .operation import Operation, Results, converts
@@ -112,3 +113,21 @@ def _dropout(op: Operation) -> Results:
         if fixed is None or fixed.any():
             op.refuse("drops values, as in training. Export the model in evaluation mode.")
     return [x, op.filled(x.shape, True, "bool") if op.wants(1) else None]
+
+
+@converts("BitShift")
+def _bit_shift(op: Operation) -> Results:
+    """A shift that is negative or wider than the type moves all bits out."""
+    x, amounts = op.broadcast(*op.inputs)
+    to_the_left = op.choice("direction", "LEFT", ("LEFT", "RIGHT")) == "LEFT"
+    width = np.iinfo(x.dtype).bits
+
+    def shifted(index: Index, values: te.Tensor, shifts: te.Tensor) -> Scalar:
+        value, shift = broadcast_element(values, index), broadcast_element(shifts, index)
+        zero, last = te.const(0, x.dtype), te.const(width - 1, x.dtype)
+        fits = te.all(shift >= zero, shift <= last)
+        if to_the_left:
+            return te.if_then_else(fits, value << shift, zero)
+        return te.if_then_else(fits, value >> shift, zero if x.dtype[0] == "u" else value >> last)
+
+    return op.compute((x + amounts).shape, shifted, x, amounts)

@@ -58,7 +58,7 @@ def _attention(op: Operation) -> Results:
     scale = op.attributes.get("scale") or query.shape[3] ** -0.5
     # Scores of half precision overflow.
     raw = _grouped_product(op, query.widened() * scale, keys.widened().transpose(0, 1, 3, 2))
-    cap = op.attribute("softcap", 0.0)
+    cap = op.number("softcap", 0.0)
     capped = (raw / cap).apply("tanh") * cap if cap > 0 else raw
     masked = _masked(op, capped, past.shape[2] if past else 0)
     weights = (
@@ -120,10 +120,10 @@ def _self_attention(op: Operation) -> Results:
         if mask.rank not in (2, 3):
             op.refuse("has a mask of lengths. Save the model with a mask for each position.")
         mask = mask.reshape([mask.shape[0], *[1] * (4 - mask.rank), *mask.shape[1:]])
-        penalty = (mask < 1).astype("float32") * op.attribute("mask_filter_value", -10000.0)
+        penalty = (mask < 1).astype("float32") * op.number("mask_filter_value", -10000.0)
         added = op.call("Add", penalty, added.astype("float32")) if added else penalty
     heads = dict.fromkeys(("q_num_heads", "kv_num_heads"), op.attribute("num_heads"))
-    options = {"is_causal": op.attribute("unidirectional", 0), "scale": op.attribute("scale", 0.0)}
+    options = {"is_causal": op.attribute("unidirectional", 0), "scale": op.number("scale", 0.0)}
     return op.call("Attention", *parts, added, **heads, **options)
 
 

@@ -118,3 +118,10 @@ def _trilu(op: Operation) -> Results:
         return or_zero(above >= diagonal if upper else above <= diagonal, x(*index), data.dtype)
 
     return op.compute(data.shape, element, data, op.optional(1) or op.constant(0, "int64"))
+
+
+@converts("EyeLike")
+def _eye_like(op: Operation) -> Results:
+    x, diagonal = op.input(0), op.attribute("k", 0)
+    ones = op.compute(x.shape, lambda index: (index[1] - index[0]).equal(diagonal))
+    return ones.astype(op.element_type("dtype", x.dtype))

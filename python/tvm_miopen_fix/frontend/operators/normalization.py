@@ -56,7 +56,7 @@ def _suits_one_kernel(op: Operation, shape: tuple[Size, ...]) -> bool:
 def _layer_normalization(op: Operation) -> Results:
     x = op.input(0)
     axes = range(op.axis(-1, x.rank), x.rank)
-    epsilon, scale, bias = op.attribute("epsilon", 1e-5), op.input(1), op.optional(2)
+    epsilon, scale, bias = op.number("epsilon", 1e-5), op.input(1), op.optional(2)
     only_result = not (op.wants(1) or op.wants(2))
     if only_result and _suits_one_kernel(op, x.shape[axes[0] :]):
         bias = bias or op.filled(scale.shape, 0, x.dtype)
@@ -73,7 +73,7 @@ def _skip_layer_normalization(op: Operation) -> Results:
     total = op.call("Add", op.input(0).widened(), op.input(1).widened())
     if bias := op.optional(4):
         total = total + bias.widened()
-    plain, mean, inverse = _standardised(total, [total.rank - 1], op.attribute("epsilon", 1e-12))
+    plain, mean, inverse = _standardised(total, [total.rank - 1], op.number("epsilon", 1e-12))
     result = _affine(op, plain, op.input(2), op.optional(3))
     return [result.astype(dtype), mean, inverse, total.astype(dtype)]
 
@@ -83,14 +83,14 @@ def _rms_normalization(op: Operation) -> Results:
     x, scale = op.inputs
     wide = x.widened()
     mean_square = (wide * wide).reduce("mean", range(op.axis(-1, x.rank), x.rank))
-    plain = x.widened() * _inverse_root(mean_square + op.attribute("epsilon", 1e-5))
+    plain = x.widened() * _inverse_root(mean_square + op.number("epsilon", 1e-5))
     return _affine(op, plain, scale, None).astype(scale.dtype)
 
 
 @converts("InstanceNormalization")
 def _instance_normalization(op: Operation) -> Results:
     x = op.input(0)
-    axes, epsilon = list(range(2, x.rank)), op.attribute("epsilon", 1e-5)
+    axes, epsilon = list(range(2, x.rank)), op.number("epsilon", 1e-5)
     if _suits_one_kernel(op, x.shape[1:2]):
         return op.apply("nn.instance_norm", op.inputs, channel_axis=1, axes=axes, epsilon=epsilon)
     return _by_channel(op, _standardised(x, axes, epsilon)[0])
@@ -101,7 +101,7 @@ def _group_normalization(op: Operation) -> Results:
     x, groups = op.input(0), op.attribute("num_groups")
     if isinstance(x.shape[1], int) and x.shape[1] % groups:
         op.refuse(f"cannot split {x.shape[1]} channels into {groups} groups. Export it again.")
-    epsilon = op.attribute("epsilon", 1e-5)
+    epsilon = op.number("epsilon", 1e-5)
     if op.opset >= 21 and x.rank > 2 and _suits_one_kernel(op, x.shape[1:2]):
         return op.apply("nn.group_norm", op.inputs, groups, 1, list(range(2, x.rank)), epsilon)
     grouped = x.reshape([x.shape[0], groups, x.shape[1] // groups, product(x.shape[2:])])
@@ -120,8 +120,8 @@ def _batch_normalization(op: Operation) -> Results:
         dtype = x.dtype if all(each.dtype == x.dtype for each in op.inputs) else wide_type(x.dtype)
         return op.convert_with_tvm(*(each.astype(dtype) for each in op.inputs))[0].astype(x.dtype)
     mean, variance = _moments(x, [0, *range(2, x.rank)])
-    plain = (x.widened() - mean) * _inverse_root(variance + op.attribute("epsilon", 1e-5))
-    momentum = op.attribute("momentum", 0.9)
+    plain = (x.widened() - mean) * _inverse_root(variance + op.number("epsilon", 1e-5))
+    momentum = op.number("momentum", 0.9)
     running = [
         (old.astype(new.dtype) * momentum + new.reshape(old.shape) * (1 - momentum)).astype(
             old.dtype
@@ -137,7 +137,7 @@ def _mean_variance_normalization(op: Operation) -> Results:
     mean, variance = _moments(
         x, [op.checked_axis(a, x.rank) for a in op.attribute("axes", [0, 2, 3])]
     )
-    spread = variance.apply("sqrt") + op.attribute("epsilon", 1e-9)
+    spread = variance.apply("sqrt") + op.number("epsilon", 1e-9)
     return ((x.widened() - mean) / spread).astype(x.dtype)
 
 
@@ -162,6 +162,6 @@ def _local_response_normalization(op: Operation) -> Results:
         value = data(*replaced(index, 1, clamped(channel, channels)))
         return te.sum(or_zero(is_inside([channel], [channels]), value * value, x.dtype), tap)
 
-    base = op.compute(x.shape, energy, x) * (op.attribute("alpha", 1e-4) / size)
-    factor = (base + op.attribute("bias", 1.0)).apply("power", -op.attribute("beta", 0.75))
+    base = op.compute(x.shape, energy, x) * float(op.number("alpha", 1e-4) / size)
+    factor = (base + op.number("bias", 1.0)).apply("power", -op.number("beta", 0.75))
     return (x * factor).astype(op.input(0).dtype)

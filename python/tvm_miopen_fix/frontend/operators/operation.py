@@ -119,6 +119,9 @@ class Operation(Builder):
             self.refuse(f"lacks the attribute {name}. Export the model again.")
         return value
 
+    def number(self, name: str, default: float) -> float:
+        return float(self.attribute(name, default))
+
     def choice(self, name: str, default: str, choices: Collection[str]) -> str:
         value = str(self.attribute(name, default))
         if value not in choices:

@@ -82,7 +82,7 @@ def _quantized_gemm(op: Operation) -> Results:
     sums = op.call("Gemm", _centred(op, 0, 2, 0), weight, **transposed)
     if bias := op.optional(6):
         sums = sums + bias.astype("float32")
-    scale = _scale(op, 1) * _scale(op, 4, 1, 2) * op.attribute("alpha", 1.0)
+    scale = _scale(op, 1) * _scale(op, 4, 1, 2) * op.number("alpha", 1.0)
     return _requantized(op, sums, scale, 7) if op.optional(7) else sums * scale
 
 

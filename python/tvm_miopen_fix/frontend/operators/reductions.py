@@ -58,7 +58,7 @@ def _axes(op: Operation, rank: int) -> list[int]:
     else:
         axes = op.attribute("axes", [])
     if not axes and not op.attribute("noop_with_empty_axes", 0):
-        axes = range(rank)
+        axes = list(range(rank))
     return sorted({op.checked_axis(axis, rank) for axis in axes})
 
 

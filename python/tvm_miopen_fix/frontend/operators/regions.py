@@ -28,7 +28,7 @@ def _roi_align(op: Operation) -> Results:
     boxes = op.with_shape(boxes, [boxes.shape[0], 4]).astype("float32")
     owners = op.with_shape(op.input(2), boxes.shape[:1])
     bins = (op.attribute("output_height", 1), op.attribute("output_width", 1))
-    scale, ratio = op.attribute("spatial_scale", 1.0), op.attribute("sampling_ratio", 0)
+    scale, ratio = op.number("spatial_scale", 1.0), op.attribute("sampling_ratio", 0)
     averages = op.choice("mode", "avg", ("avg", "max")) == "avg"
     modes = ("output_half_pixel", "half_pixel")
     centred = op.choice("coordinate_transformation_mode", modes[op.opset >= 16], modes) == modes[1]
@@ -71,7 +71,7 @@ def _roi_align(op: Operation) -> Results:
 def _max_roi_pool(op: Operation) -> Results:
     image, boxes = op.input(0), op.input(1)
     boxes = op.with_shape(boxes, [boxes.shape[0], 5]).astype("float32")
-    bins, scale = op.attribute("pooled_shape"), op.attribute("spatial_scale", 1.0)
+    bins, scale = op.attribute("pooled_shape"), op.number("spatial_scale", 1.0)
     dtype = real_type(image.dtype)
 
     def nearest(corner: Scalar) -> Scalar:

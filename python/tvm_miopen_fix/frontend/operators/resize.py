@@ -85,7 +85,7 @@ class _Interpolation:
         self._antialias = op.attribute("antialias", 0)
         self._inside_only = op.attribute("exclude_outside", 0)
         self._is_linear = mode == "linear"
-        cubic = functools.partial(cubic_weight, a=op.attribute("cubic_coeff_a", -0.75))
+        cubic = functools.partial(cubic_weight, a=op.number("cubic_coeff_a", -0.75))
         self._filter: Callable[[Scalar], Scalar] = linear_weight if self._is_linear else cubic
 
     def resize(self, x: Tensor, axes: Sequence[Axis]) -> Tensor:
@@ -166,7 +166,7 @@ class _Interpolation:
 
 
 def _extrapolated(op: Operation, x: Tensor, axes: Sequence[Axis]) -> Tensor:
-    outside = te.const(op.attribute("extrapolation_value", 0.0), "float32").astype(x.dtype)
+    outside = te.const(op.number("extrapolation_value", 0.0), "float32").astype(x.dtype)
 
     def element(index: Index, data: te.Tensor, fields: list[Any]) -> Scalar:
         bounds = []

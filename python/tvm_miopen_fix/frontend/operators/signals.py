@@ -2,21 +2,35 @@
 
 import math
 
-from onnx import helper
-from onnx.reference import ReferenceEvaluator
+import numpy as np
 from tvm import te
 
+from ..evaluation import evaluate
 from .operation import Operation, Results, converts
 from .scalars import Index, Scalar, Size, integer, is_fixed, real, taps
 from .tensor import Tensor, replaced
 
+# The weights of the cosines of 0, 1 and 2 turns across the window.
+_WINDOWS = {
+    "BlackmanWindow": (0.42, -0.5, 0.08),
+    "HammingWindow": (25 / 46, -21 / 46),
+    "HannWindow": (0.5, -0.5),
+}
 
-@converts("BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix")
-def _table(op: Operation) -> Results:
-    values = {f"x{k}": op.required_constant(k, "parameters") for k in range(op.input_count)}
-    node = helper.make_node(op.op_type, list(values), ["y"], **op.attributes)
-    (table,) = ReferenceEvaluator(node, opsets={"": op.opset}).run(None, values)
-    return op.constant(table)
+
+@converts(*_WINDOWS)
+def _window(op: Operation) -> Results:
+    length = op.required_constant(0, "size").item()
+    angles = np.arange(length) * math.tau / max(length - 1 + op.attribute("periodic", 1), 1)
+    values = sum(weight * np.cos(k * angles) for k, weight in enumerate(_WINDOWS[op.op_type]))
+    return op.constant(values, op.element_type("output_datatype", "float32"))
+
+
+@converts("MelWeightMatrix")
+def _filter_bank(op: Operation) -> Results:
+    parameters = [op.required_constant(k, "parameters") for k in range(op.input_count)]
+    bank = evaluate(op.op_type, parameters, op.attributes, op.opset)
+    return op.constant(bank, op.element_type("output_datatype", "float32"))
 
 
 def _unit_circle(op: Operation, length: Size, dtype: str, sign: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Random numbers, as a hash of the node's seed, the number of the run and the element's place.
 
-The count of runs is kept on the GPU, so a replayed graph draws new numbers too.
+The count of runs is kept on the GPU, so the host need not wait or take part.
 """
 
 import math
@@ -35,7 +35,7 @@ def _scrambled(value: Scalar) -> Scalar:
 
 def _counter(op: RelaxOperation) -> Tensor:
     """A constant that each run changes. It goes through a call, or else it would be folded."""
-    seed = int(np.float32(op.attribute("seed", 0.0)).view("uint32"))
+    seed = int(np.float32(op.number("seed", 0.0)).view("uint32"))
     start = op.constant(
         [(zlib.crc32(op.node.label.encode()) << 32) + (seed << 16) & 2**64 - 1], "uint64"
     )
@@ -49,17 +49,18 @@ def _drawn(
 ) -> Tensor:
     """`draw` makes each element of two uniform numbers in [0, 1)."""
 
-    def program(counter: Memory, result: Memory) -> None:
+    def program(counter: Memory, result: Memory, run: Memory) -> None:
         with threads(1):
-            counter[0] = counter(0) + _unsigned(1)
+            run[0] = counter(0) + _unsigned(1)  # Other streams change the counter too.
+            counter[0] = run(0)
         with threads(product(result.shape)) as thread:
             offset = thread.astype("uint64") * _unsigned(0x9E3779B97F4A7C15)
-            bits = _scrambled(_scrambled(counter(0)) + offset)
+            bits = _scrambled(_scrambled(run(0)) + offset)
             fields = ((bits >> _unsigned(shift)) & _unsigned(2**_BITS - 1) for shift in (0, 32))
             uniform = (field.astype("int32").astype("float32") * 2.0**-_BITS for field in fields)
             result[unflattened(thread, result.shape)] = draw(*uniform)
 
-    return op.launch(program, [_counter(op)], (shape, "float32"))[0]
+    return op.launch(program, [_counter(op)], (shape, "float32"), ([1], "uint64"))[0]
 
 
 def _shape_and_type(op: RelaxOperation) -> tuple[Sequence[Size], str]:
@@ -70,10 +71,8 @@ def _shape_and_type(op: RelaxOperation) -> tuple[Sequence[Size], str]:
 
 @converts_on_relax("RandomUniform", "RandomUniformLike")
 def _uniform(op: RelaxOperation) -> Results:
-    (shape, dtype), low = _shape_and_type(op), op.attribute("low", 0.0)
-    return (_drawn(op, shape, lambda u, _: u) * (op.attribute("high", 1.0) - low) + low).astype(
-        dtype
-    )
+    (shape, dtype), low = _shape_and_type(op), op.number("low", 0.0)
+    return (_drawn(op, shape, lambda u, _: u) * (op.number("high", 1.0) - low) + low).astype(dtype)
 
 
 @converts_on_relax("RandomNormal", "RandomNormalLike")
@@ -82,7 +81,7 @@ def _normal(op: RelaxOperation) -> Results:
     standard = _drawn(
         op, shape, lambda u, v: te.sqrt(te.abs(te.log(1.0 - u)) * 2.0) * te.cos(v * math.tau)
     )
-    return (standard * op.attribute("scale", 1.0) + op.attribute("mean", 0.0)).astype(dtype)
+    return (standard * op.number("scale", 1.0) + op.number("mean", 0.0)).astype(dtype)
 
 
 @converts_on_relax("Bernoulli")

@@ -101,7 +101,7 @@ class _Network:
         return lambda x: function(x, *values)
 
     def _activate(self, number: int, way: Scalar, x: Scalar, clipped: bool = True) -> Scalar:
-        if clipped and (limit := self._op.attribute("clip", 0.0)):
+        if clipped and (limit := self._op.number("clip", 0.0)):
             x = te.min(te.max(x, -limit), limit)
         x = Cell(x).value
         forward, backward = (

@@ -70,7 +70,7 @@ def _along_axis(
     return _scattered(op, [data, indices, op.with_shape(updates, indices.shape)], [axis], target)
 
 
-@converts_on_relax("Scatter", "ScatterElements")
+@converts_on_relax("ScatterElements")
 def _scatter_elements(op: RelaxOperation) -> Results:
     data, indices, updates = op.inputs
     axis = op.axis(0, data.rank)
