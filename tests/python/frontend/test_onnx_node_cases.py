@@ -1,48 +1,47 @@
-"""ONNX's own tests of Conv and ConvTranspose, side by side in one model."""
+"""ONNX's own node tests. NODE_CASES=all runs them all, and not a sample."""
 
-import importlib
+import os
+from collections import Counter
 
 import numpy as np
-import onnx.compose
 import pytest
-from onnx import helper
-from onnx.backend.test.case import node as node_cases
 
+from operators import node_cases
+from operators.manual import documented_operators
 from support import miopen_log
 from support.onnx_deployment import compile_and_run
+from tvm_miopen_fix.generation import RELAY, installed_generation
 
-
-def generate_cases():
-    """Importing a generator runs it. `collect_testcases` would run those of all operators."""
-    for operator in ("conv", "convtranspose"):
-        importlib.import_module(f"{node_cases.__name__}.{operator}")
-    return {case.name: case for case in node_cases._NodeTestCases}
-
-
-CASES = generate_cases()
+ON_RELAY = installed_generation() is RELAY
+STRIDE = 1 if os.environ.get("NODE_CASES") == "all" else 12
+NOT_COMPARABLE = {"Bernoulli"}  # Its stored results are one draw of random numbers.
 
 
 @pytest.fixture(scope="module")
-def deployed(tmp_path_factory):
-    graph, inputs = helper.make_graph([], "cases", [], []), {}
-    for name, case in CASES.items():
-        part = onnx.compose.add_prefix_graph(case.model.graph, f"{name}.")
-        graph.MergeFrom(part)
-        ((arrays, _),) = case.data_sets
-        inputs.update(zip((value.name for value in part.input), arrays, strict=True))
-    model = helper.make_model(graph, opset_imports=case.model.opset_import)
-    return compile_and_run(model, inputs, tmp_path_factory.mktemp("node_cases"))
+def cases():
+    operators = {
+        name
+        for (domain, name), on_relay in documented_operators().items()
+        if not domain and (on_relay or not ON_RELAY)
+    }
+    return node_cases.collect(operators - NOT_COMPARABLE)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_the_result_is_onnxs(name, deployed):
-    ((_, (expected,)),) = CASES[name].data_sets
-    actual = deployed.outputs[f"{name}.{CASES[name].model.graph.output[0].name}"]
-    assert actual.shape == expected.shape
-    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+def test_nearly_all_are_right_and_the_rest_are_refused(cases, tmp_path):
+    sample = cases[::STRIDE]
+    verdicts = node_cases.verdicts(sample, tmp_path)
+    ordinary = Counter(verdicts[case.name][0] for case in sample if case.has_ordinary_types)
+    print(f"Of ordinary types: {ordinary}. In all: {Counter(v for v, _ in verdicts.values())}")
+    assert {name: v for name, v in verdicts.items() if v[0] in ("wrong", "unclear")} == {}
+    assert ordinary["right"] >= 0.95 * ordinary.total() > 40
 
 
-def test_miopen_ran_them_all(deployed):
-    assert len(CASES) >= 17
-    assert [decision.reason for decision in deployed.decisions] == [None] * len(CASES)
-    assert miopen_log.convolutions(deployed.log) == len(CASES)
+def test_miopen_runs_every_convolution(cases, tmp_path):
+    chosen = [case for case in cases if case.operator in ("Conv", "ConvTranspose")]
+    deployed = compile_and_run(*node_cases.side_by_side(chosen), tmp_path)
+    for case in chosen:
+        actual = deployed.outputs[case.model.graph.output[0].name]
+        np.testing.assert_allclose(actual, case.expected[0], rtol=1e-5, strict=True)
+    assert len(chosen) >= 17
+    assert [decision.reason for decision in deployed.decisions] == [None] * len(chosen)
+    assert miopen_log.convolutions(deployed.log) == len(chosen)

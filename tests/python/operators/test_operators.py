@@ -15,15 +15,16 @@ from tvm_miopen_fix.errors import SetupError
 from tvm_miopen_fix.generation import RELAY, installed_generation
 
 ON_RELAY = installed_generation() is RELAY
+SUMMING = ("normalization", "pooling", "reductions", "sampling")
 
 
 def variants_of(case):
-    every = [
-        Variant(half, symbolic) for half in {False, case.half} for symbolic in {False, not ON_RELAY}
-    ]
-    if ON_RELAY or not case.half or os.environ.get("OPERATOR_VARIANTS") == "all":
-        return every
-    return [variant for variant in every if variant != Variant(half=True, symbolic=True)]
+    types, sizes = sorted({False, case.half}), sorted({False, not ON_RELAY})
+    if os.environ.get("OPERATOR_VARIANTS") == "all":
+        return [Variant(half, symbolic) for half in types for symbolic in sizes]
+    if ON_RELAY:
+        return [Variant(half, False) for half in types if not half or case.family in SUMMING]
+    return [Variant(half=False, symbolic=True), Variant(case.half, symbolic=False)]
 
 
 def is_refused(case):

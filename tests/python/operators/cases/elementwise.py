@@ -125,3 +125,18 @@ def casts(net):
 @case(opset=20)
 def dropout_with_its_mask(net):
     return net.Dropout(net.normal("2 n=1000"), np.float32(0.5), outputs=2)
+
+
+@case(opset=24)
+def swish(net):
+    return net.Swish(net.normal(MAP, spread=4), alpha=1.5)
+
+
+@case(opset=20)
+def gelus_of_onnx_runtime(net):
+    x, bias = net.normal("1 t=64 256", spread=2), net.weights(256)
+    results = (
+        net.BiasGelu(x, bias, domain="com.microsoft"),
+        net.FastGelu(x, bias, domain="com.microsoft"),
+    )
+    return [net.Cast(result, to=net.type) for result in results]

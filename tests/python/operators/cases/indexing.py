@@ -91,3 +91,19 @@ def rearranging(net):
         net.Tile(strided, [1, 2, 1, 1]),
         net.Expand(net.Unsqueeze(left, [0]), [2, 1, 1, 1, 1]),
     )
+
+
+@case(opset=18, half=False)
+def diagonal(net):
+    x = net.normal("n=20 m=30")
+    return net.Add(x, net.EyeLike(x, k=2))
+
+
+@case(opset=18, half=False)
+def list_of_tensors(net):
+    parts = net.SplitToSequence(net.normal("n=4 9"), 4, axis=1)
+    parts = net.SequenceInsert(parts, net.normal("n=4 2"), -1)
+    joined = net.ConcatFromSequence(net.SequenceErase(parts, 0), axis=1)
+    single = net.SequenceInsert(net.SequenceEmpty(), joined)
+    stacked = net.ConcatFromSequence(net.SequenceConstruct(joined, joined), axis=0, new_axis=1)
+    return stacked, net.SequenceAt(parts, 1), net.SequenceLength(single)

@@ -97,3 +97,10 @@ def layers_of_onnx_runtimes_quantizer(net):
         net.QGemm(*rows, *weights, np.arange(10, dtype=np.int32), *output, transB=1, **domain),
     ]
     return [net.Cast(result, to=TensorProto.UINT8) for result in results]
+
+
+@case(half=False)
+def to_16_bits_as_onnx_runtime_does(net):
+    options = np.float32(1e-4), np.uint16(30000)
+    levels = net.QuantizeLinear(net.normal("n=900"), *options, domain="com.microsoft")
+    return net.Cast(net.DequantizeLinear(levels, *options, domain="com.microsoft"), to=net.type)

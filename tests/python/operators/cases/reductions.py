@@ -48,3 +48,8 @@ def running_sums(net):
     long = net.CumSum(net.normal("2 n=5000", mean=1), -1)
     backwards = net.CumSum(net.normal("2 h=150 w=9"), 1, exclusive=1, reverse=1)
     return twelve, long, backwards, net.CumSum(net.integers("2 t=512", 0, 2), 1)
+
+
+@case(opset=26, half=False, relay_refuses="CumProd")
+def running_product(net):
+    return net.CumProd(net.uniform("2 n=300", 0.9, 1.1), 1)

@@ -136,3 +136,8 @@ def padding_to_a_multiple(net):
     x = net.normal("1 4 t=100")
     missing = net.Sub([16], net.Mod(net.Shape(x, start=2), [16]))
     return net.Pad(x, net.Concat([0, 0, 0, 0, 0], missing, axis=0))
+
+
+@case(opset=19)
+def cropping_and_padding_about_the_centre(net):
+    return net.CenterCropPad(net.normal(IMAGE), [7, 45], axes=[2, 3])

@@ -53,3 +53,10 @@ def spectrogram(net):
 def fourier_transforms(net):
     spectrum = net.DFT(net.normal("2 n=100 3 1"), onesided=1)
     return spectrum, net.DFT(net.normal("2 3 m=48 2"), 64, axis=2, inverse=1)
+
+
+@case(half=False)
+def windows_and_filter_bank(net):
+    bank = net.MelWeightMatrix(8, 64, 16000, np.float32(0), np.float32(8000))
+    windows = net.Add(net.HammingWindow(33), net.BlackmanWindow(33, periodic=0))
+    return net.MatMul(net.Mul(net.normal("t=50 33"), windows), bank)

@@ -1,0 +1,8 @@
+# The long runs of the operator tests. `make test` has a part of each.
+.PHONY: test-operators test-node-cases
+
+test-operators: setup
+	OPERATOR_VARIANTS=all $(SIM) -- $(CURRENT)/python -m pytest tests/python/operators
+
+test-node-cases: setup
+	NODE_CASES=all $(SIM) -- $(CURRENT)/python -m pytest -s tests/python/frontend/test_onnx_node_cases.py

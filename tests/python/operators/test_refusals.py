@@ -1,0 +1,41 @@
+"""What a converter cannot do is refused at once, with the name of the node."""
+
+import numpy as np
+import pytest
+
+from support.onnx_models import parse_model
+from tvm_miopen_fix.errors import ModelError
+from tvm_miopen_fix.frontend.importer import import_model
+
+CONSTANTS = {
+    "six": np.int64(6),
+    "seven": np.int64([7]),
+    "half": np.float32(0.5),
+    "yes": np.bool_(True),
+    "scales": np.float32([1, 1, 2, 2]),
+    "negative": np.float32([1, 1, -2, 2]),
+}
+
+
+@pytest.mark.parametrize(
+    ("node", "complaint"),
+    [
+        ("Gather<axis = 3>(x, six)", "needs an axis 3 that has the index 6"),
+        ("Gather<axis = 4>(x, six)", "names axis 4 of a tensor with 4 axes"),
+        ("ReduceSum(x, axes)", "computes its axes at run time"),
+        ("Dropout(x, half, yes)", "evaluation mode"),
+        ('Resize<mode = "area">(x, , scales)', "has the mode 'area'"),
+        ("Resize(x, , negative)", "must be positive"),
+        ("Resize(x)", "neither scales nor sizes"),
+        ("MaxPool<kernel_shape = [9, 9]>(x)", "does not fit"),
+        ("MaxPool<kernel_shape = [2, 2], strides = [0, 1]>(x)", "positive"),
+        ("Pad(x, seven)", "has 1 pads for 4 axes"),
+        ('Einsum<equation = "ab->a">(x)', "for a tensor with 4 axes"),
+        ("LpNormalization<p = 3>(x)", "ONNX allows 1 and 2"),
+        ("QuantizeLinear<output_dtype = 17>(x, half)", "float8"),
+    ],
+)
+def test_the_node_and_the_cause_are_named(node, complaint):
+    graph = f"(float[1, 2, 5, 6] x, int64[1] axes) => (float y) {{ y = {node} }}"
+    with pytest.raises(ModelError, match=rf"^{node.split('<')[0].split('(')[0]} 'y' .*{complaint}"):
+        import_model(parse_model(graph, opset=21, ir_version=10, **CONSTANTS), {})
