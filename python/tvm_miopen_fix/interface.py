@@ -92,8 +92,7 @@ def check_inputs(specs: Sequence[TensorSpec], arrays: Mapping[str, Array]) -> No
         raise ValueError(f"No array was given for input {_listed(missing)}.")
     for spec in specs:
         dtype = arrays[spec.name].dtype
-        given = getattr(dtype, "name", None) or str(dtype)
-        if given != spec.dtype:
+        if dtype != spec.dtype and (given := getattr(dtype, "name", str(dtype))) != spec.dtype:
             raise ValueError(
                 f"Input {spec.name!r} is {given}, but the model takes {spec.dtype}. "
                 f"Convert it with .astype({spec.dtype!r})."

@@ -14,11 +14,11 @@ from .manifest import Manifest
 
 def _function(name: str) -> Any:
     function = tvm_ffi.get_global_func(f"tvm_miopen_fix.session.{name}")
-    function.release_gil = False  # These two are too quick to be worth a switch of threads.
+    function.release_gil = False  # These are too quick to be worth a switch of threads.
     return function
 
 
-_borrow, _address = _function("borrow"), _function("address")
+_borrow, _address, _type_name = map(_function, ("borrow", "address", "type_name"))
 
 
 class _HostBytes:
@@ -35,8 +35,9 @@ class _HostBytes:
 
 
 def _as_array(tensor: Tensor) -> Array:
-    dtype = np.dtype(str(tensor.dtype))
-    return np.asarray(_HostBytes(tensor, dtype)).view(dtype)
+    dtype = np.dtype(_type_name(tensor))  # Several times quicker than tensor.dtype.
+    array: Array = np.asarray(_HostBytes(tensor, dtype)).view(dtype)
+    return array
 
 
 class RelaxEngine:

@@ -17,7 +17,7 @@ namespace tvm_miopen::rocm {
 
 using hip::Status;
 
-enum class CopyKind { kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3 };
+using hip::CopyKind;
 
 constexpr CopyKind CopyKindOf(bool from_gpu, bool to_gpu) {
   if (!from_gpu) return CopyKind::kHostToDevice;

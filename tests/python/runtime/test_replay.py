@@ -167,6 +167,24 @@ def test_a_model_that_reads_a_value_on_the_host_follows_each_request(tmp_path):
         assert session.mode == "ordinary" and "computes on the host" in session.status.reason
 
 
+def test_a_model_that_draws_random_numbers_gives_new_ones_each_time(tmp_path, capfd):
+    graph = "(float[8] x) => (float[8] y) { y = RandomUniformLike(x) }"
+    build_library(parse_model(graph), tmp_path / "model.so")
+    with Session(tmp_path / "model.so") as session:
+        assert len({session.run({"x": random_array(8)})["y"].tobytes() for _ in range(5)}) == 5
+        assert session.mode == "ordinary" and "differ from run to run" in session.status.reason
+    assert "graph" not in capfd.readouterr().err
+
+
+def test_sizes_that_depend_on_values_follow_each_request(tmp_path):
+    graph = "(float[4] x) => (int64[1, n] y) { y = NonZero(x) }"
+    build_library(parse_model(graph), tmp_path / "model.so")
+    with Session(tmp_path / "model.so") as session:
+        for count in (2, 2, 2, 4, 0, 1):
+            x = (np.arange(4) < count).astype("float32")
+            assert session.run({"x": x})["y"].tolist() == [list(range(count))]
+
+
 def test_a_request_that_meets_a_full_device_is_run_again(session):
     tvm.get_global_func("vm.builtin.memory_manager.clear")()
     sim.fail_allocation()
@@ -207,3 +225,22 @@ def test_memory_at_500_sizes(tmp_path):
     options = ["--interleave", "--memory", "256MiB"]
     largest, *peaks = last_json(run_python(source, tmp_path / "model.so", sim_options=options))
     assert max(peaks) <= 2 * largest
+
+
+def test_memory_at_500_image_sizes_with_a_convolution(library):
+    """Kernels are not run, so that the images can be large enough to test the limit."""
+    source = """
+        import json, sys, numpy as np
+        from tvm_miopen_fix import Session, sim
+
+        with Session(sys.argv[1]) as session:
+            peaks = []
+            for size in range(1200, 700, -1):
+                session.run({"x": np.zeros((1, 2, size, size), "float32")})
+                peaks.append(sim.counters()["peak_bytes"])
+        print(json.dumps([peaks[0], peaks[-1], sim.counters()["bytes_in_use"]]))
+    """
+    options = ["--interleave", "--memory", "256MiB", "--no-launch"]
+    largest, peak, after_closing = last_json(run_python(source, library, sim_options=options))
+    assert 50 << 20 < largest <= peak <= 2 * largest
+    assert after_closing == 0

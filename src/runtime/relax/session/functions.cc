@@ -56,7 +56,12 @@ ffi::Tensor BorrowHostMemory(int64_t address, const ffi::Shape& shape, DLDataTyp
 
 int64_t Address(const ffi::Tensor& tensor) { return reinterpret_cast<int64_t>(AddressOf(tensor)); }
 
+ffi::String NameOfType(const ffi::Tensor& tensor) {
+  return ffi::DLDataTypeToString(tensor.dtype());
+}
+
 TVM_FFI_STATIC_INIT_BLOCK() {
+  RegisterIfAbsent("tvm_miopen_fix.session.type_name", ffi::Function::FromTyped(NameOfType));
   RegisterIfAbsent("tvm_miopen_fix.session.open_file", ffi::Function::FromTyped(OpenFile));
   RegisterIfAbsent("tvm_miopen_fix.session.open_module", ffi::Function::FromTyped(OpenModule));
   RegisterIfAbsent("tvm_miopen_fix.session.borrow", ffi::Function::FromTyped(BorrowHostMemory));

@@ -114,10 +114,12 @@ const Graph* Lane::CaptureAndCheck(const Tensors& inputs, const GraphCache::Key&
   } catch (const std::exception& error) {
     throw ReplayFailure(ReplayFailure::Kind::kCapture, error.what());
   }
-  if (!std::equal(expected.begin(), expected.end(), replayed.begin(), replayed.end(), Agree)) {
+  if (AllAgree(expected, replayed)) return &graphs_.Add(key, std::move(*graph));
+  if (AllAgree(expected, RunOrdinarily({inputs}, key))) {
     throw ReplayFailure(ReplayFailure::Kind::kMismatch, "a replay differed from an ordinary run");
   }
-  return &graphs_.Add(key, std::move(*graph));
+  throw ReplayFailure(ReplayFailure::Kind::kUnrepeatable,
+                      "the model's results differ from run to run, so no replay can be checked");
 }
 
 Graph Lane::Capture(const Tensors& inputs) {

@@ -34,7 +34,7 @@ struct Reply {
 
 // The lane that throws this is of no further use.
 struct ReplayFailure : std::runtime_error {
-  enum class Kind { kCapture, kMismatch };
+  enum class Kind { kCapture, kMismatch, kUnrepeatable };
   ReplayFailure(Kind kind, const std::string& what) : std::runtime_error(what), kind(kind) {}
   Kind kind;
 };

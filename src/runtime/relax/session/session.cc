@@ -181,6 +181,7 @@ void Session::Note(const ReplayFailure& failure) {
   const bool in_capture = failure.kind == ReplayFailure::Kind::kCapture;
   if (!why_no_graphs_.empty() || (in_capture && ++failed_captures_ < kMaxFailedCaptures)) return;
   why_no_graphs_ = in_capture ? Text("capture failed: ", failure.what()) : failure.what();
+  if (failure.kind == ReplayFailure::Kind::kUnrepeatable) return;
   Warn("this session goes on without HIP graphs, because ", why_no_graphs_);
 }
 

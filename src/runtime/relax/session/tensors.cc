@@ -74,6 +74,16 @@ bool AgreeRoughly(const char* a, const char* b, size_t bytes, FloatFormat format
   return difference <= format.tolerance() * largest;
 }
 
+bool Agree(const ffi::Tensor& a, const ffi::Tensor& b) {
+  if (Describe(a) != Describe(b)) return false;
+  if (std::memcmp(AddressOf(a), AddressOf(b), BytesOf(a)) == 0) return true;
+  const DLDataType type = a.dtype();
+  if (type.code != kDLFloat && type.code != kDLBfloat) return false;
+  const int ieee_fraction_bits = type.bits == 16 ? 10 : type.bits == 32 ? 23 : 52;
+  const FloatFormat format{type.bits, type.code == kDLBfloat ? 7 : ieee_fraction_bits};
+  return AgreeRoughly(AddressOf(a), AddressOf(b), BytesOf(a), format);
+}
+
 }  // namespace
 
 ffi::Tensor Borrow(void* data, ffi::ShapeView shape, DLDataType type, DLDevice device) {
@@ -90,7 +100,6 @@ ffi::Tensor EmptyLike(const ffi::Tensor& model, DLDevice device) {
 }
 
 void QueueCopy(const ffi::Tensor& from, const ffi::Tensor& to, void* stream) {
-  using rocm::CopyKind;
   if (BytesOf(from) == 0) return;
   if (!OnGpu(from) && !OnGpu(to)) {
     std::memcpy(AddressOf(to), AddressOf(from), BytesOf(from));
@@ -100,14 +109,8 @@ void QueueCopy(const ffi::Tensor& from, const ffi::Tensor& to, void* stream) {
                           rocm::CopyKindOf(OnGpu(from), OnGpu(to)), stream);
 }
 
-bool Agree(const ffi::Tensor& a, const ffi::Tensor& b) {
-  if (Describe(a) != Describe(b)) return false;
-  if (std::memcmp(AddressOf(a), AddressOf(b), BytesOf(a)) == 0) return true;
-  const DLDataType type = a.dtype();
-  if (type.code != kDLFloat && type.code != kDLBfloat) return false;
-  const int ieee_fraction_bits = type.bits == 16 ? 10 : type.bits == 32 ? 23 : 52;
-  const FloatFormat format{type.bits, type.code == kDLBfloat ? 7 : ieee_fraction_bits};
-  return AgreeRoughly(AddressOf(a), AddressOf(b), BytesOf(a), format);
+bool AllAgree(const Tensors& a, const Tensors& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), Agree);
 }
 
 std::string Describe(const ffi::Tensor& tensor) {

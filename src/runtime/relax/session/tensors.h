@@ -32,7 +32,7 @@ ffi::Tensor EmptyLike(const ffi::Tensor& model, DLDevice device);
 void QueueCopy(const ffi::Tensor& from, const ffi::Tensor& to, void* stream);
 
 // For tensors on the host. Floating-point values may differ as much as sums in another order do.
-bool Agree(const ffi::Tensor& a, const ffi::Tensor& b);
+bool AllAgree(const Tensors& a, const Tensors& b);
 
 // As in "float32 [1, 3]".
 std::string Describe(const ffi::Tensor& tensor);
