@@ -1,5 +1,5 @@
 # Tests in relay/ need TVM 0.19. All others run on today's TVM, and these on both.
-ON_BOTH := $(addprefix tests/python/,both deploy frontend)
+ON_BOTH := $(addprefix tests/python/,both deploy frontend operators)
 
 .PHONY: test-current test-relay
 test: test-current test-relay
