@@ -40,7 +40,9 @@ std::vector<int64_t> ShapeOf(const TensorSpec& spec, size_t bytes) {
   if (open == 0 ? bytes != step : step == 0 || bytes % step != 0) {
     throw std::runtime_error("the file for " + spec.name + " does not have the input's size");
   }
-  if (open == 1) *std::find(shape.begin(), shape.end(), TensorSpec::kOpen) = bytes / step;
+  for (int64_t& size : shape) {
+    if (size == TensorSpec::kOpen) size = static_cast<int64_t>(bytes / step);
+  }
   return shape;
 }
 

@@ -40,7 +40,7 @@ constexpr std::array<std::string_view, 18> kReplayable = {
     "vm.builtin.tuple_",
 };
 
-vm::VMExecutable& ExecutableOf(ffi::Module library) {
+vm::VMExecutable& ExecutableOf(const ffi::Module& library) {
   if (std::string_view(library->kind()) != "relax.VMExecutable") {
     Refuse("This library holds no model for TVM's Relax virtual machine.");
   }
@@ -95,7 +95,7 @@ void AddForgetFunction(vm::VMExecutable& executable) {
   executable.instr_data.push_back(0);
 }
 
-ffi::Function FunctionOf(ffi::Module module, const char* name) {
+ffi::Function FunctionOf(const ffi::Module& module, const char* name) {
   const auto function = module->GetFunction(name);
   if (!function || *function == nullptr) Refuse("This library has no function ", name, ".");
   return *function;
