@@ -84,6 +84,7 @@ def _gather_nd(op: Operation) -> Results:
 @converts("OneHot")
 def _one_hot(op: Operation) -> Results:
     indices, (depth,) = op.input(0), op.sizes(1)
+    depth = int(depth) if isinstance(depth, float) else depth  # ONNX allows any type of number.
     axis = op.axis(-1, indices.rank + 1)
 
     def element(index: Index, chosen: te.Tensor, values: te.Tensor, size: Size) -> Scalar:

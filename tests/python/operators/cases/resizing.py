@@ -108,7 +108,7 @@ def keeping_the_aspect_ratio(net):
 def cropping(net):
     roi = net.given(np.float32([0, 0, 0.11, -0.23, 1, 1, 0.83, 0.71]))
     options = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
-    return net.Resize(net.normal(IMAGE), roi, None, [1, 8, 14, 14], mode="linear", **options)
+    return net.Resize(net.normal(IMAGE), roi, None, [1, 8, 17, 19], mode="linear", **options)
 
 
 @case(opset=19, relay_refuses="Resize")
