@@ -2,44 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import onnx_ir
-from tvm import relax, te, tirx
+from tvm import relax
 
-from ..errors import ModelError
 from ..interface import Array
 from ..relax import ir
-from .program import Program
-from .sizes.algebra import Algebra
-from .sizes.expressions import as_expression, complexity, describe_shape, either, equal
-from .tensors import Expr, Known, Number, Size, Value, dtype_of, is_number, shape_of
+from .emitter import Emitter
+from .tensors import Expr, Known, Number, Size, Value, dtype_of, shape_of
 from .tvm_converters import convert_with_tvm
 
 
 @dataclass(frozen=True)
-class Node:
+class Node(Emitter):
     """Inputs are counted from 0. Each that is a tensor has a type and a shape."""
 
     op_type: str
     domain: str
     opset: int
-    label: str
     values: Sequence[Value | None]  # The inputs, without a kernel for those that are known.
     attributes: Mapping[str, Any]
     wanted: Sequence[bool]  # For each output, whether anything reads it.
-    program: Program
     convert: Callable[["Node"], list[Value]]
     convert_graph: Callable[[onnx_ir.Graph, Sequence[Value]], list[Value]]
-
-    @property
-    def builder(self) -> Any:
-        return self.program.builder
-
-    @property
-    def algebra(self) -> Algebra:
-        return self.program.algebra
 
     @property
     def input_count(self) -> int:
@@ -118,105 +105,6 @@ class Node:
             self.require(number >= 0, "needs sizes that are not negative")
         return numbers
 
-    def read_sizes(self, tensor: Expr, *, signed: bool = False) -> list[Size]:
-        """The elements of a small integer tensor. At run time, this waits for the GPU."""
-        tensor = self.emit(tensor)
-        if not all(map(is_number, shape_of(tensor))):
-            self.refuse("has a number of axes that depends on a size. Fix the sizes with --shape.")
-        parts = self.program.read_integers(tensor)
-        if signed:
-            return [positive - negative for positive, negative in parts]
-        for _, negative in parts:
-            self.algebra.samples.define(negative, 0)
-            self.require(equal(negative, 0), "needs sizes that are not negative")
-        return [positive for positive, _ in parts]
-
-    def emit(self, expr: Value) -> Expr:
-        """Adds an expression to the program, and gives something that has a shape."""
-        expr = self.program.tensor(expr)
-        is_atom = isinstance(expr, relax.Var) or ir.is_constant(expr)
-        return expr if is_atom else self.builder.emit(expr)
-
-    def emit_te(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Expr:
-        """Adds a kernel. Symbolic sizes must reach `function` through its arguments."""
-        return self.builder.emit_te(function, *arguments, **options)
-
-    def require(self, condition: Number, need: str) -> None:
-        """Refuses now, or checks at run time. `need` continues the node's name: "needs ..."."""
-        if not self.algebra.require(condition, need):
-            self.refuse(f"{need}. Check the model and the shapes of its inputs.")
-
-    def refuse(self, reason: str) -> NoReturn:
-        """`reason` continues the node's name, and says what to do."""
-        raise ModelError(f"{self.label} {reason}")
-
-    def with_shape(self, tensor: Value, shape: Sequence[Size]) -> Expr:
-        """The tensor with its sizes written as in `shape`. That they are equal is checked."""
-        tensor = self.emit(tensor)
-        own = shape_of(tensor)
-        need = f"needs the shape {describe_shape(list(shape))} for {describe_shape(own)}"
-        self.require(len(own) == len(shape), need)
-        for size, wanted in zip(own, shape, strict=True):
-            self.require(self.algebra.require_equal(size, wanted, need), need)
-        return self._restate(tensor, shape, stretched=[])
-
-    def common_shape(self, *shapes: Sequence[Size]) -> list[Size]:
-        """The shape that these broadcast to. Each size must be its own, or 1."""
-        listed = " and ".join(describe_shape(list(shape)) for shape in shapes)
-        common = []
-        for axis in range(-max(map(len, shapes)), 0):
-            sizes = [shape[axis] for shape in shapes if len(shape) >= -axis]
-            common.append(chosen := min(sizes, key=self._unfitness))
-            for size in sizes:
-                if not (self.algebra.same(size, chosen) or self.algebra.same(size, 1)):
-                    fits = equal(size, chosen)
-                    if not self._is_usual(fits):
-                        fits = either(fits, equal(size, 1))
-                    self.require(fits, f"cannot broadcast the shapes {listed}")
-        return common
-
-    def broadcast(self, *tensors: Value) -> list[Expr]:
-        """The tensors, such that TVM can see that they broadcast."""
-        tensors = tuple(map(self.emit, tensors))
-        common = self.common_shape(*map(shape_of, tensors))
-        return [self.fit(tensor, common) for tensor in tensors]
-
-    def fit(self, tensor: Expr, common: Sequence[Size]) -> Expr:
-        """Gives the tensor the sizes of a shape from `common_shape`, but keeps a fixed 1."""
-        own = shape_of(tensor)
-        pairs = list(zip(own, common[len(common) - len(own) :], strict=True))
-        shape = [1 if self.algebra.same(size, 1) else wanted for size, wanted in pairs]
-        stretched = [
-            axis
-            for axis, (size, wanted) in enumerate(zip(own, shape, strict=True))
-            if not self.algebra.same(size, wanted)
-        ]
-        return self._restate(tensor, shape, stretched)
-
-    def _unfitness(self, size: Size) -> tuple[bool, int]:
-        return self._is_usual(size <= 1) and not self.algebra.same(size, 0), complexity(size)
-
-    def _is_usual(self, condition: Number) -> bool:
-        if is_number(condition):
-            return bool(condition)
-        return bool(self.algebra.samples.values(condition).all())
-
-    def _restate(self, tensor: Expr, shape: Sequence[Size], stretched: list[int]) -> Expr:
-        """A copy, which is fused into its reader. TVM's own cast would come between the two."""
-        if all(map(self.algebra.same, shape_of(tensor), shape)):
-            return tensor
-
-        def restate(data: Any, sizes: list[Any]) -> Any:
-            def element(*index: Any) -> Any:
-                last = [size - 1 for size in data.shape]
-                return data(
-                    *(tirx.min(i, last[a]) if a in stretched else i for a, i in enumerate(index))
-                )
-
-            return te.compute(sizes, element, "restated")
-
-        return self.emit_te(restate, tensor, [as_expression(size) for size in shape])
-
     def call(
         self,
         operator: str,
@@ -250,8 +138,6 @@ class Node:
             return Known.of(np.asarray(result))
         if not isinstance(result, relax.Expr) or isinstance(result, relax.Var):
             return result
-        if isinstance(result, relax.Tuple):  # A sequence, whose parts TVM's converters look at.
-            return self.builder.normalize(result)
         if ir.is_constant(result := self.emit(result)):
             known = Known(lambda: ir.constant_array(result), shape_of(result), dtype_of(result))
             known.as_constant = result

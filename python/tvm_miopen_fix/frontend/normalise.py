@@ -47,7 +47,7 @@ def normalise(model: ir.Model, shapes: Shapes, *, static: bool) -> ir.Model:
     model.graph.sort()
     _drop_unused_nodes(model.graph)
     LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
-    _name_unknown_sizes(model.graph)
+    _name_unknown_sizes(model.graph, shapes)
     _fix_input_shapes(model.graph, shapes, static=static)
     forget_inferred_shapes(model)
     model = upgrade_opset(model)
@@ -98,15 +98,16 @@ def _drop_unused_nodes(graph: ir.Graph) -> None:
             node.graph.remove(node, safe=True)
 
 
-def _name_unknown_sizes(graph: ir.Graph) -> None:
+def _name_unknown_sizes(graph: ir.Graph, shapes: Shapes) -> None:
     """Gives each size an identifier. Unnamed sizes are independent, except for the batch."""
     identifiers: dict[str, str] = {}
+    has_one_batch = len({shape[0] for shape in shapes.values() if len(shape)}) <= 1
 
     def named(size: Dimension, index: int, axis: int) -> Dimension:
         if isinstance(size, int) or size.isdecimal():
             return int(size)
         if size in ("?", "-1", "None"):
-            size = "batch" if axis == 0 else f"size_{index}_{axis}"
+            size = "batch" if axis == 0 and has_one_batch else f"size_{index}_{axis}"
         if size not in identifiers:
             identifier = re.sub(r"\W|^(?=\d)", "_", size, flags=re.ASCII)
             while identifier in identifiers.values():

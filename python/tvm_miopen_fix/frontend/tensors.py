@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,7 +54,14 @@ class Known:
         return constant(self.read())
 
 
-Value: TypeAlias = Known | Expr
+@dataclass(frozen=True)
+class Container:
+    """A sequence of tensors, or an optional value. How many it holds is known while compiling."""
+
+    items: tuple["Value", ...]
+
+
+Value: TypeAlias = Known | Container | Expr
 
 
 def is_number(number: Number) -> bool:

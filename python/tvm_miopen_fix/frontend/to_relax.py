@@ -1,7 +1,6 @@
 """Converts a normalised model to Relax, node by node, for TVM 0.25 and later."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -22,14 +21,11 @@ from .registry import find_converter
 from .sizes.arithmetic import compute_ahead
 from .sizes.expressions import describe_shape, is_symbol
 from .structure.broadcasting import with_agreeing_operands
-from .tensors import Expr, Known, Size, Value, dtype_of, is_number, shape_of
+from .tensors import Container, Expr, Known, Size, Value, dtype_of, is_number, shape_of
 from .tvm_converters import tvm_operators
 
 _log = logging.getLogger(__name__)
 
-_GIVE_NO_TENSOR = re.compile(
-    "Optional(GetElement)?|Sequence(Construct|Empty|Erase|Insert)|.*ToSequence"
-)
 _NODES_NAMED = 3
 
 
@@ -149,8 +145,6 @@ def _convert_node(node: Node) -> list[Value]:
         return [known]
     node = with_agreeing_operands(node)
     result = (find_converter(node.op_type, node.domain) or Node.convert_with_tvm)(node)
-    if _GIVE_NO_TENSOR.fullmatch(node.op_type):
-        return [node.as_value(result)]
     parts = zip(_unpack(node, result), node.wanted, strict=False)
     results = [node.as_value(part) if wanted else None for part, wanted in parts]
     for index in filter(node.wants, range(node.output_count)):
@@ -175,7 +169,7 @@ def _unpack(node: Node, result: Any) -> list[Any]:
 
 def _checked(node: Node, value: Value) -> Value:
     """Raises unless the value has a shape. An empty tensor needs no kernel."""
-    if isinstance(value, Known | relax.Tuple):
+    if isinstance(value, Known | Container):
         return value
     shape = shape_of(value)
     if sum(map(node.algebra.adopt, shape)):

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 from onnx import numpy_helper
 from tvm.relax.frontend.onnx import onnx_frontend
 
@@ -45,6 +44,4 @@ def _as_in_protobuf(value: Any) -> Any:
         return tuple(map(_as_in_protobuf, value))
     if isinstance(value, np.ndarray):
         return numpy_helper.from_array(value)
-    if isinstance(value, ir.TypeAndShape) and value.type is not None:
-        return ir.serde.serialize_type(value.type)
     return value.encode() if isinstance(value, str) else value

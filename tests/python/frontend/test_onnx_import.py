@@ -78,6 +78,13 @@ def test_a_given_shape_fixes_the_same_size_in_other_inputs(load):
     assert [spec.shape for spec in manifest.inputs + manifest.outputs] == [(3, 2)] * 3
 
 
+def test_unnamed_first_axes_may_be_given_different_sizes(load):
+    model = parse_model(
+        "(float[?, 2] a, float[?, 2] b) => (float[?, 2] y) { y = Concat<axis = 0>(a, b) }"
+    )
+    assert load(model, {"a": (3, 2), "b": (1, 2)}).manifest.outputs[0].shape == (4, 2)
+
+
 def test_pytorchs_way_to_flatten(load):
     model = parse_model(
         """(float[N, 2, 5, 6] x) => (float[N, 60] y) {

@@ -82,6 +82,9 @@ CASES = {
         y = Range(a, b, 0.5)""",
     "selected_by_data": """a = Greater(x, 1.5) b = NonZero(a) c = Transpose(b) d = GatherND(x, c)
         e = Shape(d) f = ConstantOfShape<value = float[1] {1}>(e) y = Add(d, f)""",
+    "sequences": """a = SplitToSequence<axis = 1, keepdims = 0>(x) b = SequenceAt(a, -1) c = Neg(b)
+        d = SequenceInsert(a, c, 0) e = SequenceInsert(d, b) f = SequenceErase(e, 1)
+        y = ConcatFromSequence<axis = -1, new_axis = 1>(f)""",
     "loop": """a, y = Loop(3, , x) <body = step (int64 i, bool c, float[?, ?, ?, ?] s)
             => (bool d, float[?, ?, ?, ?] t, float[?, ?, ?, ?] u) {
             d = Identity(c) e = Cast<to = 1>(i) t = Add(s, e) u = Mul(t, x) }>""",

@@ -12,6 +12,7 @@ from ..node import Node
 from ..registry import converter
 from ..sizes.expressions import fingerprint, is_symbol, parts_of, select
 from ..tensors import Expr, Known, Number, Value, dtype_of, is_number, shape_of
+from .sequences import stack
 
 _log = logging.getLogger(__name__)
 
@@ -121,7 +122,7 @@ def loop(node: Node) -> list[Value]:
         going, *results = node.convert_graph(node.attribute("body"), [counter, going, *state])
         state, row = results[: len(state)], results[len(state) :]
         rows.append(row)
-    return [*state, *(_stack(node, list(column), 0) for column in zip(*rows, strict=True))]
+    return [*state, *(stack(node, list(column), 0) for column in zip(*rows, strict=True))]
 
 
 @converter("Scan")
@@ -144,7 +145,7 @@ def scan(node: Node) -> list[Value]:
     axes = node.attribute("scan_output_axes", [0] * count)
     backwards = node.attribute("scan_output_directions", [0] * count)
     columns = zip(zip(*rows, strict=True), axes, backwards, strict=False)
-    return [*state, *(_stack(node, list(c[:: -1 if back else 1]), a) for c, a, back in columns)]
+    return [*state, *(stack(node, list(c[:: -1 if back else 1]), a) for c, a, back in columns)]
 
 
 def _fixed(node: Node, value: Value) -> int:
@@ -164,8 +165,3 @@ def _require_few(node: Node, iterations: int) -> None:
             f"runs more than {_MOST_ITERATIONS} times, which is too many to unroll. Export the "
             "body alone and loop in your program."
         )
-
-
-def _stack(node: Node, tensors: list[Value], axis: int) -> Expr:
-    rows = [node.call("Unsqueeze", [tensor, np.int64([axis])])[0] for tensor in tensors]
-    return node.call("Concat", rows, axis=axis)[0]

@@ -87,7 +87,7 @@ def _cut_array(array: Any, cuts: dict[int, _Cut]) -> Any:
 
 
 @converter("Split")
-def split(node: Node) -> list[Value]:
+def split(node: Node) -> list[Value | None]:
     algebra, axis, count = node.algebra, node.axis(0), node.output_count
     size = node.shape(0)[axis]
     if node.has(1) and node.shape(1) != (0,):
