@@ -3,4 +3,37 @@
 test: test-onnx-0.25 test-onnx-0.26
 
 test-onnx-0.25 test-onnx-0.26: test-onnx-%: setup build/tvm-%.stamp
-	PYTHONPATH=$(CURDIR)/build/tvm-$* $(CURRENT)/python -m pytest tests/python/frontend/test_onnx_import.py
+	PYTHONPATH=$(CURDIR)/build/tvm-$* $(SIM) -- $(CURRENT)/python -m pytest \
+	  tests/python/frontend/test_onnx_import.py tests/python/frontend/test_symbolic_sizes.py \
+	  -k "not at_all_sizes or branch or duration or int32"
+
+# Models as they are shipped, against ONNX Runtime. The quick ones need no PyTorch.
+REAL_MODELS := build/real-models
+REAL_MODEL_TESTS := $(SIM) -- $(CURRENT)/python -m pytest tests/real_models
+
+.PHONY: test-real-models test-quick-real-models bench-compile
+test: test-quick-real-models
+
+test-real-models: setup $(REAL_MODELS)/wheels.stamp $(REAL_MODELS)/exports.stamp
+	$(REAL_MODEL_TESTS)
+
+test-quick-real-models: setup $(REAL_MODELS)/wheels.stamp
+	$(REAL_MODEL_TESTS) -k "direction or silero"
+
+$(REAL_MODELS)/wheels.stamp: requirements/real-models.txt | .venv/packages.stamp
+	rm -f $(@D)/*.whl
+	$(CURRENT)/pip download --quiet --no-deps --dest $(@D) -r $<
+	touch $@
+
+build/export-venv/packages.stamp: requirements/export.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	touch $@
+
+$(REAL_MODELS)/exports.stamp: tests/real_models/export.py tests/real_models/detector.py \
+    build/export-venv/packages.stamp
+	build/export-venv/bin/python -W ignore $< $(@D)/exports
+	touch $@
+
+bench-compile: setup
+	$(CURRENT)/python benchmarks/compile_scale.py
