@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 from .full_disk import naming_full_disk
 
+# Stands on both sides of our own words, in the error that TVM raises for a failed check of sizes.
+RUN_TIME_CHECK = " ~~ "
+
 
 class SetupError(RuntimeError):
     """Something is missing from this machine or does not fit. The message names the fix."""
@@ -30,4 +33,7 @@ def explaining_tvm_errors(what_failed: str) -> Iterator[None]:
 def summarise(error: BaseException) -> str:
     frame = re.compile(r"\s*(Traceback |Stack trace|\d+: |at \S+:\d+|File \".*\", line |\[bt\])")
     lines = [line.strip() for line in str(error).splitlines() if not frame.match(line)]
-    return "\n".join(filter(None, lines))[-2000:] or type(error).__name__
+    text = "\n".join(filter(None, lines))
+    if check := re.search(f"{RUN_TIME_CHECK}(.*){RUN_TIME_CHECK}", text, re.DOTALL):
+        return check[1]
+    return text[-2000:] or type(error).__name__

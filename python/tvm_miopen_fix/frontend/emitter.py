@@ -102,8 +102,10 @@ class Emitter:
         ]
         return self._restate(tensor, shape, stretched)
 
-    def _unfitness(self, size: Size) -> tuple[bool, int]:
-        return self._is_usual(size <= 1) and not self.algebra.same(size, 0), complexity(size)
+    def _unfitness(self, size: Size) -> tuple[bool, bool, int]:
+        """Orders sizes by how well they serve as the result of broadcasting."""
+        is_one, is_zero = (self.algebra.same(size, number) for number in (1, 0))
+        return is_one, not is_zero and self._is_usual(size <= 1), complexity(size)
 
     def _is_usual(self, condition: Number) -> bool:
         if is_number(condition):

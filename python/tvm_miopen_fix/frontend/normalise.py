@@ -57,10 +57,8 @@ def normalise(model: ir.Model, shapes: Shapes, *, static: bool) -> ir.Model:
 
 
 def _name_nodes(graph: ir.Graph) -> None:
-    """A node without a name is known by its output. onnx-ir invents names that users never saw."""
+    """A node without a name is known by its output."""
     for node in graph.all_nodes():
-        if re.fullmatch(rf"node_{re.escape(node.op_type)}_\d+", node.name or ""):
-            node.name = None
         node.name = name_of(node)
 
 

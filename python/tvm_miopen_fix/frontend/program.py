@@ -9,6 +9,7 @@ from typing import Any
 
 from tvm import relax, te, tirx
 
+from ..errors import RUN_TIME_CHECK
 from ..relax import ir
 from .sizes.algebra import Algebra
 from .sizes.expressions import as_expression, describe, select
@@ -52,6 +53,19 @@ class Program:
         finally:
             self._end_stretch()
             self._body = outer
+
+    def as_call(self, body: Body, results: Sequence[Expr]) -> Expr:
+        """Makes a function of a finished branch, and gives the call of it.
+
+        Within one function, TVM would give a tensor the memory that only another branch allocates.
+        """
+        sequence = self.builder.normalize(relax.SeqExpr(body.blocks, relax.Tuple(results)))
+        tensors = [var for var in relax.analysis.free_vars(sequence) if ir.tensor_info(var)]
+        symbols = list(self.algebra.symbols.values())
+        parameters = [relax.Var("sizes", ir.ShapeType(symbols)), *tensors]
+        function = relax.Function(parameters, sequence, ir.type_of(sequence), self.is_pure)
+        name = self.builder.add_func(relax.utils.copy_with_new_vars(function), "branch")
+        return relax.Call(name, [relax.ShapeExpr(symbols), *tensors])
 
     def tensor(self, value: Value) -> Expr:
         """The value as an expression of Relax."""
@@ -109,8 +123,9 @@ class Program:
     def _check(self, condition: Number, need: str) -> None:
         text = f"{self.node_label} {need}: {describe(condition)[:_LONGEST_CONDITION]} is not true."
         _log.debug("Checked at run time: %s", text)
+        marked = f"{RUN_TIME_CHECK}{text}{RUN_TIME_CHECK}"
         holds = relax.ShapeExpr([select(condition, 1, 0)])
-        call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, text)
+        call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, marked)
         self._body.checks.append(lambda: self.builder.emit(call))
 
     def _bind(self, symbol: Size, size: Size) -> None:

@@ -1,5 +1,6 @@
 """Puts a model's weights into its library without the several copies that LLVM would make."""
 
+import ctypes
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ _SYMBOL = "__tvm_ffi__library_bin"
 def pack_imports(module: Any, _is_system_library: bool, _prefix: str, folder: str) -> str:
     """For `export_library(fpack_imports=...)`. Gives an assembly file that includes the bytes."""
     contents, source = Path(folder, "imports.bin"), Path(folder, "imports.s")
+    ctypes.CDLL(None).malloc_trim(0)  # The heap still holds the weights that folding replaced.
     packed = tvm.get_global_func("runtime.ModulePackImportsToTensor")(module)
     np.from_dlpack(packed).tofile(contents)
     quoted = "".join(f"\\{byte:03o}" for byte in bytes(contents))

@@ -8,7 +8,9 @@ from tvm_miopen_fix.errors import ModelError
 from tvm_miopen_fix.frontend.importer import import_model
 from tvm_miopen_fix.generation import RELAY, installed_generation
 
-relax_only = pytest.mark.skipif(installed_generation() is RELAY, reason="Relay has its own importer")
+relax_only = pytest.mark.skipif(
+    installed_generation() is RELAY, reason="Relay has its own importer"
+)
 
 
 def error_of(nodes, **constants):

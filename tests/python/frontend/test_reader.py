@@ -27,7 +27,9 @@ def test_weights_behind_symbolic_links(linked, tmp_path):
     save_with_external_weights(two_layer_model(), blobs / "model.onnx")
     for name in linked:
         # The Hugging Face cache names its files by their contents.
-        target = (blobs / name).rename(blobs / f"{len(name)}f00") if len(linked) > 1 else blobs / name
+        target = (
+            (blobs / name).rename(blobs / f"{len(name)}f00") if len(linked) > 1 else blobs / name
+        )
         (snapshot / name).symlink_to(f"../blobs/{target.name}")
     assert weights_of(read_onnx(snapshot / "model.onnx")) == weights_of(two_layer_model())
 

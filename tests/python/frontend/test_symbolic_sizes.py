@@ -71,6 +71,11 @@ CASES = {
             else_branch = no () => (float[?, ?, ?, ?] e) {
                 f = Div(w, [2]) e = Slice(x, f, w, [3]) }>
         g = Shape<start = 2>(c) i = Concat<axis = 0>([-1], g) j = Reshape(c, i) y = Relu(j)""",
+    "temporaries_in_both_branches": """a = ReduceSum<keepdims = 0>(x) b = Greater(a, 0.0)
+        y = If(b) <then_branch = yes () => (float[?, ?, ?, ?] c) {
+                d = Softmax(x) e = Softmax<axis = 1>(d) c = Softmax<axis = 2>(e) },
+            else_branch = no () => (float[?, ?, ?, ?] f) {
+                g = Softmax<axis = 1>(x) i = Softmax(g) f = Softmax<axis = 0>(i) }>""",
     "predicted_duration": """a = Abs(x) b = Ceil(a) c = ReduceMax<keepdims = 0>(b)
         d = Cast<to = 7>(c) e = Range(0, d, 1) f = Cast<to = 1>(e) g = Unsqueeze(x, [-1])
         y = Add(g, f)""",
@@ -164,6 +169,8 @@ def test_one_library_is_right_at_all_sizes(name, tmp_path):
 def test_a_size_that_does_not_fit_names_the_node(nodes, good, bad, complaint, tmp_path):
     loaded = load(model_of(nodes), tmp_path)
     before = loaded({"x": random_array(*good)})["y"]
-    with pytest.raises((SetupError, ValueError), match=complaint):
+    with pytest.raises(
+        (SetupError, ValueError), match=f"^The model failed: {complaint}.* is not true.$"
+    ):
         loaded({"x": random_array(*bad)})
     np.testing.assert_array_equal(loaded({"x": random_array(*good)})["y"], before)

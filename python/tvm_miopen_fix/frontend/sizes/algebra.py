@@ -1,5 +1,6 @@
 """Computes with symbolic sizes, and keeps the expressions as short as the model allows."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,26 +50,28 @@ class Algebra:
         self._checked: set[int] = set()
         self._names: dict[int, Size] = {}
         self.samples = Samples()
-        self.symbols: set[int] = set()  # Their fingerprints.
+        self.symbols: dict[int, Size] = {}  # Those in scope, by fingerprint.
+        self._counter = itertools.count()
 
     def symbol(self, name: str | None = None) -> Size:
         """A new size: that of an input if it has a name, else one that is found at run time."""
-        symbol = new_symbol(name or f"computed_{len(self.symbols)}")
+        symbol = new_symbol(name or f"computed_{next(self._counter)}")
         self._analyzer.update(symbol, _ANALYSIS.ConstIntBound(0, _LARGEST_SIZE))
         if name:
             self.samples.add_input_size(symbol)
-        self.symbols.add(fingerprint(symbol))
+        self.symbols[fingerprint(symbol)] = symbol
         return symbol
 
     @contextmanager
     def branch(self) -> Iterator[None]:
         """What is checked or named inside does not hold outside."""
-        saved = self.samples, self._checked, self._names
-        self.samples, self._checked, self._names = saved[0].copy(), {*saved[1]}, {**saved[2]}
+        saved = self.samples, self._checked, self._names, self.symbols
+        self.samples, self._checked = self.samples.copy(), set(self._checked)
+        self._names, self.symbols = dict(self._names), dict(self.symbols)
         try:
             yield
         finally:
-            self.samples, self._checked, self._names = saved
+            self.samples, self._checked, self._names, self.symbols = saved
 
     def simplify(self, number: Number) -> Number:
         if is_number(number := plain(number)) or type_name(number).startswith("float"):
@@ -78,7 +81,7 @@ class Algebra:
     def adopt(self, size: Size) -> bool:
         """Takes note of symbols that one of TVM's converters made. Tells whether there were any."""
         new = [p for p in parts_of(size) if is_symbol(p) and fingerprint(p) not in self.symbols]
-        self.symbols.update(map(fingerprint, new))
+        self.symbols.update((fingerprint(symbol), symbol) for symbol in new)
         return bool(new)
 
     def same(self, left: Size, right: Size) -> bool:

@@ -58,6 +58,8 @@ def whole_part(number: Number, floor_divide: Divide, truncate_divide: Divide) ->
             return exact(operands[0])
         if kind in ("floor", "ceil") and (inner := quotient(operands[0])):
             top, bottom = inner
+            if kind == "ceil" and not is_number(bottom):  # Its sign is not known.
+                return -floor_divide(-top, bottom), 1
             return floor_divide(top if kind == "floor" else top + bottom - 1, bottom), 1
         if kind == "Div" and is_number(divisor := plain(operands[1])) and divisor:
             kind, operands = "Mul", [operands[0], 1 / divisor]

@@ -9,6 +9,7 @@ from tvm import relax, tirx
 
 from ...errors import ModelError
 from ..node import Node
+from ..program import Body
 from ..registry import converter
 from ..sizes.expressions import fingerprint, is_symbol, parts_of, select
 from ..tensors import Expr, Known, Number, Value, dtype_of, is_number, shape_of
@@ -22,7 +23,7 @@ _MOST_ITERATIONS = 1024
 
 @dataclass(frozen=True)
 class _Branch:
-    blocks: list[Any]
+    body: Body
     values: list[Value]
     tensors: list[Expr]  # The same, without their shapes, which may have symbols of the branch.
 
@@ -32,7 +33,6 @@ def choose(node: Node) -> list[Value]:
     (condition,) = node.numbers(0) or [None]
     if is_number(condition):
         return _inline(node, bool(condition))
-    outer_symbols = set(node.algebra.symbols)
     try:
         yes = _branch(node, True, condition)
     except ModelError as error:
@@ -48,7 +48,7 @@ def choose(node: Node) -> list[Value]:
         return _only_branch(node, ranks[0] < ranks[1], condition, error)
 
     def is_outer(number: Number) -> bool:
-        return all(fingerprint(p) in outer_symbols for p in parts_of(number) if is_symbol(p))
+        return all(fingerprint(p) in node.algebra.symbols for p in parts_of(number) if is_symbol(p))
 
     def merged(left: Number, right: Number) -> Number | None:
         if not (is_outer(left) and is_outer(right)):
@@ -61,7 +61,7 @@ def choose(node: Node) -> list[Value]:
     if all(results):
         return results
     test = node.emit(relax.op.reshape(node.input(0), relax.ShapeExpr([])))
-    bodies = (relax.SeqExpr(branch.blocks, relax.Tuple(branch.tensors)) for branch in (yes, no))
+    bodies = [node.program.as_call(branch.body, branch.tensors) for branch in (yes, no)]
     chosen = node.emit(relax.If(test, *bodies))
     for index, (left, right) in enumerate(zip(yes.values, no.values, strict=True)):
         if results[index] is None:
@@ -84,7 +84,7 @@ def _branch(node: Node, outcome: bool, condition: Number | None) -> _Branch:
             node.algebra.samples.assume(condition if outcome else tirx.Not(condition))
         values = _inline(node, outcome)
         tensors = [node.program.forget_shape(node.emit(value)) for value in values]
-    return _Branch(body.blocks, values, tensors)
+    return _Branch(body, values, tensors)
 
 
 def _only_branch(
