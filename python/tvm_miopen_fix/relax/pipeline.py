@@ -6,6 +6,7 @@ from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
 from ..choices import Choices
+from .constant_kernels import fold_constant_kernels
 from .convolutions import offload_convolution
 from .folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .fusion import fuse_kernels
@@ -56,7 +57,7 @@ def passes(target: Any) -> list[Any]:
         rewriting("OwnAdaptivePools", own_adaptive_pool),
         *legalize_passes(target),
         relax.transform.AnnotateTIROpPattern(),
-        relax.transform.FoldConstant(),
+        named("FoldConstant", fold_constant_kernels),
         named("FuseKernels", fuse_kernels),
         named("BindLaunches", bind_launches),
         named("ScheduleKernels", schedule_kernels),
