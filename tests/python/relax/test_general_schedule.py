@@ -7,7 +7,8 @@ from tvm import relax, te
 from tvm.script import tirx as T
 
 import tvm_miopen_fix
-from support.relax_models import assert_close, module, nn, on_cpu, on_gpu, random
+from support.kernel_cases import CASES, check
+from support.relax_models import assert_close, module, on_cpu, on_gpu, random
 from tvm_miopen_fix.relax.ir import TensorInfo
 
 
@@ -73,9 +74,8 @@ def test_handwritten_loops_run_on_the_gpu(kernel):
 
 @pytest.mark.parametrize("libs", [[], ["miopen"]])
 def test_a_pool_with_uneven_windows_runs_whatever_the_libs(libs):
-    mod, x = module(lambda x: nn.adaptive_avg_pool2d(x, 6), (1, 2, 16, 16)), random(1, 2, 16, 16)
-    run = on_gpu(mod, tvm.target.Target({"kind": "rocm", "libs": libs}))
-    assert_close(run(x), on_cpu(mod)(x))
+    pool = CASES["adaptive_pool"]
+    check(pool, tvm.compile(pool.module(), tvm.target.Target({"kind": "rocm", "libs": libs})))
 
 
 def test_a_stage_beside_a_scheduled_one_gets_a_kernel():

@@ -68,6 +68,7 @@ class Code:
         self._arrays: list[tir.Buffer] = []
         self._last_register: dict[str, Register] = {}
         self._constants: dict[Hashable, Value] = {}
+        self.operations = 0
         # Atoms that differ between a team's threads, or that exist only inside a loop or a branch.
         self.varying: set[Atom] = set()
 
@@ -96,6 +97,7 @@ class Code:
         keep = now or depth >= _DEEPEST_EXPRESSION
         value = Value(dtype, build, operands, self._scopes[-1], keep, depth=depth)
         self._scopes[-1].steps.append(value)
+        self.operations += 1
         return value
 
     def apply(self, op: str, dtype: str, *operands: Value) -> Value:

@@ -11,7 +11,7 @@ from .grids import Grid
 from .indices import Index, index
 from .integers import Condition, both, integer, is_less, is_zero
 from .memory import Memory
-from .planning import Digit, Plan, Span
+from .plans import Digit, Plan, Span
 from .stages import Stage, Tensor
 from .teams import Chunk, Gpu
 

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from . import indices, tir
 from .emission import emit
 from .memory import Memory
-from .planning import Plan, plan
+from .planning import plan
+from .plans import Plan
 from .sizes import Sizes
 from .stages import Stage, Tensor, split_reduction
 from .survey import NeedsMemoryError, Survey
