@@ -1,6 +1,6 @@
 """Puts our converters into the importer for TVM 0.25 and later."""
 
-from . import sequences, serial  # noqa: F401 - importing them registers their converters.
+from . import serial  # noqa: F401 - importing it registers its converters.
 from .operation import SHARED
 from .relax_operation import converts_on_relax
 

@@ -114,8 +114,6 @@ class _RelayOperation(Operation):
         self, operator: str, operands: Sequence[Tensor], *options: Any, **named: Any
     ) -> Tensor:
         function = functools.reduce(getattr, _RELAY_NAMES.get(operator, operator).split("."), relay)
-        if operator == "reshape":
-            named["allowzero"] = True
         return self._tensor(function(*(operand.expr for operand in operands), *options, **named))
 
     def compute(self, shape: Sequence[Size], element: Callable[..., Scalar], *args: Any) -> Tensor:

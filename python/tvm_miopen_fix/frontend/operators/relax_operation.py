@@ -58,7 +58,7 @@ class RelaxOperation(Operation):
         self, operator: str, operands: Sequence[Tensor], *options: Any, **named: Any
     ) -> Tensor:
         function = functools.reduce(getattr, operator.split("."), relax.op)
-        if operator == "reshape":  # In a list, a zero would stand for the old size.
+        if operator == "reshape":
             options = (relax.ShapeExpr(self._simplified(*options)),)
         if "size" in named:
             named["size"] = relax.ShapeExpr(named["size"])

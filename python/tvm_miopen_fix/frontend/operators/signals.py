@@ -11,7 +11,7 @@ from .scalars import Index, Scalar, Size, integer, is_fixed, real, taps
 from .tensor import Tensor, replaced
 
 # The weights of the cosines of 0, 1 and 2 turns across the window.
-_WINDOWS = {
+_WINDOWS: dict[str, tuple[float, ...]] = {
     "BlackmanWindow": (0.42, -0.5, 0.08),
     "HammingWindow": (25 / 46, -21 / 46),
     "HannWindow": (0.5, -0.5),
@@ -22,7 +22,10 @@ _WINDOWS = {
 def _window(op: Operation) -> Results:
     length = op.required_constant(0, "size").item()
     angles = np.arange(length) * math.tau / max(length - 1 + op.attribute("periodic", 1), 1)
-    values = sum(weight * np.cos(k * angles) for k, weight in enumerate(_WINDOWS[op.op_type]))
+    weights = _WINDOWS[op.op_type]
+    if op.op_type == "HammingWindow" and op.opset >= 29:
+        weights = (op.number("alpha", 0.54), -op.number("beta", 0.46))
+    values = sum(weight * np.cos(k * angles) for k, weight in enumerate(weights))
     return op.constant(values, op.element_type("output_datatype", "float32"))
 
 

@@ -7,7 +7,7 @@ import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
 from ...interface import Array
-from .scalars import Scalar, Size, wide_type
+from .scalars import Scalar, Size, is_fixed, wide_type
 
 Expr = Any  # Of Relax or Relay.
 
@@ -83,6 +83,8 @@ class Tensor:
         return self.astype(wide_type(self.dtype))
 
     def reshape(self, shape: Sequence[Size]) -> "Tensor":
+        if any(is_fixed(size, 0) for size in shape):  # TVM would take the 0 for the old size.
+            return self.builder.compute(shape, lambda _, zero: zero(), self.like(0))
         return self._call("reshape", [self], list(shape))
 
     def along(self, axis: int, rank: int) -> "Tensor":
