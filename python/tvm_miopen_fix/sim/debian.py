@@ -96,7 +96,9 @@ class Archive:
     def unpack(self, packages: Sequence[Package], root: Path) -> None:
         root.mkdir(parents=True, exist_ok=True)
         for file in self.download(packages):
-            subprocess.run(["dpkg-deb", "--extract", file, root], check=True)
+            result = subprocess.run(["dpkg-deb", "-x", file, root], capture_output=True, text=True)
+            if result.returncode != 0:
+                raise SetupError(f"Cannot unpack {file.name} into {root}:\n{result.stderr[-1000:]}")
 
     def _update(self, suites: Sequence[str]) -> None:
         source = f"deb [arch=amd64 {_TRUST}] {_mirror()}"

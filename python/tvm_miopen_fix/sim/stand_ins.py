@@ -45,7 +45,7 @@ def build(release: Release, debian_root: Path, folder: Path) -> None:
         sources = [file for pattern in library.sources for file in sorted(SOURCE_DIR.glob(pattern))]
         unit = objects / f"{library.name}.cc"
         unit.write_text("".join(f"#include <{file.relative_to(SOURCE_DIR)}>\n" for file in sources))
-        folders = ["-I", include, "-I", SOURCE_DIR, "-isystem", objects]
+        folders = [f"-I{include}", f"-I{SOURCE_DIR}", f"-isystem{objects}"]
         _compile(*_FLAGS, *folders, "-c", unit, "-o", unit.with_suffix(".o"))
 
     libraries = _libraries(release)

@@ -67,7 +67,7 @@ bool LockIsBesideDatabase() { return KnownLock().filename().string().rfind("gfx"
 // Such as "3.5.1.abc123", whose last part only the lock's name reveals. Empty if there is no lock.
 std::string BuildFolderName() {
   const std::string name = KnownLock().filename();
-  if (name.empty()) return name;
+  if (name.empty()) return "";
   std::string version = name.substr(0, name.rfind(kAfterVersion));
   version.erase(0, version.find(kBeforeVersion) + kBeforeVersion.size());
   for (int part = 0; part < 3; ++part) version.replace(version.find('_'), 1, ".");

@@ -47,6 +47,7 @@ Compiled Compile(const Source& source, const std::vector<std::string>& options,
   std::string command = "cd " + Quoted(folder) + "; /clang " + Quoted(source.name);
   for (const std::string& option : options) command += " " + Quoted(option);
   command += " " + Quoted("-mcpu=" + architecture) + " -o code.out >log.out 2>&1";
+  // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted
   if (FILE* compiler = popen(command.c_str(), "r")) pclose(compiler);
 
   Compiled compiled{Read(folder + "/code.out"), Read(folder + "/log.out")};

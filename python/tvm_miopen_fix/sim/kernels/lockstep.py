@@ -61,7 +61,7 @@ def _accesses_since_barrier(
 ) -> dict[str, set[str]]:
     """For each block, the kinds of access that may come between the last barrier and its start."""
     before: dict[str, set[str]] = {name: set() for name in blocks}
-    waiting = list(reversed(blocks))
+    waiting = list(blocks)[::-1]
     while waiting:
         name = waiting.pop()
         kinds = set(before[name])
