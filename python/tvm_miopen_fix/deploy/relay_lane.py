@@ -31,11 +31,16 @@ class Program:
         graph = json.loads(self._graph)
         storage_ids = graph["attrs"]["storage_id"][1]
         weights = {str(name): value for name, value in factory["get_graph_params"]().items()}
-        self._weights_by_storage = {
-            storage_ids[graph["node_row_ptr"][node]]: weights[name].copyto(device)
-            for node in graph["arg_nodes"]
-            if (name := graph["nodes"][node]["name"]) in weights
-        }
+        self._weights_by_storage = {}
+        self.input_indices: dict[str, int] = {}
+        # In a library of release 0.1.0 an input may have a weight's name. Weights come last.
+        for index, node in reversed(list(enumerate(graph["arg_nodes"]))):
+            name = graph["nodes"][node]["name"]
+            if name in weights:
+                storage = storage_ids[graph["node_row_ptr"][node]]
+                self._weights_by_storage[storage] = weights.pop(name).copyto(device)
+            else:
+                self.input_indices[name] = index
 
     def new_executor(self) -> Any:
         # TVM's share_params would leave each executor with its own, unused copy.
@@ -56,6 +61,9 @@ class Lane:
     def __init__(self, program: Program, outputs: tuple[TensorSpec, ...]) -> None:
         self._device = program.device
         self._executor = program.new_executor()
+        self._inputs = {
+            name: self._executor.get_input(index) for name, index in program.input_indices.items()
+        }
         self._results = {spec: self._executor.get_output(i) for i, spec in enumerate(outputs)}
         self._handle = _create(self._device.device_id)
         self._finalizer = weakref.finalize(self, _destroy, self._handle, self._device.device_id)
@@ -69,10 +77,8 @@ class Lane:
             for spec, result in self._results.items()
         }
         with self._on_own_stream() as stream:
-            for name, value in inputs.items():
-                index = self._executor.get_input_index(name)
-                if index >= 0:  # Relay drops an input that nothing reads.
-                    _queue_copy(value, self._executor.get_input(index), stream)
+            for name, place in self._inputs.items():  # Relay drops an input that nothing reads.
+                _queue_copy(inputs[name], place, stream)
             self._executor.run()
             for spec, result in self._results.items():
                 _queue_copy(result, outputs[spec.name], stream)
@@ -81,7 +87,7 @@ class Lane:
     def close(self) -> None:
         self._finalizer()
         self._executor = None
-        self._results = {}
+        self._inputs, self._results = {}, {}
 
     def _destination(
         self, spec: TensorSpec, result: Tensor, given: Tensor | None, on_device: bool

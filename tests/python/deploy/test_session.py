@@ -109,7 +109,7 @@ def test_arrays_may_lie_in_memory_in_any_way(session):
 
 def test_scalars_other_types_and_outputs_that_are_inputs(tmp_path):
     model = parse_model(
-        """(float16[2] h, int64 n, bool[2] b, float[2] unused)
+        """(float16[2] h, int64 n, bool[2] b, float[2] p0)
            => (float16[2] same, int64 twice, bool[2] opposite, bfloat16[2] brain) {
             same = Identity(h)
             twice = Add(n, n)
@@ -121,7 +121,7 @@ def test_scalars_other_types_and_outputs_that_are_inputs(tmp_path):
     with Session(tmp_path / "model.so") as session:
         for n in range(4):
             h, b = np.array([n, 1.5], "float16"), np.array([n % 2, 0], bool)
-            got = session.run({"h": h, "n": np.int64(n), "b": b, "unused": random_array(2)})
+            got = session.run({"h": h, "n": np.int64(n), "b": b, "p0": random_array(2)})
             assert (got["same"].tolist(), got["opposite"].tolist()) == (h.tolist(), (~b).tolist())
             assert (got["twice"].shape, got["twice"]) == ((), 2 * n)
             assert (got["brain"].dtype, got["brain"].tolist()) == (ml_dtypes.bfloat16, h.tolist())
