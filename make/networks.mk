@@ -10,7 +10,7 @@ $(SIM) --arch $1 -- $(RELAY)/python -m pytest --quiet --capture no $(call networ
 
 endef
 
-.PHONY: test-networks test-small-networks
+.PHONY: test-networks test-small-networks test-channels-last
 test: test-small-networks
 
 test-networks: setup
@@ -20,3 +20,7 @@ test-small-networks: setup
 	$(call test_networks,gfx1102,squeezenet_v1_1)
 	$(call test_networks,gfx942,mobilenet)
 	$(SIM) -- $(CURRENT)/python -m pytest --quiet tests/networks/test_transposes.py
+
+# The table of operators, channels-last.
+test-channels-last: setup
+	OPERATOR_SIZES=small $(SIM) --arch gfx942 -- $(CURRENT)/python -m pytest tests/networks/test_operators_channels_last.py

@@ -75,20 +75,21 @@ def images_of(call: Any) -> list[Any]:
         return [arg for arg in call.args if ir.tensor_info(arg)]
     if name == "concat":
         return list(call.args[0].fields) if isinstance(call.args[0], relax.Tuple) else []
-    if name == "call_tir":
-        result = ir.tensor_info(call)
-        infos = ((arg, ir.tensor_info(arg)) for arg in call.args[1].fields)
-        return [arg for arg, info in infos if result and info and _is_image(info, result)]
-    return [call.args[0]]
+    return _images_of_kernel(call) if name == "call_tir" else [call.args[0]]
 
 
-def _is_image(operand: ir.TensorInfo, result: ir.TensorInfo) -> bool:
-    """A kernel that keeps most sizes most likely keeps the meaning of the axes."""
-    if len(operand.shape) != len(result.shape):
-        return False
-    return (
-        sum(ir.same_sizes([a], [b]) for a, b in zip(operand.shape, result.shape, strict=True)) > 1
-    )
+def _images_of_kernel(call: Any) -> list[Any]:
+    """A kernel that keeps two sizes of each operand of its rank most likely keeps their axes."""
+    if (result := ir.tensor_info(call)) is None:
+        return []
+    images = []
+    for operand in call.args[1].fields:
+        if (info := ir.tensor_info(operand)) and len(info.shape) == len(result.shape):
+            sizes = zip(info.shape, result.shape, strict=True)
+            if sum(ir.same_sizes([own], [kept]) for own, kept in sizes) < 2:
+                return []
+            images.append(operand)
+    return images
 
 
 def _along_one_axis(site: Site) -> View | None:
