@@ -59,7 +59,7 @@ def gate(x):
 def grouped_norm(x):
     n, _, h, w = sizes(x)
     groups = emit(op.reshape(x, [n, 2, 2, h * w]))
-    return op.reshape(groups - op.mean(groups, [2, 3], keepdims=True), sizes(x))
+    return op.reshape(nn.instance_norm(groups, constant(2), constant(2), 1, [2, 3]), sizes(x))
 
 
 def tokens(x):

@@ -118,7 +118,9 @@ def _reduction(site: Site) -> View | None:
 def _norm(site: Site) -> View | None:
     attrs = site.call.attrs
     places = list(map(site.place, attrs.axes))
-    if places != sorted(places):  # The scale and the bias may have these axes.
+    if ir.operator_name(site.call) == "nn.instance_norm":
+        places.sort()
+    elif places != sorted(places):  # The scale and the bias may have these axes.
         return None
     if not hasattr(attrs, "channel_axis"):
         return site.rebuilt(axes=places)
