@@ -7,8 +7,11 @@ from onnx_ir.passes.common import InlinePass, LiftConstantsToInitializersPass
 
 from ..errors import ModelError
 from ..interface import Dimension, Shapes, bind_sizes, complete_shapes
+from .element_types import refuse_unsupported_types
 from .graph import (
+    constant_of,
     forget_inferred_shapes,
+    input_of,
     is_used,
     label,
     name_of,
@@ -52,6 +55,7 @@ def normalise(model: ir.Model, shapes: Shapes, *, static: bool) -> ir.Model:
     forget_inferred_shapes(model)
     model = upgrade_opset(model)
     _drop_training_remains(model.graph)
+    refuse_unsupported_types(model.graph)
     _name_nodes(model.graph)
     return model
 
@@ -134,6 +138,9 @@ def _fix_input_shapes(graph: ir.Graph, shapes: Shapes, *, static: bool) -> None:
 def _drop_training_remains(graph: ir.Graph) -> None:
     """Dropout does nothing in inference, and MaxPool's indices are seldom read."""
     for node in nodes_of(graph, "Dropout", "MaxPool"):
+        training = input_of(node, 2)
+        if training is not None and ((flag := constant_of(training)) is None or flag.any()):
+            continue  # Its converter refuses it, unless the ratio is 0.
         if not any(map(is_used, node.outputs[1:])):
             node.resize_outputs(1)
             if node.op_type == "Dropout":
