@@ -59,11 +59,12 @@ class Program:
 
         Within one function, TVM would give a tensor the memory that only another branch allocates.
         """
+        self.is_pure = False  # Or the If would join a dataflow block, where fusion fails on it.
         sequence = self.builder.normalize(relax.SeqExpr(body.blocks, relax.Tuple(results)))
         tensors = [var for var in relax.analysis.free_vars(sequence) if ir.tensor_info(var)]
         symbols = list(self.algebra.symbols.values())
         parameters = [relax.Var("sizes", ir.ShapeType(symbols)), *tensors]
-        function = relax.Function(parameters, sequence, ir.type_of(sequence), self.is_pure)
+        function = relax.Function(parameters, sequence, ir.type_of(sequence), is_pure=False)
         name = self.builder.add_func(relax.utils.copy_with_new_vars(function), "branch")
         return relax.Call(name, [relax.ShapeExpr(symbols), *tensors])
 

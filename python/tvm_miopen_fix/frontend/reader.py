@@ -88,7 +88,8 @@ def _find_weights(model: ir.Model, path: Path) -> None:
     for value in tensors_of(model):
         if isinstance(value.const_value, ir.ExternalTensor):
             value.const_value = _on_demand(value.const_value, path)
-    for graph in (model.graph, *model.functions.values()):
+    graphs = (model.graph, *(function.graph for function in model.functions.values()))
+    for graph in graphs:
         for node in graph.all_nodes():
             for name, attribute in list(node.attributes.items()):
                 if isinstance(attribute.value, ir.ExternalTensor):

@@ -76,6 +76,10 @@ CASES = {
                 d = Softmax(x) e = Softmax<axis = 1>(d) c = Softmax<axis = 2>(e) },
             else_branch = no () => (float[?, ?, ?, ?] f) {
                 g = Softmax<axis = 1>(x) i = Softmax(g) f = Softmax<axis = 0>(i) }>""",
+    "branches_that_are_constants": """a = ReduceSum<keepdims = 0>(x) b = Greater(a, 0.0)
+        y = If(b) <then_branch = yes () => (float[?] c) { c = Identity([1.0, 2.0]) },
+                   else_branch = no () => (float[?] d) { d = Identity([3.0, 4.0]) }>""",
+    "constant_output": "a = Shape<start = 1, end = 2>(x) y = Cast<to = 1>(a)",
     "predicted_duration": """a = Abs(x) b = Ceil(a) c = ReduceMax<keepdims = 0>(b)
         d = Cast<to = 7>(c) e = Range(0, d, 1) f = Cast<to = 1>(e) g = Unsqueeze(x, [-1])
         y = Add(g, f)""",

@@ -9,6 +9,7 @@ import numpy as np
 import onnx_ir as ir
 from tvm import tirx
 
+from ...interface import Array
 from ..evaluation import evaluate
 from ..graph import LARGEST_SHAPE_TENSOR
 from ..node import Node
@@ -32,8 +33,8 @@ _ONLY_ON_CONSTANTS = ("CumSum", "NonZero", "Pad", "Sign")
 
 def compute_ahead(node: Node) -> Known | None:
     """The node's output, unless the GPU has to compute it."""
-    operands = [value for value in node.values if value is not None]
-    if node.domain or not operands or not all(isinstance(value, Known) for value in operands):
+    operands = [value for value in _known(node) if value is not None]
+    if node.domain or not operands or len(operands) != sum(v is not None for v in node.values):
         return None
     is_symbolic = any(value.is_symbolic for value in operands)
     limit = _MOST_SYMBOLIC_NUMBERS if is_symbolic else LARGEST_SHAPE_TENSOR
@@ -53,8 +54,12 @@ def compute_ahead(node: Node) -> Known | None:
     return _apply(node) if node.op_type in _ELEMENTWISE else None
 
 
+def _known(node: Node) -> list[Known | None]:
+    return [value if isinstance(value, Known) else None for value in node.values]
+
+
 def _evaluate(node: Node) -> Known | None:
-    arrays = [None if value is None else value.read() for value in node.values]
+    arrays = [None if value is None else value.read() for value in _known(node)]
     try:
         return Known.of(evaluate(node.op_type, arrays, node.attributes, node.opset))
     except (IndexError, ValueError, TypeError, RuntimeError):
@@ -64,9 +69,9 @@ def _evaluate(node: Node) -> Known | None:
 def _move(node: Node) -> Known | None:
     """Moves the numbers' positions in a list, and then looks the numbers up."""
     numbers: list[Number] = []
-    arrays = []
-    for index, value in enumerate(node.values):
-        if index in range(node.input_count)[_MOVES[node.op_type]]:
+    arrays: list[Array | None] = []
+    for index, value in enumerate(_known(node)):
+        if value is not None and index in range(node.input_count)[_MOVES[node.op_type]]:
             arrays.append(len(numbers) + np.arange(value.count).reshape(value.shape))
             numbers += value.numbers()
         elif value is not None and value.is_symbolic:
@@ -81,12 +86,12 @@ def _reduce(node: Node) -> Known | None:
     if len(node.shape(0)) != 1 or node.attribute("noop_with_empty_axes"):
         return None
     combine = functools.partial(_ELEMENTWISE[_REDUCTIONS[node.op_type]], node)
-    result = node.algebra.simplify(functools.reduce(combine, _expressions(node.values[0]).flat))
+    result = node.algebra.simplify(functools.reduce(combine, _expressions(_known(node)[0]).flat))
     return Known.of_numbers([result], [1] * node.attribute("keepdims", 1), node.dtype(0))
 
 
 def _apply(node: Node) -> Known | None:
-    values = node.values[:1] if node.op_type == "CastLike" else node.values
+    values = _known(node)[: 1 if node.op_type == "CastLike" else None]
     arrays = np.broadcast_arrays(*map(_expressions, values))
     results = [
         _ELEMENTWISE[node.op_type](node, *operands)

@@ -1,8 +1,8 @@
 """Converts If, and unrolls Loop and Scan."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from tvm import relax, tirx
@@ -44,8 +44,10 @@ def choose(node: Node) -> list[Value]:
     ranks = [[len(shape_of(value)) for value in branch.values] for branch in (yes, no)]
     if ranks[0] != ranks[1]:
         # PyTorch writes `squeeze(axis)` so, and whoever calls that expects the axis to go.
-        error = ModelError(f"{node.label} has branches that differ in rank. Export it with one.")
-        return _only_branch(node, ranks[0] < ranks[1], condition, error)
+        ranks_differ = ModelError(
+            f"{node.label} has branches that differ in rank. Export it with one."
+        )
+        return _only_branch(node, ranks[0] < ranks[1], condition, ranks_differ)
 
     def is_outer(number: Number) -> bool:
         return all(fingerprint(p) in node.algebra.symbols for p in parts_of(number) if is_symbol(p))
@@ -57,7 +59,9 @@ def choose(node: Node) -> list[Value]:
             return left
         return None if condition is None else select(condition, left, right)
 
-    results = [_known_result(merged, *pair) for pair in zip(yes.values, no.values, strict=True)]
+    results: list[Value] = [
+        _known_result(merged, *pair) for pair in zip(yes.values, no.values, strict=True)
+    ]
     if all(results):
         return results
     test = node.emit(relax.op.reshape(node.input(0), relax.ShapeExpr([])))
@@ -100,7 +104,9 @@ def _only_branch(
     return _inline(node, outcome)
 
 
-def _known_result(merged: Any, left: Value, right: Value) -> Known | None:
+def _known_result(
+    merged: Callable[[Number, Number], Number], left: Value, right: Value
+) -> Known | None:
     """Sizes stay expressions when they pass through a branch."""
     if not (isinstance(left, Known) and isinstance(right, Known)) or left.shape != right.shape:
         return None
@@ -115,7 +121,8 @@ def _known_result(merged: Any, left: Value, right: Value) -> Known | None:
 def loop(node: Node) -> list[Value]:
     limit = _fixed(node, node.values[0]) if node.has(0) else None
     going = node.values[1] if node.has(1) else Known.of(np.array(True))
-    state, rows = list(node.values[2:]), []
+    state: list[Value] = list(node.values[2:])
+    rows: list[list[Value]] = []
     while (limit is None or len(rows) < limit) and (not node.has(1) or _fixed(node, going)):
         _require_few(node, len(rows) + 1 if limit is None or node.has(1) else limit)
         counter = Known.of(np.array(len(rows), np.int64))

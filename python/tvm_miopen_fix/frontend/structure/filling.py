@@ -54,7 +54,7 @@ def size(node: Node) -> Known:
 
 @converter("ConstantOfShape")
 def constant_of_shape(node: Node) -> Value:
-    value = node.attribute("value", np.float32([0])).reshape(())
+    value = node.attribute("value", np.zeros(1, np.float32)).reshape(())
     sizes = [node.algebra.as_size(size) for size in node.sizes(0)]
     if is_small(sizes):
         return np.full(sizes, value)

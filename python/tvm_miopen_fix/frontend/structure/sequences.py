@@ -15,7 +15,9 @@ def stack(node: Node, tensors: Sequence[Value], axis: int) -> Expr:
 
 
 def _items(node: Node) -> list[Value]:
-    return list(node.value(0).items)
+    if not isinstance(sequence := node.value(0), Container):
+        node.refuse("needs a sequence as its input 0. Export the model again.")
+    return list(sequence.items)
 
 
 def _position(node: Node, index: int, last: int) -> int:
