@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import tvm
 from tvm import relax, te, tirx
 
 from ..errors import RUN_TIME_CHECK
 from ..relax import ir
 from .sizes.algebra import Algebra
 from .sizes.expressions import as_expression, describe, select
-from .tensors import Expr, Known, Number, Size, Value, dtype_of, shape_of
+from .tensors import Expr, Known, Number, Size, Value, constant, dtype_of, shape_of
 
 _log = logging.getLogger(__name__)
 
@@ -72,6 +73,8 @@ class Program:
         """The value as an expression of Relax."""
         if not isinstance(value, Known):
             return value
+        if not value.count:  # TVM saves an empty constant in a form that it cannot load.
+            return self.builder.emit(_empty(value.shape, value.dtype))
         if not value.is_symbolic:
             return value.as_constant
 
@@ -161,6 +164,13 @@ class Program:
         operands = [relax.utils.convert_to_expr(argument) for argument in arguments]
         result_type = ir.TupleType([]) if result is None else result
         return relax.Call(relax.ExternFunc(name), operands, None, [result_type])
+
+
+def _empty(shape: Sequence[int], dtype: str) -> Expr:
+    """A view of none of a constant's elements, which is not folded."""
+    view = [relax.ExternFunc("vm.builtin.reshape"), constant([0], dtype), relax.ShapeExpr(shape)]
+    result = ir.TensorInfo(tuple(shape), dtype).as_type()
+    return relax.Call(tvm.ir.Op.get("relax.call_pure_packed"), view, None, [result])
 
 
 def _positive_and_negative_parts(numbers: Any) -> Any:

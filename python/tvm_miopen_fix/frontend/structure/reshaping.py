@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from tvm import relax, tirx
 
 from ..node import Node
@@ -78,4 +79,6 @@ def _reshaped(node: Node, sizes: Sequence[Size]) -> Expr:
     old = node.shape(0)
     if len(old) == len(sizes) and all(map(node.algebra.same, old, sizes)):
         return node.input(0)
+    if all(map(is_number, sizes)) and 0 in sizes:  # TVM would take the 0 for the old size.
+        return np.zeros(sizes, node.dtype(0))
     return relax.op.reshape(node.input(0), relax.ShapeExpr(list(sizes)))
