@@ -128,7 +128,7 @@ def _print_profile(result: "Benchmark") -> None:
                 format_bytes(call.bytes),
                 call.gigabytes_per_second,
                 call.kind,
-                call.name,
+                call.short_name,
                 call.tensors,
             )
             for call in result.profile

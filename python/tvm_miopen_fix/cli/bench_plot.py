@@ -12,7 +12,6 @@ from .terminal import counted, format_bytes
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MOST_BARS = 30
-_LONGEST_NAME = 40
 
 
 class _Bar(NamedTuple):
@@ -95,8 +94,7 @@ def _short_label(call: Call) -> str:
     tensors = re.findall(r"\w+\[.*?\]", call.tensors)
     if call.kind != "kernel":
         return " * ".join(tensors[:2])
-    name = call.name.removeprefix("fused_")
-    return f"{name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + '...'} {tensors[-1]}"
+    return f"{call.short_name.removeprefix('fused_')} {tensors[-1]}"
 
 
 def _title(result: Benchmark, shown: int, total: int) -> str:

@@ -38,5 +38,5 @@ def test_every_call_is_timed_with_its_bytes(tmp_path, capsys):
     assert totals == sorted(totals, reverse=True) and totals[-1] > 0
     for call in profile:
         assert round(call["bytes_per_second"] * call["time_ms"] / 1e3) == call["bytes"]
-        assert call["name"] in printed
+        assert call["name"][:48] in printed
     assert "GB/s" in printed and "say nothing about a real GPU" in printed

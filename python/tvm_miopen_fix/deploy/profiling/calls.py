@@ -10,6 +10,7 @@ import numpy as np
 from ...interface import format_shape
 
 Operand = tuple[str, tuple[int, ...]]  # A tensor's type and shape.
+_LONGEST_NAME = 48
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Call:
     @property
     def total_ms(self) -> float:
         return self.time_ms * self.calls
+
+    @property
+    def short_name(self) -> str:
+        """TVM lists every fused operator in a name."""
+        return self.name if len(self.name) <= _LONGEST_NAME else f"{self.name[:_LONGEST_NAME]}..."
 
     @property
     def gigabytes_per_second(self) -> str:
