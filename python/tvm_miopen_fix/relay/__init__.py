@@ -61,9 +61,10 @@ def _install() -> None:
     if tvm_release() < _OLDEST_TVM:
         raise SetupError(f"it needs TVM 0.14 or later, and this is TVM {tvm.__version__}.")
 
-    from . import runtime
+    from . import runtime, vm_streams
 
     runtime.install()
+    vm_streams.install()
     if tvm._ffi.base._RUNTIME_ONLY:
         return
 
