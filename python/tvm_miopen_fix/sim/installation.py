@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from .releases import RELEASE_VARIABLE, RELEASES, Release
 
 _HERE = Path(__file__).parent
 _NATIVE = stand_ins.SOURCE_DIR
+_SECONDS_BETWEEN_ATTEMPTS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ def _install_newest() -> Installation:
     newest, older = map(_place, RELEASES.values())
     # Remembered, so that a machine with no network does not wait for it at every start.
     passed_over = older.debian_root.with_name("default")
-    if passed_over.exists() and not newest.is_downloaded:
+    failed_at = passed_over.stat().st_mtime if passed_over.exists() else 0
+    if time.time() - failed_at < _SECONDS_BETWEEN_ATTEMPTS and not _is_ready(newest):
         return _install(older)
     try:
         return _install(newest)
@@ -100,7 +103,9 @@ def _install_newest() -> Installation:
         except SetupError:
             raise failure from None
         passed_over.touch()
-        choice = f"using ROCm {older.release.name} until `--rocm {newest.release.name}` succeeds"
+        choice = (
+            f"using ROCm {older.release.name} for a day; `--rocm {newest.release.name}` retries"
+        )
         print(f"tvm-miopen sim: {failure}\ntvm-miopen sim: {choice}", file=sys.stderr)
         return older
 
@@ -110,9 +115,12 @@ def _place(release: Release) -> Installation:
     return Installation(release, home / f"build-{_stand_ins_digest()}", home / "debian")
 
 
+def _is_ready(installation: Installation) -> bool:
+    return (installation.folder / "finished").exists() and installation.is_downloaded
+
+
 def _install(installation: Installation) -> Installation:
-    finished = installation.folder / "finished"
-    if finished.exists() and installation.is_downloaded:
+    if _is_ready(installation):
         return installation
 
     # Imported here, since every `tvm-miopen sim` comes past this module.
@@ -124,20 +132,23 @@ def _install(installation: Installation) -> Installation:
     _check_host(root.parent)
     root.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(root.with_name("install.lock")):
-        if not installation.is_downloaded:
-            for outdated in (root, *root.parent.glob("build-*")):
+        is_new = not installation.is_downloaded
+        if is_new:
+            # A download that was killed has left its temporary folder.
+            for outdated in (root, *root.parent.glob("build-*"), *root.parent.glob("tmp*")):
                 shutil.rmtree(outdated, ignore_errors=True)
             if not _adopt_former_download(installation):
                 packages.download(release, root)
-        if not finished.exists():
+        if not _is_ready(installation):
             print(f"tvm-miopen sim: building ROCm {release.name} (once)", file=sys.stderr)
             shutil.rmtree(installation.folder, ignore_errors=True)
             stand_ins.build(release, root, installation.folder)
             if reason := why_miopen_cannot_load(installation):
                 version = installation.miopen_version
-                shutil.rmtree(root)  # So that another mirror is asked.
+                if is_new:  # So that another mirror is asked. An old one may be the last copy.
+                    shutil.rmtree(root)
                 raise packages.cannot_serve(version, reason)
-            finished.touch()
+            (installation.folder / "finished").touch()
     return installation
 
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -127,9 +128,28 @@ def test_with_no_network_the_release_in_the_cache_serves(tmp_path, monkeypatch, 
         file.parent.mkdir(parents=True)
         file.touch()
     assert installation.install() == cached
-    assert "using ROCm 6.4 until `--rocm 7.2` succeeds" in capsys.readouterr().err
+    assert "using ROCm 6.4 for a day" in capsys.readouterr().err
     assert installation.install() == cached
     assert capsys.readouterr().err == ""
+
+    os.utime(cached.debian_root.with_name("default"), (0, time.time() - 25 * 3600))
+    leftover = tmp_path / "sim/7.2/tmp_of_a_killed_download"
+    leftover.mkdir()
+    assert installation.install() == cached
+    assert "downloading MIOpen 7.2" in capsys.readouterr().err
+    assert not leftover.exists()
+
+
+def test_a_build_that_fails_keeps_an_earlier_download(tmp_path, monkeypatch):
+    monkeypatch.setenv("TVM_MIOPEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(installation.stand_ins, "build", lambda *_: None)
+    cached = installation._place(RELEASES["6.4"])
+    cached.loader.parent.mkdir(parents=True)
+    cached.loader.symlink_to(shutil.which("false"))
+    (cached.debian_root / "versions.json").write_text('{"libmiopen1": "6.4.3"}')
+    with pytest.raises(SetupError, match="it crashed"):
+        installation.install("6.4")
+    assert cached.is_downloaded
 
 
 def test_a_function_that_the_stand_in_lacks_is_named(tmp_path):
