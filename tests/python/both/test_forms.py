@@ -24,7 +24,7 @@ DRAWN = {f"drawn_{seed}": draw_form(seed) for seed in range(int(os.getenv("FORMS
 CONVOLUTIONS = table.CONVOLUTIONS | table.REPORTED | table.SPLIT_AXES | DRAWN
 FALLBACKS = table.FALLBACKS | (table.RELAY_FALLBACKS if GENERATION.name == "relay" else {})
 SOFTMAXES = table.SOFTMAXES | table.RARE_SOFTMAXES
-# All other forms ask for MIOpen's depthwise kernels.
+# All other forms ask for MIOpen's depthwise kernels, and for the layout that they come in.
 BY_DEFAULT = {f"{name}_by_default": CONVOLUTIONS[name] for name in table.DEPTHWISE}
 FORMS = CONVOLUTIONS | BY_DEFAULT | SOFTMAXES | FALLBACKS | table.EMPTY
 
@@ -39,7 +39,8 @@ def export(tmp_path_factory):
 
     @cache
     def export(name):
-        target = tvm_miopen_fix.target(**({} if name in BY_DEFAULT else {"depthwise": "miopen"}))
+        choices = {"depthwise": "miopen", "layout": "nhwc" if FORMS[name].channels_last else "auto"}
+        target = tvm_miopen_fix.target(**({} if name in BY_DEFAULT else choices))
         with offload_report() as decisions:
             built = GENERATION.build(FORMS[name], FORMS[name].sample(), target)
         built.export_library(str(folder / f"{name}.so"))
