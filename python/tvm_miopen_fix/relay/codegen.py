@@ -8,6 +8,7 @@ import tvm
 from .. import tvm_llvm
 from ..lowering.shuffles import require_sound_shuffles
 from ..rocm import barriers, stand_in
+from . import tool_search
 
 _BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
 
@@ -15,6 +16,7 @@ _BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
 def install() -> None:
     generate = stand_in.code_generator(tvm.get_global_func("target.build.rocm", allow_missing=True))
     barriers.install(tvm.ir.Op.get("tir.tvm_storage_sync"), tvm.tir)
+    tool_search.install()
     if generate is not None:
         hook = functools.partial(_generate, generate)
         tvm.register_func("target.build.rocm", hook, override=True)
@@ -27,8 +29,7 @@ def _generate(stock_generate: stand_in.Generator, mod: Any, target: Any) -> Any:
     stock_files = tvm.get_global_func(_BITCODE_FILES)
 
     def files() -> Any:
-        chosen = [str(file) for file in stock_files()]
-        tvm_llvm.require_readable(chosen)
+        chosen = tool_search.bitcode_files(stock_files)
         return tvm.runtime.convert([*chosen, str(barriers.DEFINITIONS)])
 
     tvm.register_func(_BITCODE_FILES, files, override=True)

@@ -35,7 +35,7 @@ def test_the_generator_gets_only_fenced_barriers_and_their_definitions(arch):
         seen["files"] = list(tvm.get_global_func("tvm_callback_rocm_bitcode_path")())
         return installed(kernels, target)
 
-    tvm.register_func("tvm_callback_rocm_bitcode_path", lambda: ["users.bc"], override=True)
+    tvm.register_func("tvm_callback_rocm_bitcode_path", lambda: ["users.ll"], override=True)
     tvm.register_func("target.build.rocm", lambda *a: codegen._generate(generate, *a), True)
     try:
         build(relay.sum(relay.var("x", shape=(4096,))), f"rocm -mcpu={arch}")
@@ -45,7 +45,7 @@ def test_the_generator_gets_only_fenced_barriers_and_their_definitions(arch):
     assert "tvm_storage_sync" not in seen["code"]
     assert barriers.BLOCK_BARRIER in seen["code"]
     assert barriers.WAVEFRONT_BARRIER in seen["code"]
-    assert seen["files"] == ["users.bc", str(barriers.DEFINITIONS)]
+    assert seen["files"] == ["users.ll", str(barriers.DEFINITIONS)]
 
 
 @pytest.mark.parametrize("executor", ["graph", "vm"])
