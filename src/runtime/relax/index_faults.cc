@@ -17,7 +17,6 @@ namespace tvm_miopen {
 namespace {
 
 namespace ffi = tvm::ffi;
-using rocm::Runtime;
 
 // A kernel writes this, as a tensor of two integers.
 struct Flag {

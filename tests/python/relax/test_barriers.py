@@ -1,9 +1,11 @@
 """Barriers wait for shared memory, in the real assembly of each architecture."""
 
+import os
+
 import pytest
 
 from support.assembly import BARRIER, SHARED_LOAD, SHARED_STORE, waits
-from support.processes import last_json, run_python
+from support.processes import REPOSITORY, last_json, run_python
 
 ARCHITECTURES = [
     *("gfx908", "gfx90a", "gfx942", "gfx950"),
@@ -46,7 +48,11 @@ def compiled():
         found["unfenced"] = assembly(scheduled_sum(256), tvm_miopen_fix.target("gfx942"))
         print(json.dumps(found))
     """
-    return last_json(run_python(source, *ARCHITECTURES, on_host=True))
+    # This keeps an older TVM version on the path, where one is being tested.
+    path = os.pathsep.join(
+        filter(None, [os.environ.get("PYTHONPATH"), f"{REPOSITORY}/tests/python"])
+    )
+    return last_json(run_python(source, *ARCHITECTURES, on_host=True, env={"PYTHONPATH": path}))
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
