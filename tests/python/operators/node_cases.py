@@ -21,6 +21,9 @@ from .running import run_with_onnx_runtime
 _BATCH = 30
 _CONTRADICTED = {
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    # Later releases of onnx have corrected these two.
+    "resize_downsample_scales_cubic_align_corners",
+    "resize_downsample_scales_linear_align_corners",
 }
 # The inputs that hold shapes, axes or options, by their names in ONNX's schemas.
 _SHAPE_LIKE = {
@@ -54,8 +57,11 @@ _OPERATOR_OF_GENERATOR = {
     "rangeop": "range",
 }
 _ORDINARY_TYPES = {
-    *("bool", "bfloat16", "float16", "float32", "float64"),
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    getattr(onnx.TensorProto, name)
+    for name in (
+        *("BOOL", "BFLOAT16", "FLOAT16", "FLOAT", "DOUBLE", "INT8", "INT16", "INT32", "INT64"),
+        *("UINT8", "UINT16", "UINT32", "UINT64"),
+    )
 }
 
 
@@ -68,8 +74,8 @@ class NodeCase(NamedTuple):
 
     @property
     def has_ordinary_types(self):
-        arrays = (*self.feeds.values(), *self.expected)
-        return all(array.dtype.name in _ORDINARY_TYPES for array in arrays)
+        ends = (*self.model.graph.input, *self.model.graph.output)
+        return all(value.type.tensor_type.elem_type in _ORDINARY_TYPES for value in ends)
 
 
 def collect(operators):

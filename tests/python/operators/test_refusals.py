@@ -28,7 +28,7 @@ CONSTANTS = {
         ("Resize(x, , negative)", "must be positive"),
         ("Resize(x)", "neither scales nor sizes"),
         ("MaxPool<kernel_shape = [9, 9]>(x)", "does not fit"),
-        ("MaxPool<kernel_shape = [2, 2], strides = [0, 1]>(x)", "positive"),
+        ("MaxPool<kernel_shape = [2, 2], dilations = [0, 1]>(x)", "positive"),
         ("Pad(x, seven)", "has 1 pads for 4 axes"),
         ('Einsum<equation = "ab->a">(x)', "for a tensor with 4 axes"),
         ("LpNormalization<p = 3>(x)", "ONNX allows 1 and 2"),
