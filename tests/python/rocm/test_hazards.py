@@ -50,6 +50,11 @@ def debian(tmp_path):
     """Variables for a machine with Debian's ROCm 7.2, and none of the simulator's workarounds."""
     folder = tmp_path / "usr/lib/x86_64-linux-gnu"
     install(folder, folder)
+    # A copy that lacks the assembly kernels' sources even after Debian has added them.
+    miopen = folder / "libMIOpen.so.1"
+    content = miopen.read_bytes().replace(b"s_endpgm", b"s_nop  0")
+    miopen.unlink()
+    miopen.write_bytes(content)
     solvers = dict.fromkeys(["MIOPEN_DEBUG_GCN_ASM_KERNELS", "MIOPEN_DEBUG_CONV_WINOGRAD"])
     return {"ROCM_PATH": tmp_path / "usr", **solvers, **cold_miopen(tmp_path)}
 
