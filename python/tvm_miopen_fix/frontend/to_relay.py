@@ -5,10 +5,10 @@ from typing import Any
 
 import onnx_ir as ir
 
-from ..errors import SetupError
+from ..errors import ModelError, SetupError
 from ..generation import INSTALL_ONNX_FOR_RELAY
 from .folding import fold_constants
-from .graph import forget_inferred_shapes
+from .graph import attributes_of, forget_inferred_shapes, label
 from .operators import on_relay
 from .opsets import infer_shapes
 from .padding import make_padding_explicit
@@ -17,6 +17,9 @@ from .pooling import crop_next_pool
 
 def prepare(model: ir.Model) -> None:
     """Rewrites the model into the form that Relay's importer gets right, with inferred shapes."""
+    for node in model.graph.all_nodes():  # Relay's release of onnx would end the process.
+        if 0 in attributes_of(node).get("strides", ()):
+            raise ModelError(f"{label(node)} has a stride of 0. Export the model again.")
     _work_out_shapes(model)
     make_padding_explicit(model.graph)
     forget_inferred_shapes(model)
