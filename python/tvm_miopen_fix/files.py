@@ -1,5 +1,6 @@
 """Checks on the files that users name, and writing that never leaves half a file."""
 
+import ctypes
 import os
 import shutil
 import tempfile
@@ -26,6 +27,8 @@ _KIND_BY_MAGIC = {
     b"\x08": "an ONNX model",  # The tag of the first field, ir_version.
 }
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+_MFD_CLOEXEC = 1
 
 _temporary_folders: set[str] = set()
 
@@ -100,17 +103,17 @@ def private_copy(library: Path) -> Iterator[Path]:
     """A copy to load, under a name that is never used again.
 
     The loader answers a name or a file that it knows with the library that it has already, and
-    overwriting a loaded file kills the process.
+    overwriting a loaded file kills the process. The copy is in memory, since TMPDIR may forbid
+    execution. The path is a link to it, which must not be resolved.
     """
-    with temporary_folder() as folder:
-        if os.statvfs(folder).f_flag & os.ST_NOEXEC:
-            raise OSError(
-                f"Cannot load a copy of {library} from {folder.parent}, which is mounted noexec. "
-                "Set TMPDIR to another folder."
-            )
+    # Pythons that are built for old systems, such as conda's, have no os.memfd_create.
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"tvm-miopen", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(f"Cannot copy {library} into memory: {os.strerror(ctypes.get_errno())}.")
+    with os.fdopen(descriptor, "wb"), temporary_folder() as folder:
         copy = folder / f"{folder.name.lstrip('.')}.so"
-        with naming_full_disk():
-            shutil.copyfile(library, copy)
+        copy.symlink_to(f"/proc/self/fd/{descriptor}")
+        shutil.copyfile(library, copy)
         yield copy
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..deploy.machines import LocalMachine, RemoteMachine
-from ..deploy.rpc_connection import DEFAULT_TIMEOUT
+from ..deploy.rpc_connection import DEFAULT_LIMITS, TimeLimits
 from ..deploy.runner import LoadedModel
 from ..deploy.session import DEFAULT_MAX_GRAPHS
 from ..files import require_file
@@ -21,7 +21,7 @@ def open_model(
     rpc: tuple[str, int] | None,
     plans: Path | None,
     activity: Activity,
-    rpc_timeout: float = DEFAULT_TIMEOUT,
+    rpc_timeout: TimeLimits = DEFAULT_LIMITS,
     max_graphs: int = DEFAULT_MAX_GRAPHS,
 ) -> LoadedModel:
     if plans is not None:

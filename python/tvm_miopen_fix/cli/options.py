@@ -6,6 +6,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from ..deploy.rpc_connection import DEFAULT_LIMITS, TimeLimits
+
 NamedShape = tuple[str, tuple[int, ...]]
 
 _LARGEST_SIZE = 2**31 - 1
@@ -73,22 +75,23 @@ def add_shape(parser: argparse.ArgumentParser, help: str) -> None:
     )
 
 
-def add_library(parser: argparse.ArgumentParser, rpc_timeout: float = 600) -> None:
+def add_library(parser: argparse.ArgumentParser, rpc_timeout: float = DEFAULT_LIMITS.call) -> None:
     """The library, and where it runs."""
     parser.add_argument("library", type=path, metavar="MODEL.so", help="made by `compile`")
     add_rpc(parser, rpc_timeout)
 
 
-def add_rpc(parser: argparse.ArgumentParser, timeout: float = 600) -> None:
+def add_rpc(parser: argparse.ArgumentParser, timeout: float = DEFAULT_LIMITS.call) -> None:
     parser.add_argument(
         "--rpc", type=address, metavar="HOST:PORT", help="use the GPU of this TVM RPC server"
     )
     parser.add_argument(
         "--rpc-timeout",
-        type=seconds,
-        default=timeout,
+        type=lambda text: TimeLimits(call=seconds(text), acceptance=seconds(text)),
+        default=TimeLimits(call=timeout),
         metavar="SECONDS",
-        help="how long the server may take over one call (default: %(default)s)",
+        help=f"how long to wait for a busy server (default: {DEFAULT_LIMITS.acceptance:g}), "
+        f"and for each call (default: {timeout:g})",
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import SetupError, explaining_tvm_errors
 from ..files import private_copy, replacing
 from ..generation import RELAY, installed_generation
-from .rpc_connection import DEFAULT_TIMEOUT, Connection
+from .rpc_connection import DEFAULT_LIMITS, Connection, TimeLimits
 
 
 class Machine(ABC):
@@ -85,7 +85,8 @@ class LocalMachine(Machine):
 
     def load_copy(self, copy: Path) -> Any:
         if installed_generation() is RELAY:
-            return self._tvm.runtime.load_module(str(copy))
+            # tvm.runtime.load_module would resolve the link.
+            return self.function("runtime.ModuleLoadFromFile")(str(copy), "")
         import tvm_ffi
 
         return tvm_ffi.load_module(copy, keep_module_alive=False)
@@ -101,10 +102,9 @@ class LocalMachine(Machine):
 
 
 class RemoteMachine(Machine):
-    def __init__(self, host: str, port: int, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """`timeout` is how many seconds the server may take over one call."""
+    def __init__(self, host: str, port: int, limits: TimeLimits = DEFAULT_LIMITS) -> None:
         installed_generation()
-        self._connection = Connection(host, port, timeout)
+        self._connection = Connection(host, port, limits)
         self._session = self._connection.session
         self.name = self._connection.name
 

@@ -9,14 +9,23 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import SetupError, explaining_tvm_errors
 
-DEFAULT_TIMEOUT = 600.0
-_CONNECT_SECONDS = 10.0
-_HANDSHAKE_SECONDS = 20.0  # The server starts a process for each client.
+
+@dataclass(frozen=True)
+class TimeLimits:
+    """The seconds that a server may take over one call, and to accept this client."""
+
+    call: float = 600.0
+    acceptance: float = 20.0  # A busy server and one that is not TVM's are equally silent.
+
+
+DEFAULT_LIMITS = TimeLimits()
+_IF_BUSY = "If it is busy with another client, wait for it with --rpc-timeout SECONDS."
 _OPTIONS = (  # These notice within a minute that the other machine has gone.
     (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
     (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 30),
@@ -28,24 +37,29 @@ _OPTIONS = (  # These notice within a minute that the other machine has gone.
 class Connection:
     """TVM does not expose its socket, so this finds it among the process's new ones."""
 
-    def __init__(self, host: str, port: int, timeout: float) -> None:
+    def __init__(self, host: str, port: int, limits: TimeLimits) -> None:
         from tvm import rpc
 
         self.name = f"{host}:{port}"
-        self._timeout = timeout
+        self._timeout = limits.call
         try:
-            socket.create_connection((host, port), min(timeout, _CONNECT_SECONDS)).close()
+            socket.create_connection((host, port), limits.acceptance).close()
+        except TimeoutError as error:  # TVM's server keeps only two clients waiting.
+            raise SetupError(
+                f"Cannot reach an RPC server at {self.name} ({error}). "
+                f"Check the address. {_IF_BUSY}"
+            ) from error
         except OSError as error:
             raise SetupError(
                 f"Cannot reach an RPC server at {self.name} ({error}). Start one there: "
                 f"python -m tvm.exec.rpc_server --host ADDRESS --port {port}"
             ) from error
         older = {inode for inode, _ in _sockets_to(port)}
-        with self._limiting_handshake(port, older):
+        with self._limiting_handshake(port, older, limits.acceptance):
             self.session: Any = rpc.connect(host, port)
         (self._socket,) = {i: s.dup() for i, s in _sockets_to(port) if i not in older}.values()
         weakref.finalize(self, self._socket.close)
-        limit = struct.pack("ll", *divmod(max(int(timeout * 1e6), 1), 10**6))
+        limit = struct.pack("ll", *divmod(max(int(limits.call * 1e6), 1), 10**6))
         for direction in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             self._socket.setsockopt(socket.SOL_SOCKET, direction, limit)
         for option in _OPTIONS:
@@ -80,14 +94,13 @@ class Connection:
             return not isinstance(error, BlockingIOError)
 
     @contextmanager
-    def _limiting_handshake(self, port: int, older: set[int]) -> Iterator[None]:
+    def _limiting_handshake(self, port: int, older: set[int], seconds: float) -> Iterator[None]:
         def give_up() -> None:
             expired.set()
             for inode, found in _sockets_to(port):
                 if inode not in older:
                     _cut(found)
 
-        seconds = min(self._timeout, _HANDSHAKE_SECONDS)
         expired = threading.Event()
         timer = threading.Timer(seconds, give_up)
         timer.start()
@@ -99,8 +112,8 @@ class Connection:
             if expired.is_set():
                 raise SetupError(
                     f"{self.name} did not answer as TVM's RPC server within {seconds:g} seconds. "
-                    "It is another kind of server, is busy with another client, or has lost a "
-                    "worker and must be restarted."
+                    f"{_IF_BUSY} Otherwise it is another kind of server, or has lost a worker and "
+                    "must be restarted."
                 )
 
 

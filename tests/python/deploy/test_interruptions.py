@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -96,6 +97,23 @@ def test_a_port_that_is_not_tvms(failure):
         port = silent.getsockname()[1]
         said = failure(port, 0.5)
     assert f"127.0.0.1:{port} did not answer as TVM's RPC server within 0.5 seconds" in said
+    assert "busy with another client, wait for it with --rpc-timeout" in said
+
+
+@pytest.mark.parametrize(("flag", "seconds"), [("", 20), ("--rpc-timeout 900", 900)])
+def test_the_flag_sets_how_long_a_busy_server_is_waited_for(folder, monkeypatch, flag, seconds):
+    limits = []
+
+    def expiring_soon(limit, action, timer=threading.Timer):
+        limits.append(limit)
+        return timer(0.5, action)
+
+    monkeypatch.setattr(threading, "Timer", expiring_soon)
+    monkeypatch.chdir(folder)
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        rpc = f"--rpc 127.0.0.1:{busy.getsockname()[1]} {flag}"
+        assert main(f"run model.so --inputs x.npy --outputs y.npz {rpc}".split()) == 1
+    assert limits == [seconds]
 
 
 @pytest.mark.parametrize(

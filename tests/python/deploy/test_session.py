@@ -332,6 +332,17 @@ def test_lifetime_of_a_file_that_is_replaced(heavy, tmp_path, in_place):
             assert_gives(first, old_result)
 
 
+def test_no_code_is_loaded_from_a_disk_that_might_forbid_it(library):
+    def code():
+        return {m.path for m in psutil.Process().memory_maps(grouped=False) if "x" in m.perms}
+
+    Session(library).close()  # Loads all that sessions import.
+    gc.collect()
+    before = code()
+    with Session(library):
+        assert [path.split()[0] for path in code() - before] == ["/memfd:tvm-miopen"]
+
+
 def test_all_that_again_with_streams_that_take_turns():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
     options = ["--interleave", "--devices", "2"]

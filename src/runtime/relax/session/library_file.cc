@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <sys/mman.h>
 #include <tvm/ffi/extra/json.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -20,7 +22,8 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kManifestVersion = 1;
 
-// The loader answers a name or a file that it knows with the library that it has already.
+// The loader answers a name or a file that it knows with the library that it has already. The copy
+// is in memory, since TMPDIR may forbid execution, and a link gives it a name that is never reused.
 class PrivateCopy {
  public:
   explicit PrivateCopy(const std::string& original) {
@@ -29,9 +32,13 @@ class PrivateCopy {
       Fail("Cannot make ", folder, ": ", std::strerror(errno), ". Set TMPDIR to another folder.");
     }
     path_ = fs::path(folder) / "model.so";
-    if (std::error_code error; !fs::copy_file(original, path_, error)) {
+    file_ = memfd_create("tvm-miopen", MFD_CLOEXEC);
+    std::error_code error(file_ < 0 ? errno : 0, std::generic_category());
+    if (!error) fs::create_symlink(Text("/proc/self/fd/", file_), path_, error);
+    if (!error) fs::copy_file(original, path_, fs::copy_options::overwrite_existing, error);
+    if (error) {
       Remove();
-      Fail("Cannot copy ", original, " to ", folder, ": ", error.message(), ".");
+      Fail("Cannot copy ", original, " into memory: ", error.message(), ".");
     }
   }
   ~PrivateCopy() { Remove(); }
@@ -44,9 +51,11 @@ class PrivateCopy {
   void Remove() const {
     std::error_code ignored;
     fs::remove_all(path_.parent_path(), ignored);
+    if (file_ >= 0) close(file_);
   }
 
   fs::path path_;
+  int file_ = -1;
 };
 
 // Loading a library that lacks its end kills the process. The section table comes last.
