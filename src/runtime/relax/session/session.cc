@@ -14,7 +14,8 @@ namespace {
 constexpr size_t kMaxLanes = 16;
 // Another thread of the program can spoil a capture by chance.
 constexpr int kMaxFailedCaptures = 3;
-// Replay is wrong for some of MIOpen's kernels before ROCm 7.0.2, which HIP does not tell from 7.0.
+// Replay is wrong for some of MIOpen's kernels before ROCm 7.0.2. Builds of 7.0.0 and of 7.0.2 both
+// report HIP 7.0.51831, so 7.1 is the first version that shows the fix.
 constexpr int kFirstHipWithGraphs = 70100000;
 
 bool HasOurRuntime() {
@@ -28,7 +29,7 @@ std::string WhyNoGraphs(const Program& program, size_t max_graphs) {
   TVM_MIOPEN_CALL_RUNTIME(hipRuntimeGetVersion, &version);
   if (version < kFirstHipWithGraphs) {
     return Text("HIP ", version / 10000000, ".", version / 100000 % 100,
-                " replays some kernels wrongly, and graphs need 7.1");
+                " may replay some kernels wrongly, and graphs need 7.1");
   }
   if (!program.host_function().empty()) {
     return Text("the model computes on the host, in ", program.host_function());
