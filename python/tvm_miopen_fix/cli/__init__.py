@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from .. import early_interrupts
 from ..errors import SetupError
 from . import bench, compile, doctor, run, setup, sim, tune, verify
 from .signals import stopping_on_signals
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("tvm_miopen_fix").setLevel(logging.DEBUG)
     try:
+        early_interrupts.hand_over()
         return _handle(arguments)
     except (SetupError, ValueError, OSError) as error:
         if arguments.verbose:
