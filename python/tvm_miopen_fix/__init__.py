@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from . import former_names, relay
+from . import early_interrupts, former_names, relay  # noqa: F401 - acts as it is imported
 from .compiler import compile_onnx
 from .control import configure, load_plans, save_plans, stats, warm_up
 from .relax import partition_for_miopen
