@@ -16,6 +16,7 @@ from ...errors import ModelError
 from ...interface import Array
 from .operation import SHARED, Operation, Ragged, Results
 from .relay_corrections import CORRECTED, DEPENDS_ON_DATA
+from .relay_sequences import SEQUENCES
 from .scalars import Index, Scalar, Size, taps
 from .tensor import Expr, Tensor, unwrapped
 
@@ -38,6 +39,7 @@ def from_onnx(model: onnx.ModelProto, **options: Any) -> Any:
     def converters(opset: int) -> dict[str, Any]:
         return {
             **_stock_converters(opset),
+            **SEQUENCES,
             **{k: functools.partial(v, opset) for k, v in ours.items()},
         }
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
-import onnx
+import onnx_ir
 
 from ...interface import Array
 from .scalars import Scalar, Size
@@ -131,7 +131,7 @@ class Operation(Builder):
     def element_type(self, name: str, default: str) -> str:
         """The type that an attribute names by its number."""
         number = self.attributes.get(name)
-        return onnx.helper.tensor_dtype_to_np_dtype(number).name if number else default
+        return onnx_ir.DataType(number).numpy().name if number else default
 
     def axis(self, default: int, rank: int) -> int:
         return self.checked_axis(self.attribute("axis", default), rank)

@@ -59,14 +59,14 @@ def _only_of_constants(op: Operation) -> Results:
 
 
 def _recurrent(op: Operation) -> Results:
-    """Relay's ignores some options, and runs backwards from the end of the padding."""
+    """Relay's ignores some options, and the lengths of the sequences."""
     inputs = [op.optional(position) for position in range(op.input_count)]
     ignored = [name for name in ("clip", "input_forget") if op.attribute(name, 0)]
     if lengths := op.optional(4):
         fixed = lengths.array
         if fixed is not None and (fixed == op.input(0).shape[op.attribute("layout", 0)]).all():
             inputs[4] = None
-        elif op.attribute("direction", "forward") != "forward":
+        else:
             ignored.append("sequence_lens")
     if ignored:
         op.refuse(f"has {ignored[0]}, which this TVM version gets wrong. Use TVM 0.25 or later.")

@@ -101,7 +101,7 @@ def diagonal(net):
 
 @case(opset=18, half=False)
 def list_of_tensors(net):
-    parts = net.SplitToSequence(net.normal("n=4 9"), [4, 4, 1], axis=1)
+    parts = net.SplitToSequence(net.normal("n=4 9"), 4, axis=1)
     parts = net.SequenceInsert(parts, net.normal("n=4 2"), -1)
     joined = net.ConcatFromSequence(net.SequenceErase(parts, 0), axis=1)
     single = net.SequenceInsert(net.SequenceEmpty(), joined)

@@ -27,7 +27,7 @@ def gru(net):
     return *as_pytorch, *recurrent(net, "GRU", 3, None, net.normal("1 2 48"))
 
 
-@case
+@case(relay_refuses="LSTM")
 def sequences_of_different_lengths(net):
     return recurrent(net, "LSTM", 4, net.given(np.int32([3, 9, 6])), batch=3, outputs=3)
 
