@@ -14,7 +14,8 @@ from tvm_miopen_fix.generation import RELAY, installed_generation
 
 ON_RELAY = installed_generation() is RELAY
 STRIDE = 1 if os.environ.get("NODE_CASES") == "all" else 12
-NOT_COMPARABLE = {"Bernoulli"}  # Its stored results are one draw of random numbers.
+# The stored results are one draw of random numbers, or the inputs are no tensors.
+NOT_COMPARABLE = {"Bernoulli", "Optional", "OptionalGetElement", "OptionalHasElement"}
 
 
 @pytest.fixture(scope="module")

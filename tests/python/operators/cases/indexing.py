@@ -107,3 +107,9 @@ def list_of_tensors(net):
     single = net.SequenceInsert(net.SequenceEmpty(), joined)
     stacked = net.ConcatFromSequence(net.SequenceConstruct(joined, joined), axis=0, new_axis=1)
     return stacked, net.SequenceAt(parts, 1), net.SequenceLength(single)
+
+
+@case(opset=18, half=False)
+def optional_tensor(net):
+    maybe = net.Optional(net.normal("n=4 9"))
+    return net.Neg(net.OptionalGetElement(maybe)), net.OptionalHasElement(maybe)
