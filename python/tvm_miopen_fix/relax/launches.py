@@ -18,6 +18,7 @@ from .ir import TensorInfo
 Scalar = Any  # An expression of TIR.
 
 _MARK = "tvm_miopen_fix.launches"
+_ATOMIC = "tvm_miopen_fix.atomic"
 _BLOCK = 64
 _OPAQUE = 8  # The pattern of operators that are never fused.
 
@@ -91,6 +92,13 @@ def threads(count: Any) -> Iterator[Scalar]:
             yield thread
 
 
+def count_up(counter: Memory, former: Memory) -> None:
+    """Copies the first int32 to `former` and adds 1 to it, as one step for all GPU streams."""
+    with threads(1), script.attr(0, _ATOMIC, 1):
+        former[0] = counter(0)
+        counter[0] = former(0) + 1
+
+
 def function(program: Callable[..., None], tensors: Sequence[TensorInfo]) -> Any:
     """The PrimFunc that `program` writes when it is called with a `Memory` for each tensor."""
     with IRBuilder() as builder, script.prim_func(is_private=True, s_tir=True):
@@ -114,8 +122,18 @@ def bind_launches(mod: Any) -> Any:
     for name, each in mod.functions_items():
         if isinstance(each, tirx.PrimFunc) and _MARK in each.attrs:
             body = tir.rewrite(each.body, (tirx.For,), _bound)
+            body = tir.rewrite(body, (tirx.AttrStmt,), _atomic)
             mod[name] = each.with_body(body).with_attr("tirx.is_scheduled", True)
     return mod
+
+
+def _atomic(marked: Any) -> Any:
+    """TVM has atomic additions on GPUs only."""
+    if marked.attr_key != _ATOMIC:
+        return marked
+    read = marked.body[0]
+    former = tirx.call_intrin("int32", "tirx.atomic_add", tirx.address_of(read.value), 1)
+    return tirx.BufferStore(tir.buffer_of(read), former, read.indices)
 
 
 def _bound(blocks: Any) -> Any:

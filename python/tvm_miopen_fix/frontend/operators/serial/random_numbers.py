@@ -12,7 +12,7 @@ import tvm
 from tvm import relax, te
 
 from ....relax import ir
-from ....relax.launches import Cell, Memory, threads
+from ....relax.launches import Cell, Memory, count_up, threads
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
 from ..scalars import Scalar, Size, product, unflattened
@@ -34,13 +34,15 @@ def _scrambled(value: Scalar) -> Scalar:
 
 
 def _counter(op: RelaxOperation) -> Tensor:
-    """A constant that each run changes. It goes through a call, or else it would be folded."""
+    """The count of runs, then the node's key, which also keeps TVM from merging it with another.
+
+    It is a constant that each run changes. It goes through a call, or else it would be folded.
+    """
     seed = int(np.float32(op.number("seed", 0.0)).view("uint32"))
-    start = op.constant(
-        [(zlib.crc32(op.node.label.encode()) << 32) + (seed << 16) & 2**64 - 1], "uint64"
-    )
+    words = np.array([0, zlib.crc32(op.node.label.encode()), seed], "uint32")
+    start = op.constant(words.view("int32"), "int32")
     view = ir.TensorInfo(start.shape, start.dtype).as_type()
-    operands = [relax.ExternFunc("vm.builtin.reshape"), start.expr, relax.ShapeExpr([1])]
+    operands = [relax.ExternFunc("vm.builtin.reshape"), start.expr, relax.ShapeExpr([3])]
     return op.tensor(relax.Call(tvm.ir.Op.get("relax.call_pure_packed"), operands, None, [view]))
 
 
@@ -50,17 +52,19 @@ def _drawn(
     """`draw` makes each element of two uniform numbers in [0, 1)."""
 
     def program(counter: Memory, result: Memory, run: Memory) -> None:
-        with threads(1):
-            run[0] = counter(0) + _unsigned(1)  # Other streams change the counter too.
-            counter[0] = run(0)
+        count_up(counter, run)
         with threads(product(result.shape)) as thread:
             offset = thread.astype("uint64") * _unsigned(0x9E3779B97F4A7C15)
-            bits = _scrambled(_scrambled(run(0)) + offset)
+            name, seed, count = (
+                word.astype("uint32").astype("uint64") for word in (counter(1), counter(2), run(0))
+            )
+            key = _scrambled((name << _unsigned(32)) | seed)
+            bits = _scrambled(_scrambled(key + count) + offset)
             fields = ((bits >> _unsigned(shift)) & _unsigned(2**_BITS - 1) for shift in (0, 32))
             uniform = (field.astype("int32").astype("float32") * 2.0**-_BITS for field in fields)
             result[unflattened(thread, result.shape)] = draw(*uniform)
 
-    return op.launch(program, [_counter(op)], (shape, "float32"), ([1], "uint64"))[0]
+    return op.launch(program, [_counter(op)], (shape, "float32"), ([1], "int32"))[0]
 
 
 def _shape_and_type(op: RelaxOperation) -> tuple[Sequence[Size], str]:
