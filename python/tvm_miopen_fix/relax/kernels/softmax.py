@@ -3,11 +3,13 @@
 from functools import partial
 from typing import Any
 
-from tvm import te
+from tvm import te, tirx
 
 from ...report import Decision, record
 from .. import ir
 from . import operators, tir
+
+_KEEP_PRODUCTS = ("astype", "expand_dims", "negative", "permute_dims", "reshape", "squeeze")
 
 
 def own_softmax(call: Any, rewriter: ir.Rewriter) -> Any:
@@ -20,17 +22,31 @@ def own_softmax(call: Any, rewriter: ir.Rewriter) -> Any:
         return None
     name = name.removeprefix("nn.")
     record(Decision(name, f"{data} along axis {axis}", own_kernel=True))
-    compute = partial(_softmax, axis=axis, log=name == "log_softmax")
+    scaled = _is_product(call.args[0], rewriter)
+    compute = partial(_softmax, axis=axis, log=name == "log_softmax", scaled=scaled)
     operand = rewriter.current(call.args[0])
     return operators.call(rewriter, name, operators.FUSES_WITH_PRODUCERS, compute, operand)
 
 
-def _softmax(data: te.Tensor, axis: int, log: bool) -> te.Tensor:
+def _is_product(expr: Any, rewriter: ir.Rewriter) -> bool:
+    value = rewriter.definition(expr)
+    name = ir.operator_name(value)
+    return name == "multiply" or (name in _KEEP_PRODUCTS and _is_product(value.args[0], rewriter))
+
+
+def _softmax(data: te.Tensor, axis: int, log: bool, scaled: bool) -> te.Tensor:
     rows = operators.Rows(data.shape, [axis])
     peak = rows.reduce("peak", lambda at, axes: te.max(operators.widened(data(*at)), axes))
 
     def shifted(at: Any) -> tir.Node:
-        return operators.widened(data(*at)) - peak(*rows.row_of(at))
+        score, highest = operators.widened(data(*at)), peak(*rows.row_of(at))
+        if not scaled:
+            return score - highest
+        # LLVM fuses the product with the subtraction, and so skips the rounding that the peak has
+        # had. In a row that is all masked, that overflows `exp`. An infinite peak still gives NaN.
+        dtype = tir.dtype(score)
+        is_peak = tirx.EQ(score, tirx.min(highest, tirx.max_value(dtype)))
+        return tirx.Select(is_peak, tirx.const(0, dtype), score - highest)
 
     total = rows.reduce("total", lambda at, axes: te.sum(te.exp(shifted(at)), axes))
 
