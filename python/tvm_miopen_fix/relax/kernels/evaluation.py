@@ -157,7 +157,7 @@ class Evaluator:
         if formula.op == "parameter":
             value = Value(formula.dtype, lambda: formula.variable)
             return [as_value(code, value, formula.dtype)] * count
-        if formula.op == "if":
+        if formula.is_lazy:
             return self._choose(formula, batch)
         columns = [self._evaluate(operand, batch) for operand in formula.operands]
         rows = list(zip(*columns, strict=True)) if columns else [()] * count

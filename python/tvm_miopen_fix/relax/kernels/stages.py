@@ -40,6 +40,23 @@ class Formula:
         own = frozenset([self] if self.op == "slot" else [])
         return own.union(*(operand.slots for operand in self.operands))
 
+    @cached_property
+    def uses_coordinates(self) -> bool:
+        """Whether it has a slot anywhere but in the indices of loads."""
+        operands = () if self.tensor else self.operands
+        return self.op == "slot" or any(operand.uses_coordinates for operand in operands)
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether it is a choice whose other side may read outside a tensor.
+
+        TVM allows that even of a "Select".
+        """
+        if self.op != "Select":
+            return self.op == "if"
+        test, *sides = self.operands
+        return test.uses_coordinates and any(side.tensors for side in sides)
+
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
