@@ -1,0 +1,73 @@
+"""Maxima, minima and their positions, also in rows that hold only the end of their type's range.
+
+TVM starts from the last finite number, at position -1. So a row that is masked with that number or
+with an infinity, or a row of zero bytes, gets a position outside the row.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import te, tirx
+
+from .. import ir
+from . import operators, tir
+
+
+def own_extremum(call: Any, rewriter: ir.Rewriter) -> Any:
+    """A rule for `ir.rewrite`."""
+    name = ir.operator_name(call)
+    if name not in ("max", "min", "argmax", "argmin"):
+        return None
+    data, output = ir.tensor_info(call.args[0]), ir.tensor_info(call)
+    if data is None or output is None or ir.same_sizes([math.prod(data.shape)], [0]):
+        return None
+    finds_position, largest, rank = name.startswith("arg"), name.endswith("max"), len(data.shape)
+    if data.dtype in ir.FLOAT_DTYPES:
+        start = tirx.const(-math.inf if largest else math.inf, data.dtype)
+    elif finds_position and "int" in data.dtype:
+        start = (tirx.min_value if largest else tirx.max_value)(data.dtype)
+    else:
+        return None
+    named = call.attrs.axis
+    listed = range(rank) if named is None else [named] if finds_position else named
+    if not rank or not (axes := sorted({int(axis) % rank for axis in listed})):
+        return None
+
+    def extremum(x: te.Tensor) -> te.Tensor:
+        def row(at: list[tir.Node], steps: list[tir.Node]) -> Any:
+            if not finds_position:
+                return _value_reducer(largest, start)(x(*at), steps)
+            position = tirx.const(0, "int64")
+            for axis in axes:
+                position = position * x.shape[axis] + at[axis]
+            return _position_reducer(largest, start)((position, x(*at)), steps)
+
+        def kept(point: Sequence[tir.Node]) -> Sequence[tir.Node]:
+            return rows.row_of(point) if call.attrs.keepdims else point
+
+        rows = operators.Rows(x.shape, axes)
+        found = rows.reduce("extremum", row)
+        result = found[0] if finds_position else found
+        ones = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+        shape = ones if call.attrs.keepdims else rows.shape
+        return te.compute(shape, lambda *at: result(*kept(at)).astype(output.dtype), name="result")
+
+    operand = rewriter.current(call.args[0])
+    return operators.call(rewriter, name, operators.FUSES_WITH_PRODUCERS, extremum, operand)
+
+
+def _value_reducer(largest: bool, start: tir.Node) -> Any:
+    choose = tirx.max if largest else tirx.min
+    return te.comm_reducer(lambda left, right: choose(left, right), lambda _: start, name="value")
+
+
+def _position_reducer(largest: bool, start: tir.Node) -> Any:
+    """Of pairs of a position and a value. The first of equal values wins."""
+
+    def combine(left: Sequence[tir.Node], right: Sequence[tir.Node]) -> tuple[tir.Node, ...]:
+        better = left[1] > right[1] if largest else left[1] < right[1]
+        wins = tirx.Or(better, tirx.And(tirx.EQ(left[1], right[1]), left[0] < right[0]))
+        return tirx.Select(wins, left[0], right[0]), tirx.Select(better, left[1], right[1])
+
+    return te.comm_reducer(combine, lambda *_: (tirx.const(0, "int64"), start), name="position")
