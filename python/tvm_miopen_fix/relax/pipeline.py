@@ -12,6 +12,7 @@ from .folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .fusion import fuse_kernels
 from .kernels.adaptive_pool import own_adaptive_pool
 from .kernels.depthwise import own_depthwise
+from .kernels.extrema import own_extremum
 from .kernels.norms import own_norm
 from .kernels.softmax import own_softmax
 from .launches import bind_launches
@@ -54,6 +55,7 @@ def passes(target: Any) -> list[Any]:
         *([rewriting("OffloadMatmul", offload_matmul)] if "rocblas" in libraries else []),
         rewriting("OwnSoftmax", own_softmax),
         rewriting("OwnNorms", own_norm),
+        rewriting("OwnExtrema", own_extremum),
         rewriting("OwnAdaptivePools", own_adaptive_pool),
         *legalize_passes(target),
         relax.transform.AnnotateTIROpPattern(),
