@@ -85,7 +85,9 @@ class Flags {
 
 ffi::Tensor FlagFor(DLTensor* indices, const std::string& description) {
   const int device = indices->device.device_id;
-  Flag* flag = Flags::Global().Find(device, TVMFFIEnvGetStream(kDLROCM, device), description);
+  void* stream = TVMFFIEnvGetStream(kDLROCM, device);
+  // This waits for a session's capture first: with the flags locked, both would wait for ever.
+  Flag* flag = UsingRocm([&] { return Flags::Global().Find(device, stream, description); });
   return ffi::Tensor::FromNDAlloc(ViewOfFlag(), ffi::Shape({2}), DLDataType{kDLInt, 64, 1},
                                   indices->device, flag);
 }
