@@ -1,4 +1,4 @@
-"""Mends how some versions of TVM lower the intrinsics that a softmax of its own needs."""
+"""Fixes how some versions of TVM lower the intrinsics that a softmax of its own needs."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Mends the two things that TVM guesses about a ROCm target."""
+"""Fixes the two things that TVM guesses about a ROCm target."""
 
 import logging
 from typing import Any
