@@ -15,6 +15,10 @@ def evaluate(
     operator: str, operands: Sequence[Array | None], attributes: Mapping[str, Any], opset: int
 ) -> Array:
     """The result of a standard operator that has one. An absent operand is None."""
+    if operator == "Div":
+        dividend, divisor = map(np.asarray, operands)
+        if dividend.dtype.kind == "i":  # Not every version of onnx divides these exactly.
+            return np.asarray((dividend - np.fmod(dividend, divisor)) // divisor)
     inputs = [None if array is None else ir.val(f"x{i}") for i, array in enumerate(operands)]
     typed = {k: ir.tensor(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()}
     node = ir.node(operator, inputs, typed, outputs=[ir.val("y")])

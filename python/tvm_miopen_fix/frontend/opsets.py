@@ -20,6 +20,7 @@ from .graph import (
 # The converters read most older operators as if they were of this set.
 _OLDEST_OPSET = 13
 _FIRST_WITH_NUMPY_BROADCASTING = 7
+_FIRST_THAT_SHRINKS = 10
 _FIRST_WITH_RESIZE_MODES = 11
 
 
@@ -49,7 +50,7 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
         value.const_value = weights.get(str(value.name), value.const_value)
     forget_inferred_shapes(model)
     if opset < _FIRST_WITH_RESIZE_MODES:
-        _state_old_resize_modes(model.graph)
+        _state_old_resize_modes(model.graph, opset)
     return model
 
 
@@ -82,10 +83,12 @@ def _align_broadcast_operands(graph: ir.Graph) -> None:
             node.replace_input_with(1, aligned)
 
 
-def _state_old_resize_modes(graph: ir.Graph) -> None:
+def _state_old_resize_modes(graph: ir.Graph, opset: int) -> None:
     """The converter leaves Upsample and the first Resize with defaults that mean something else."""
     for node in nodes_of(graph, "Resize"):
         mode = attributes_of(node).get("mode", "nearest").replace("bilinear", "linear")
         set_attributes(
             node, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
         )
+        if opset == _FIRST_THAT_SHRINKS and mode == "nearest":
+            set_attributes(node, ceil_where_shrinking=1)  # No later opset can say this.

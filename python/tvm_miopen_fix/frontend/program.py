@@ -33,6 +33,9 @@ class Body:
     blocks: list[Any] = field(default_factory=list)
     checks: list[Callable[[], Any]] = field(default_factory=list)
     sizes_read: dict[Expr, list[tuple[Size, Size]]] = field(default_factory=dict)
+    required: list[tuple[Number, str]] = field(
+        default_factory=list
+    )  # Conditions, with their needs.
 
 
 class Program:
@@ -127,6 +130,7 @@ class Program:
     def _check(self, condition: Number, need: str) -> None:
         text = f"{self.node_label} {need}: {describe(condition)[:_LONGEST_CONDITION]} is not true."
         _log.debug("Checked at run time: %s", text)
+        self._body.required.append((condition, need))
         marked = f"{RUN_TIME_CHECK}{text}{RUN_TIME_CHECK}"
         holds = relax.ShapeExpr([select(condition, 1, 0)])
         call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, marked)

@@ -193,6 +193,38 @@ def test_old_resizing_keeps_its_meaning(load, opset, node):
     assert result.tolist() == [[[[1, 1, 2], [1, 1, 2], [3, 3, 4]]]]
 
 
+def test_the_first_resize_rounds_up_where_it_shrinks(load):
+    model = parse_model(
+        "(float[1, 1, 2, 4] x) => (float[1, 1, 3, 2] y) { y = Resize(x, scales) }",
+        10,
+        scales=np.float32([1, 1, 1.5, 0.6]),
+    )
+    result = load(model)({"x": np.float32([[[[1, 2, 3, 4], [5, 6, 7, 8]]]])})["y"]
+    assert result.tolist() == [[[[1, 3], [1, 3], [5, 7]]]]
+
+
+def test_an_old_clip_in_half_precision(load):
+    model = parse_model(
+        "(float16[3] x) => (float16[3] y) { y = Clip<min = 0.0, max = 6.0>(x) }", 10
+    )
+    assert load(model)({"x": np.float16([-1, 2, 7])})["y"].tolist() == [0, 2, 6]
+
+
+def test_constant_integers_divide_exactly_and_towards_zero(load):
+    model = parse_model(
+        "(int64[3] x) => (int64[3] y) { c = Div(a, b) y = Add(x, c) }",
+        a=np.int64([-7, 7, 2**62 + 2]),
+        b=np.int64([2, -2, 2]),
+    )
+    assert load(model)({"x": np.int64([0, 0, 0])})["y"].tolist() == [-3, -3, 2**61 + 1]
+
+
+def test_booleans_are_compared(load):
+    model = parse_model("(bool[2, 1] x, bool[2] z) => (bool[2, 2] y) { y = Equal(x, z) }")
+    result = load(model)({"x": np.array([[True], [False]]), "z": np.array([False, True])})["y"]
+    assert result.tolist() == [[False, True], [True, False]]
+
+
 def test_resize_with_empty_tensors_for_unused_inputs(load):
     model = parse_model(
         f"{ON_IMAGE} {{ y = Resize(x, empty, empty, sizes) }}",

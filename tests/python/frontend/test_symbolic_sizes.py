@@ -50,6 +50,13 @@ CASES = {
         d = ConstantOfShape<value = float[1] {2}>(shape) e = Mul(c, d) y = Add(e, x)""",
     "range_down": "a = Range(height, 2, -3) y = Cast<to = 1>(a)",
     "range_of_floats": "a = Squeeze(real) y = Range(0.5, a, 0.75)",
+    "range_with_a_rounded_step": "a = Squeeze(real) y = Range(0.0, a, 0.7)",
+    "range_from_a_size": """a = Squeeze(w) b = Add(a, height) c = Range(height, b, 1)
+        y = Cast<to = 1>(c)""",
+    "one_size_spread_over_another": "y = Expand(real, w)",
+    "equal_booleans": """a = Greater(x, 0.0) b = Less(x, 1.0) c = Equal(a, b)
+        y = Cast<to = 1>(c)""",
+    "backwards_without_a_limit": "y = Slice(x, [-1], [9223372036854775807], [2], [-1])",
     "slices_that_clamp": "y = Slice(x, [-3, 1], [9, -1], [2, 3], [2, 1])",
     "slices_backwards": "y = Slice(x, [-2, 4], [-9223372036854775807, 0], [2, 3], [-1, -2])",
     "halves_joined": """a, b = Split<axis = 2, num_outputs = 2>(doubled)
@@ -167,8 +174,23 @@ def test_one_library_is_right_at_all_sizes(name, tmp_path):
             (2, 2, 3, 3),
             "If 'y' could be compiled only for its then_branch",
         ),
+        (
+            "y = AveragePool<kernel_shape = [3, 2], strides = [3, 2]>(x)",
+            (1, 2, 3, 4),
+            (1, 2, 2, 4),
+            "AveragePool 'y' needs an input at least as large as its window",
+        ),
+        (
+            """a = Equal(n, [2]) b = If(a) <
+                then_branch = two () => (int64[1] c) { c = Max(w, [1]) },
+                else_branch = other () => (int64[1] d) { d = Add(w, [5]) }>
+            y = Cast<to = 1>(b)""",
+            (1, 2, 3, 0),
+            (2, 2, 3, 0),
+            "If 'b' was compiled for usual sizes",
+        ),
     ],
-    ids=["broadcast", "reshape", "squeeze", "convolution", "rank"],
+    ids=["broadcast", "reshape", "squeeze", "convolution", "rank", "pool", "inside_a_branch"],
 )
 def test_a_size_that_does_not_fit_names_the_node(nodes, good, bad, complaint, tmp_path):
     loaded = load(model_of(nodes), tmp_path)

@@ -88,6 +88,7 @@ def _clip(op: Operation) -> Results:
         if bound := op.optional(position):
             fixed = bound.array
             if fixed is None or not math.isnan(fixed.item()):
+                bound = bound.astype(x.dtype)  # Those of an upgraded Clip are always float32.
                 x = x.apply(operator, bound.reshape([]) if bound.rank else bound)
     return x
 

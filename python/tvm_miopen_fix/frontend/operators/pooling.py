@@ -60,9 +60,12 @@ class _Pool:
             if self.pads[axis + self.rank] + stride > self.window.extents[axis]:
                 # No window may start past the data.
                 count = op.smaller(count, (size + self.pads[axis] + stride - 1) // stride)
-        else:
+        elif isinstance(slack, int):
             # As in ONNX Runtime, a window that overhangs by less than a stride counts.
-            count = int(slack / stride) + 1 if isinstance(slack, int) else slack // stride + 1
+            count = int(slack / stride) + 1
+        else:
+            op.require(slack >= 0, "needs an input at least as large as its window")
+            count = slack // stride + 1
         if isinstance(count, int) and count < 1 and not is_fixed(size, 0):
             op.refuse(f"has a window that does not fit into a size of {size}. Use a larger input.")
         return count

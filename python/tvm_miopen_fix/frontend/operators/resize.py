@@ -71,6 +71,9 @@ def _nearest(op: Operation, x: Tensor, axes: Sequence[Axis], transform: str) -> 
                 place[axis.number] = at // int(axis.scale)  # This allows loads of vectors.
             else:
                 source = _ROUNDINGS[rounding](axis.source(transform, at))
+                if op.attribute("ceil_where_shrinking", 0):  # Stated for opset 10.
+                    above = te.ceil(axis.source(transform, at))
+                    source = te.if_then_else(real(1) > axis.factor(), above, source)
                 place[axis.number] = clamped(whole(source), axis.old)
         return data(*place)
 

@@ -65,6 +65,13 @@ def where(node: Node) -> Expr:
     return relax.op.where(*node.inputs)
 
 
+@converter("Equal")
+def compare(node: Node) -> Expr:
+    if node.dtype(0) == "bool":  # TVM would compare them as floats, which LLVM refuses.
+        return relax.op.logical_not(relax.op.logical_xor(*node.inputs))
+    return node.convert_with_tvm()
+
+
 @converter("Expand")
 def expand(node: Node) -> Value:
     shape = node.common_shape(node.shape(0), [node.algebra.as_size(s) for s in node.sizes(1)])

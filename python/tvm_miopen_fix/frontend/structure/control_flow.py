@@ -11,7 +11,7 @@ from ...errors import ModelError
 from ..node import Node
 from ..program import Body
 from ..registry import converter
-from ..sizes.expressions import fingerprint, is_symbol, parts_of, select
+from ..sizes.expressions import either, fingerprint, is_symbol, parts_of, select
 from ..tensors import Expr, Known, Number, Value, dtype_of, is_number, shape_of
 from .sequences import stack
 
@@ -62,7 +62,7 @@ def choose(node: Node) -> list[Value]:
     results: list[Value] = [
         _known_result(merged, *pair) for pair in zip(yes.values, no.values, strict=True)
     ]
-    if all(results):
+    if all(results) and _check_outside(node, condition, (yes, no), is_outer):
         return results
     test = node.emit(relax.op.reshape(node.input(0), relax.ShapeExpr([])))
     bodies = [node.program.as_call(branch.body, branch.tensors) for branch in (yes, no)]
@@ -76,6 +76,22 @@ def choose(node: Node) -> list[Value]:
             part = node.emit(relax.TupleGetItem(chosen, index))
             results[index] = node.program.give_shape(part, shape, dtype_of(left))
     return results
+
+
+def _check_outside(
+    node: Node,
+    condition: Number | None,
+    branches: tuple[_Branch, _Branch],
+    is_outer: Callable[[Number], bool],
+) -> bool:
+    """Keeps the checks that the results rest on, if that is possible without the branches."""
+    required = [pair for branch in branches for pair in branch.body.required]
+    if condition is None or not all(is_outer(check) for check, _ in required):
+        return not required
+    for branch, is_skipped in zip(branches, (tirx.Not(condition), condition), strict=True):
+        for check, need in branch.body.required:
+            node.require(either(is_skipped, check), need)
+    return True
 
 
 def _inline(node: Node, outcome: bool) -> list[Value]:

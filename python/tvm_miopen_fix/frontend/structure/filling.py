@@ -93,7 +93,9 @@ def _length_of_range(node: Node) -> Size:
         start, limit, step = (numbers[0] for numbers in known if numbers)
         if all(map(is_number, (start, limit, step))):
             return max(math.ceil((limit - start) / step), 0)
-        start, limit, step = (as_expression(n).astype("float32") for n in (start, limit, step))
+        start, limit, step = (
+            as_expression(n, "float64").astype("float64") for n in (start, limit, step)
+        )
         return algebra.maximum(algebra.to_integer(tirx.ceil((limit - start) / step)), 0)
 
     def range_length(*bounds: Any) -> Any:

@@ -45,7 +45,9 @@ def _clamp(algebra: Algebra, size: Size, start: Size, end: Size, step: int) -> _
         span = place(end, 0, size) - first
     else:
         first = place(start, 0, size - 1)
-        span = first - place(end, -1, size - 1)
+        # ONNX Runtime reads the largest integer as "to the end" in this direction too.
+        has_no_limit = is_number(end) and end >= _NO_LIMIT
+        span = first - (-1 if has_no_limit else place(end, -1, size - 1))
     length = (algebra.maximum(algebra.simplify(span), 0) - 1) // min(abs(step), _NO_LIMIT) + 1
     step = max(-_NO_LIMIT, min(step, _NO_LIMIT))
     return _Cut(algebra.as_size(first), step, algebra.as_size(length))
