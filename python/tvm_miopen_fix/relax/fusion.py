@@ -12,11 +12,13 @@ from .passes import run_passes
 
 _log = logging.getLogger(__name__)
 
+_OPAQUE = 8  # TVM's kOpaque.
+
 
 def fuse_kernels(mod: Any) -> Any:
     release = ".".join(tvm.__version__.split(".")[:2])
     try:
-        fused = run_passes(mod, [relax.transform.FuseOps(), relax.transform.FuseTIR()])
+        fused = _fuse(mod)
         if not (release == "0.26" and _has_lost_a_shape(fused)):
             return fused
     except tvm.error.InternalError as error:
@@ -28,6 +30,35 @@ def fuse_kernels(mod: Any) -> Any:
         stacklevel=1,
     )
     return relax.transform.DeadCodeElimination()(mod)
+
+
+def _fuse(mod: Any) -> Any:
+    grouped = run_passes(mod, [relax.transform.FuseOps()])
+    try:
+        return run_passes(grouped, [relax.transform.FuseTIR()])
+    except tvm.error.InternalError:
+        suspects = _kernels_that_tvm_cannot_merge(grouped)
+        names = [name for name in suspects if mod[name].attrs.get("op_pattern") != _OPAQUE]
+        if not names:
+            raise
+    _log.debug("Fusing again without %s", sorted(names))
+    mod = mod.clone()
+    for name in names:
+        mod[name] = mod[name].with_attr("op_pattern", _OPAQUE)
+    return _fuse(mod)
+
+
+def _kernels_that_tvm_cannot_merge(grouped: Any) -> set[str]:
+    """Those that take a size as a scalar, in a group that takes others as a shape."""
+    return {
+        call.args[0].name_hint
+        for group in grouped.functions.values()
+        if isinstance(group, relax.Function) and "Primitive" in group.attrs
+        if any(isinstance(ir.type_of(parameter), ir.ShapeType) for parameter in group.params)
+        for call in relax.analysis.get_var2val(group).values()
+        if ir.operator_name(call) == "call_tir"
+        and any(isinstance(ir.type_of(operand), tvm.ir.PrimType) for operand in call.args[1].fields)
+    }
 
 
 def _has_lost_a_shape(mod: Any) -> bool:
