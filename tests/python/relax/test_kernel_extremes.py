@@ -33,6 +33,22 @@ def test_a_row_at_the_end_of_its_range_has_an_extremum(name, dtype, end, axis, k
     np.testing.assert_array_equal(on_gpu(mod)(x), expected, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype", "axis"),
+    [
+        ("max", "float32", 1),
+        ("min", "float16", 0),
+        ("argmax", "float16", 0),
+        ("argmin", "float32", 1),
+    ],
+)
+def test_a_nan_is_the_extremum_of_its_row(name, dtype, axis):
+    x = random(4, 70, dtype=dtype)
+    x[1, 30] = x[1, 50] = x[2, 30] = np.nan
+    mod = module(lambda x: getattr(relax.op, name)(x, axis), x.shape, dtype=dtype)
+    np.testing.assert_array_equal(on_gpu(mod)(x), getattr(np, name)(x, axis), strict=True)
+
+
 def scaled_softmax(x):
     return nn.softmax(x * relax.const(0.11))
 

@@ -1,7 +1,8 @@
 """Maxima, minima and their positions, also in rows that hold only the end of their type's range.
 
 TVM starts from the last finite number, at position -1. So a row that is masked with that number or
-with an infinity, or a row of zero bytes, gets a position outside the row.
+with an infinity, or a row of zero bytes, gets a position outside the row. And a NaN makes TVM
+forget the elements before it; here it is the result, as in NumPy.
 """
 
 import math
@@ -58,16 +59,22 @@ def own_extremum(call: Any, rewriter: ir.Rewriter) -> Any:
 
 
 def _value_reducer(largest: bool, start: tir.Node) -> Any:
-    choose = tirx.max if largest else tirx.min
-    return te.comm_reducer(lambda left, right: choose(left, right), lambda _: start, name="value")
+    def combine(left: tir.Node, right: tir.Node) -> tir.Node:
+        wins = tirx.Or(left > right if largest else left < right, tirx.isnan(left))
+        return tirx.Select(wins, left, right)
+
+    return te.comm_reducer(combine, lambda _: start, name="value")
 
 
 def _position_reducer(largest: bool, start: tir.Node) -> Any:
-    """Of pairs of a position and a value. The first of equal values wins."""
+    """Of pairs of a position and a value. The first of equal values, or of NaNs, wins."""
 
     def combine(left: Sequence[tir.Node], right: Sequence[tir.Node]) -> tuple[tir.Node, ...]:
         better = left[1] > right[1] if largest else left[1] < right[1]
-        wins = tirx.Or(better, tirx.And(tirx.EQ(left[1], right[1]), left[0] < right[0]))
-        return tirx.Select(wins, left[0], right[0]), tirx.Select(better, left[1], right[1])
+        earlier = left[0] < right[0]
+        # No comparison is negated: TVM turns `not a > b` into `a <= b`, which differs for NaN.
+        as_nan = tirx.And(tirx.isnan(left[1]), tirx.Or(earlier, tirx.Not(tirx.isnan(right[1]))))
+        wins = tirx.any(better, tirx.And(tirx.EQ(left[1], right[1]), earlier), as_nan)
+        return tirx.Select(wins, left[0], right[0]), tirx.Select(wins, left[1], right[1])
 
     return te.comm_reducer(combine, lambda *_: (tirx.const(0, "int64"), start), name="position")
