@@ -50,6 +50,14 @@ def _top_k(op: Operation) -> Results:
     return [Tensor(op, found[0], shape, x.dtype), Tensor(op, found[1], shape, "int64")]
 
 
+def _position_of_extremum(op: Operation) -> Results:
+    """Relay's gives -1 for a row that is masked with the end of its type's range."""
+    x = op.input(0)
+    (found,) = op.convert_with_tvm(x)
+    of_equals = x.shape[op.axis(0, x.rank)] - 1 if op.attribute("select_last_index", 0) else 0
+    return found.where(found > -1, of_equals)
+
+
 def _only_of_constants(op: Operation) -> Results:
     """The graph executor cannot have sizes that depend on data."""
     inputs = [op.optional(position) for position in range(op.input_count)]
@@ -79,6 +87,7 @@ CORRECTED: dict[tuple[str, str], Callable[[Operation], Results]] = {
         for name in ("Compress", "NonMaxSuppression", "NonZero", "Unique")
     },
     **{("", name): _recurrent for name in ("GRU", "LSTM", "RNN")},
+    **{("", name): _position_of_extremum for name in ("ArgMax", "ArgMin")},
     ("", "TopK"): _top_k,
     ("", "MaxUnpool"): _max_unpool,
     ("", "ScatterElements"): _scatter_elements,

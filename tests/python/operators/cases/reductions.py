@@ -1,3 +1,5 @@
+import numpy as np
+
 from ..table import case
 
 
@@ -33,6 +35,18 @@ def first_and_last_of_equal_values(net):
     x = net.ties("1 21 h=64 w=64")
     last = net.ArgMin(x, axis=-1, keepdims=0, select_last_index=1)
     return net.ArgMax(x, axis=1), last, net.Hardmax(x, axis=1)
+
+
+@case(opset=18)
+def positions_in_masked_rows(net):
+    def with_a_masked_row(shape):
+        values = net.random.normal(size=shape)
+        values[1] = -np.inf
+        return net.floats(values)
+
+    x = net.input("n=3 70", with_a_masked_row)
+    last = net.ArgMax(x, axis=1, select_last_index=1)
+    return net.ArgMax(x, axis=1), net.ArgMin(net.Neg(x), axis=-1, keepdims=0), last
 
 
 @case(opset=18)
