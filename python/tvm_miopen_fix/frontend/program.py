@@ -69,6 +69,8 @@ class Program:
         symbols = list(self.algebra.symbols.values())
         parameters = [relax.Var("sizes", ir.ShapeType(symbols)), *tensors]
         function = relax.Function(parameters, sequence, ir.type_of(sequence), is_pure=False)
+        # TVM 0.25 takes functions that differ only in the values of their constants for the same.
+        function = function.with_attr("branch", len(self.builder.get().functions))
         name = self.builder.add_func(relax.utils.copy_with_new_vars(function), "branch")
         return relax.Call(name, [relax.ShapeExpr(symbols), *tensors])
 

@@ -7,7 +7,7 @@ import tvm
 from tvm import relax, tirx
 
 from ..rocm.architectures import wavefront_size
-from ..targets import PORTABLE_THREAD_LIMIT
+from ..target_defaults import PORTABLE_THREAD_LIMIT
 from .kernels import loops, tir
 from .kernels.lowering import lower
 from .kernels.reading import NotAStageError, Reader

@@ -62,13 +62,15 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("body", "kernels", "multiplies"), CASES.values(), ids=CASES)
-def test_epilogue(body, kernels, multiplies):
+@pytest.mark.parametrize("name", CASES)
+def test_epilogue(name):
+    body, kernels, multiplies = CASES[name]
+    layout = "nhwc" if name == "channels last" else "auto"  # A Radeon would add a transpose.
     mod = module(body, SHAPE)
     partitioned = partition_for_miopen(mod).script()
     assert partitioned.count("tvm_miopen_fix.conv.forward") == 1
     assert ("R.multiply" in partitioned) == multiplies
-    executable = tvm.compile(mod, tvm_miopen_fix.target())
+    executable = tvm.compile(mod, tvm_miopen_fix.target(layout=layout))
     assert kernel_calls(executable) == kernels
     assert_close(load(executable, tvm.rocm())(random(*SHAPE)), on_cpu(mod)(random(*SHAPE)))
 

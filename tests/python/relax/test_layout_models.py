@@ -71,7 +71,7 @@ def test_a_model_matches_and_miopen_gets_the_layout(graph, shape, layout, transp
         compile_onnx(model, library, layout=layout)
     assert seen.count == transposes
 
-    before = {layer["workload"]: layer["calls"] for layer in stats()["layers"]}
+    before = stats()["layers"]
     assert main(["verify", model, library, "--shape", f"x={shape}"]) == 0
-    ran = [x["workload"] for x in stats()["layers"] if x["calls"] != before.get(x["workload"])]
+    ran = [layer["workload"] for layer in stats()["layers"] if layer not in before]
     assert {"channels-last" in workload for workload in ran} == {layout == "nhwc"}

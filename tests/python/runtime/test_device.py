@@ -1,5 +1,6 @@
 """The ROCm runtime that TVM's wheel lacks."""
 
+import os
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -38,7 +39,7 @@ def test_attributes():
     assert GPU.max_thread_dimensions == [1024, 1024, 1024]
     assert GPU.max_shared_memory_per_block == 65536
     assert GPU.device_name == "Simulated AMD GPU"
-    assert GPU.api_version // 10_000_000 == 6
+    assert GPU.api_version // 10_000_000 == int(os.environ["TVM_MIOPEN_SIM_ROCM"][0])
     before = GPU.available_global_memory
     tensor = tvm.runtime.empty((1 << 20,), "int8", GPU)
     assert GPU.total_global_memory >= before >= GPU.available_global_memory + tensor.shape[0]
