@@ -1,5 +1,6 @@
 """From an ONNX model to an exported library. Importing this imports neither ONNX nor TVM."""
 
+import gc
 import operator
 import os
 from collections.abc import Callable
@@ -137,6 +138,7 @@ def build_library(
     on_step("Importing the model")
     imported = import_model(model, shapes or {}, _edit_for(target, fp16=fp16))
     del model
+    gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
     on_step("Compiling kernels")
     with (
         explaining_tvm_errors(f"TVM cannot compile {describe_model(imported.inputs)}"),
