@@ -1,0 +1,7 @@
+# `make compare-kernels OLD=main` shows whether the working tree generates the kernels of a commit.
+# NEW names a second commit, and CASES is a pattern for the names of the cases.
+OLD ?= HEAD
+
+.PHONY: compare-kernels
+compare-kernels: setup
+	$(CURRENT)/python tools/compare_kernels.py -k '$(CASES)' $(OLD) $(NEW)
