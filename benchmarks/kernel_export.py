@@ -8,7 +8,8 @@ import tvm
 from tvm import relax
 
 import tvm_miopen_fix
-from tvm_miopen_fix.relax.kernels import tir
+from tvm_miopen_fix.relax.kernels import builders
+from tvm_miopen_fix.tvm_compat import tir
 
 STAND_IN = {"kind": "cuda", "arch": "sm_80"}
 
@@ -25,9 +26,9 @@ def export(operator, shape, dtype, arch, as_cuda):
 
     def build_kernels(mod, target=None, **_):
         (function,) = (f for f in mod.functions.values() if not f.attrs.get("tirx.is_host_func"))
-        buffers = (n.buffer for n in tir.nodes(function.body) if tir.kind(n) == "AllocBuffer")
+        buffers = (n.buffer for n in tir.find(function.body) if tir.kind(n) == "AllocBuffer")
         record["temporaries"] = {
-            buffer.name: int(buffer.shape[0]) * tir.bytes_of(str(buffer.dtype))
+            buffer.name: int(buffer.shape[0]) * builders.bytes_of(str(buffer.dtype))
             for buffer in buffers
             if buffer.scope() == "global"
         }
@@ -76,7 +77,7 @@ def _module(operator, shapes, dtype):
 def _launch(name, kernel):
     extents = {
         node.node.thread_tag: int(node.value)
-        for node in tir.nodes(kernel.body)
+        for node in tir.find(kernel.body)
         if tir.kind(node) == "AttrStmt" and node.attr_key == "thread_extent"
     }
     return {

@@ -138,9 +138,9 @@ def main():
     arguments = parser.parse_args()
     if arguments.command == "time":
         return time_all(arguments.file)
-    from tvm_miopen_fix.rocm.architectures import wavefront_size
+    from tvm_miopen_fix.rocm.families import family_of
 
-    if arguments.as_cuda and wavefront_size(arguments.arch) != 32:
+    if arguments.as_cuda and family_of(arguments.arch).lanes != 32:
         parser.error("--as-cuda needs an architecture with 32 lanes, such as gfx1100")
     return export_all(arguments.file, arguments.arch, arguments.as_cuda, arguments.only)
 

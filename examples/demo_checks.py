@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import networks
 import tvm_miopen_fix
-from tvm_miopen_fix.report import Decision
+from tvm_miopen_fix.offload.report import Decision
 
 Array = NDArray[np.float32]
 

@@ -13,7 +13,7 @@ from tvm.relax.frontend.onnx import from_onnx
 
 import tvm_miopen_fix
 from demo_checks import Array, Deployment, check, in_new_process, infer_twice, models_and_images
-from tvm_miopen_fix.report import offload_report
+from tvm_miopen_fix.offload.report import offload_report
 
 
 def deploy(library: str, image: Array) -> Deployment:

@@ -14,7 +14,7 @@ from tvm.contrib.graph_executor import GraphModule
 
 import tvm_miopen_fix  # noqa: F401 - this import is the whole fix
 from demo_checks import Array, Deployment, check, in_new_process, infer_twice, models_and_images
-from tvm_miopen_fix.report import offload_report
+from tvm_miopen_fix.offload.report import offload_report
 
 
 def infer(graph: GraphModule, image: Array) -> Array:

@@ -2,7 +2,7 @@
 .PHONY: test-operators test-node-cases
 
 test-operators: setup
-	OPERATOR_VARIANTS=all $(SIM) -- $(CURRENT)/python -m pytest tests/python/operators
+	OPERATOR_VARIANTS=all $(SIM) -- $(CURRENT)/python -m pytest tests/operators
 
 test-node-cases: setup
 	NODE_CASES=all $(SIM) -- $(CURRENT)/python -m pytest -s tests/python/frontend/test_onnx_node_cases.py

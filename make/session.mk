@@ -11,5 +11,5 @@ test-replay: setup
 # The allocator and sessions depend on the layout of TVM's C++ classes.
 test-session-0.25 test-session-0.26: test-session-%: setup build/tvm-%.stamp
 	PYTHONPATH=$(CURDIR)/build/tvm-$* $(SIM) --devices 2 --interleave -- $(CURRENT)/python -m pytest \
-	  $(addprefix tests/python/,runtime/test_allocator.py runtime/test_replay.py deploy/test_session.py) \
+	  $(addprefix tests/python/,runtime/test_allocator.py runtime/test_replay.py serving/test_session.py) \
 	  -k 'two_machines or live_tensor or one_launch or gpu_tensors or producers or separate_streams'

@@ -38,6 +38,8 @@ def _check_out(revision: str | None) -> Path:
             shutil.copytree(REPOSITORY / part, folder / "source" / part, symlinks=True)
     else:
         folder = RESULTS / _git("rev-parse", "--short", f"{revision}^{{commit}}").decode().strip()
+        if any(folder.glob("*/*.txt")):
+            return folder
         (folder / "source").mkdir(parents=True, exist_ok=True)
         archive = _git("archive", revision, "python", "tests")
         subprocess.run(["tar", "-x", "-C", folder / "source"], input=archive, check=True)
@@ -56,7 +58,10 @@ def _write(folder: Path, configuration: str, pattern: str) -> None:
     writer = [REPOSITORY / environment / "bin/python", Path(__file__).with_name("write_kernels.py")]
     variables = ["env", f"PYTHONPATH={path}", "PYTHONHASHSEED=0", "TOPHUB_LOCATION=NONE"]
     arguments = [arch, folder / configuration, pattern]
-    subprocess.run([*simulator, *variables, *writer, *arguments], check=True)
+    command = [*simulator, *variables, *writer, *arguments]
+    finished = subprocess.run(command, capture_output=True, text=True)  # TVM warns a lot.
+    if finished.returncode != 0:
+        raise SystemExit(f"Cannot write the kernels of {folder.name}:\n{finished.stderr[-4000:]}")
 
 
 def _read(folder: Path, configurations: list[str], pattern: str) -> dict[str, list[str]]:

@@ -2,16 +2,20 @@
 
 from typing import TYPE_CHECKING, Any
 
-from . import early_interrupts, former_names, relay  # noqa: F401 - acts as it is imported
-from .compiler import compile_onnx
+from .support import early_interrupts  # noqa: F401 - acts as it is imported
+
+# isort: split
+
+from . import relay
+from .compiler.building import compile_onnx
+from .compiler.targets import target
 from .control import configure, load_plans, save_plans, stats, warm_up
+from .offload.report import offload_report
 from .relax import partition_for_miopen
-from .report import offload_report
 from .rocm.libraries import share_import_path
-from .targets import target
 
 if TYPE_CHECKING:
-    from .deploy.session import Session
+    from .serving.session import Session
 
 __all__ = [
     "Session",
@@ -29,12 +33,11 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "Session":  # Every `import tvm` comes past here, and few need what it imports.
-        from .deploy.session import Session
+        from .serving.session import Session
 
         return Session
-    return former_names.submodule(name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-former_names.install()
 share_import_path()
 relay.install()

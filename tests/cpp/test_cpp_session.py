@@ -9,7 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 from support.onnx_models import parse_model, random_array, two_layer_model
 from support.processes import REPOSITORY, run
-from tvm_miopen_fix.compiler import build_library
+from tvm_miopen_fix.compiler.building import build_library
 
 NAME = "serving/image:0"
 IMAGE = random_array(2, 3, 8, 8)

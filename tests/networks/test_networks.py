@@ -7,9 +7,9 @@ import pytest
 import networks
 from support import miopen_log
 from support.onnx_deployment import compile_and_run
-from tvm_miopen_fix.generation import RELAX, installed_generation
 from tvm_miopen_fix.rocm.architectures import device_architecture
-from tvm_miopen_fix.verify.comparison import TOLERANCES, compare
+from tvm_miopen_fix.tools.verify.comparison import TOLERANCES, compare
+from tvm_miopen_fix.tvm_compat.releases import RELAX, installed_generation
 
 TOLERANCE = 1e-3
 ON_RELAX = installed_generation() is RELAX

@@ -8,10 +8,10 @@ from tvm import relax
 import networks
 import tvm_miopen_fix
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.precision.conversion import convert_to_float16
-from tvm_miopen_fix.relax import ir
-from tvm_miopen_fix.relax.passes import run_passes
+from tvm_miopen_fix.frontend.onnx.fp16.conversion import convert_to_float16
 from tvm_miopen_fix.relax.pipeline import passes
+from tvm_miopen_fix.relax.rewriting import run_passes
+from tvm_miopen_fix.tvm_compat import ir
 
 OPEN = ("batch", 3, "height", "width")
 

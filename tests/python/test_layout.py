@@ -1,4 +1,4 @@
-"""The rules that docs/architecture.md gives for how the code is cut."""
+"""The rules that docs/dev/architecture.md gives for how the code is cut."""
 
 import ast
 import graphlib
@@ -17,6 +17,12 @@ FILES = {
     ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): file
     for file in PACKAGE.rglob("*.py")
 }
+
+# Lowest first.
+LAYERS = (
+    *("errors", "control", "support", "rocm", "tvm_compat", "library", "offload", "relax", "relay"),
+    *("frontend", "compiler", "serving", "tools", "sim", "cli", "__main__"),
+)
 
 
 def imports_of(name):
@@ -37,7 +43,40 @@ def test_no_modules_import_each_other():
     order = list(
         graphlib.TopologicalSorter({name: imports_of(name) for name in FILES}).static_order()
     )
-    assert order.index("tvm_miopen_fix.errors") < order.index("tvm_miopen_fix.targets")
+    assert order.index("tvm_miopen_fix.errors") < order.index("tvm_miopen_fix.compiler.targets")
+
+
+def layer_of(name):
+    return name.split(".")[1]
+
+
+def test_each_layer_imports_only_from_lower_ones():
+    assert {layer_of(name) for name in FILES if "." in name} == set(LAYERS)
+    upwards = {
+        (name, imported)
+        for name in FILES.keys() - {"tvm_miopen_fix"}
+        for imported in imports_of(name) - {"tvm_miopen_fix"}
+        if LAYERS.index(layer_of(imported)) > LAYERS.index(layer_of(name))
+    }
+    assert upwards == set()
+
+
+def test_relax_and_relay_do_not_import_each_other():
+    def users(name):
+        return {user for user in FILES if any(name in m.split(".") for m in imports_of(user))}
+
+    for one, other in (("relax", "relay"), ("relay", "relax")):
+        assert users(one)
+        assert {user for user in users(one) if other in user.split(".")} == set()
+
+
+def test_only_tvm_compat_asks_which_release_is_installed():
+    question = re.compile(
+        r"""(hasattr\((tvm|tirx?|s_tir|relax|relay|nodes)\b|getattr\((tvm|tirx?|relax), ")"""
+        r"""|\btvm\.__version__|find_spec\("tvm\.|_RUNTIME_ONLY"""
+    )
+    askers = {layer_of(name) for name, file in FILES.items() if question.search(file.read_text())}
+    assert askers == {"tvm_compat"}
 
 
 def test_only_its_command_imports_the_simulator():
@@ -50,7 +89,7 @@ def test_only_its_command_imports_the_simulator():
 def test_importing_loads_none_of_the_simulator(on_host):
     source = "import json, sys, tvm, tvm_miopen_fix.cli; print(json.dumps(list(sys.modules)))"
     modules = last_json(run_python(source, on_host=on_host))
-    assert "tvm_miopen_fix.relax.codegen" in modules
+    assert "tvm_miopen_fix.relax.amdgpu.codegen" in modules
     assert [name for name in modules if name.startswith("tvm_miopen_fix.sim")] == []
 
 
@@ -79,33 +118,3 @@ def test_public_functions_document_each_argument(name):
         text += inspect.getdoc(function.__init__)
     assert re.search(r"^(Returns|Yields|Raises):", text, re.MULTILINE)
     assert [word for word in inspect.signature(function).parameters if f"{word}:" not in text] == []
-
-
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [
-        ("architectures", "device_architecture"),
-        ("compile_tools", "find_linker"),
-        ("debian", "Archive"),
-        ("rocm_libraries", "search_folders"),
-        ("models.array_files", "read_inputs"),
-        ("models.benchmark", "Benchmark"),
-        ("models.compiler", "compile_onnx"),
-        ("models.files", "replacing"),
-        ("models.generation", "summarise"),
-        ("models.interface", "TensorSpec"),
-        ("models.machines", "LocalMachine"),
-        ("models.manifest", "read_manifest"),
-        ("models.onnx_file", "read_onnx"),
-        ("models.runner", "LoadedModel"),
-    ],
-)
-def test_former_module_names_still_import(module, name):
-    assert callable(getattr(importlib.import_module(f"tvm_miopen_fix.{module}"), name))
-
-
-def test_modules_that_came_with_the_package_are_still_its_attributes():
-    source = (
-        "import tvm_miopen_fix as t; print(t.sim.active(), t.architectures.normalise('GFX942'))"
-    )
-    assert run_python(source).stdout == "True gfx942\n"

@@ -12,8 +12,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from support.onnx_models import random_array
-from tvm_miopen_fix.compiler import compile_onnx
-from tvm_miopen_fix.deploy.runner import LoadedModel
+from tvm_miopen_fix.compiler.building import compile_onnx
+from tvm_miopen_fix.serving.runner import LoadedModel
 
 FOLDER = Path(__file__).parents[2] / "build" / "real-models"
 

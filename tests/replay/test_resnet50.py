@@ -6,7 +6,7 @@ import pytest
 
 import networks
 from support.processes import last_json, run_python
-from tvm_miopen_fix.compiler import build_library
+from tvm_miopen_fix.compiler.building import build_library
 
 SIZE = 64
 SUBJECTS = ("coffee", "coffee", "chelsea")

@@ -7,8 +7,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from .. import early_interrupts
 from ..errors import SetupError
+from ..support import early_interrupts
 from . import bench, compile, doctor, run, setup, sim, tune, verify
 from .signals import stopping_on_signals
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import options
 
 if TYPE_CHECKING:
-    from ..deploy.benchmark import Benchmark
+    from ..tools.benchmark import Benchmark
 
 _JSON_VERSION = 1
 
@@ -40,13 +40,13 @@ def add_parser(commands: Any) -> None:
 
 
 def _bench(arguments: argparse.Namespace) -> int:
-    from ..deploy.array_files import sample_inputs
-    from ..deploy.benchmark import first_run, steady_runs
-    from ..deploy.manifest import read_manifest
-    from ..deploy.profiling.profile import profile_calls
-    from ..deploy.session import DEFAULT_MAX_GRAPHS
-    from ..files import replacing, require_writable
-    from ..interface import complete_shapes
+    from ..library.manifest import read_manifest
+    from ..library.signature import complete_shapes
+    from ..serving.session import DEFAULT_MAX_GRAPHS
+    from ..support.files import replacing, require_writable
+    from ..tools.array_files import sample_inputs
+    from ..tools.benchmark import first_run, steady_runs
+    from ..tools.profiling.profile import profile_calls
     from .bench_plot import draw, require_plot
     from .execution import following_convolutions, open_model
     from .terminal import Activity, counted
@@ -86,8 +86,8 @@ def _bench(arguments: argparse.Namespace) -> int:
 
 
 def _print(result: "Benchmark") -> None:
-    from ..deploy.benchmark import SIMULATOR_NOTICE
-    from ..interface import format_shapes
+    from ..library.signature import format_shapes
+    from ..tools.benchmark import SIMULATOR_NOTICE
     from .terminal import counted, format_bytes, print_table
 
     print_table(

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ..deploy.benchmark import SIMULATOR_NOTICE, Benchmark
-from ..deploy.profiling.calls import Call
 from ..errors import SetupError
+from ..tools.benchmark import SIMULATOR_NOTICE, Benchmark
+from ..tools.profiling.calls import Call
 from .terminal import counted, format_bytes
 
 _FORMATS = (".png", ".svg", ".pdf")

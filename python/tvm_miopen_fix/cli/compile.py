@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..choices import DEPTHWISE_KERNELS, LAYOUTS
-from ..compiler import compile_onnx
-from ..report import Decision
+from ..compiler.building import compile_onnx
+from ..library.options import DEPTHWISE_KERNELS, LAYOUTS
+from ..offload.report import Decision
 from ..rocm import stand_in
 from . import options
 
@@ -47,7 +47,7 @@ def add_parser(commands: Any) -> None:
 
 
 def _compile(arguments: argparse.Namespace) -> int:
-    from ..interface import format_shape
+    from ..library.signature import format_shape
     from .terminal import Activity, format_bytes, print_table
 
     if len(arguments.arch) > 1:

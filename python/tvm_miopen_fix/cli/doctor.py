@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..doctor.findings import Finding
+    from ..tools.doctor.findings import Finding
 
 _TOPIC_WIDTH = 24
 _PROBE_SECONDS = 120
@@ -28,7 +28,7 @@ def add_parser(commands: Any) -> None:
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
-    from ..doctor.findings import REPORT_IT, from_child
+    from ..tools.doctor.findings import REPORT_IT, from_child
     from .terminal import counted
 
     problems = _print(_examine())
@@ -42,9 +42,9 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _examine() -> Iterator["Finding"]:
-    from ..doctor import host
-    from ..doctor.findings import Finding, from_child
     from ..rocm import stand_in
+    from ..tools.doctor import host
+    from ..tools.doctor.findings import Finding, from_child
 
     yield from host.check_package()
     yield from from_child("tvm_install", "TVM", "Reinstall or rebuild TVM.", _PROBE_SECONDS)

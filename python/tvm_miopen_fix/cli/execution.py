@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..deploy.machines import LocalMachine, RemoteMachine
-from ..deploy.rpc_connection import DEFAULT_LIMITS, TimeLimits
-from ..deploy.runner import LoadedModel
-from ..deploy.session import DEFAULT_MAX_GRAPHS
-from ..files import require_file
+from ..serving.machines import LocalMachine, RemoteMachine
+from ..serving.rpc_connection import DEFAULT_LIMITS, TimeLimits
+from ..serving.runner import LoadedModel
+from ..serving.session import DEFAULT_MAX_GRAPHS
+from ..support.files import require_file
 from .terminal import Activity
 
 _POLL_SECONDS = 0.25

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from ..deploy.rpc_connection import DEFAULT_LIMITS, TimeLimits
+from ..serving.rpc_connection import DEFAULT_LIMITS, TimeLimits
 
 NamedShape = tuple[str, tuple[int, ...]]
 

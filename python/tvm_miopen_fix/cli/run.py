@@ -28,10 +28,10 @@ def add_parser(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from ..deploy.array_files import read_inputs, write_outputs
-    from ..deploy.manifest import read_manifest
-    from ..files import require_writable
-    from ..interface import format_shape
+    from ..library.manifest import read_manifest
+    from ..library.signature import format_shape
+    from ..support.files import require_writable
+    from ..tools.array_files import read_inputs, write_outputs
     from .execution import following_convolutions, open_model
     from .terminal import Activity, print_table
 

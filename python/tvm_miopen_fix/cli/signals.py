@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ..files import remove_temporary_folders, temporary_folder
+from ..support.files import remove_temporary_folders, temporary_folder
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CHILDREN_MAY_TAKE_SECONDS = 2.0

@@ -18,10 +18,10 @@ def add_parser(commands: Any) -> None:
 
 
 def _tune(arguments: argparse.Namespace) -> int:
-    from ..deploy.array_files import sample_inputs
-    from ..deploy.manifest import read_manifest
-    from ..files import require_writable
-    from ..interface import complete_shapes, format_shapes
+    from ..library.manifest import read_manifest
+    from ..library.signature import complete_shapes, format_shapes
+    from ..support.files import require_writable
+    from ..tools.array_files import sample_inputs
     from .execution import following_convolutions, open_model
     from .terminal import Activity, counted, format_bytes
 

@@ -14,10 +14,10 @@ from . import options
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-    from ..deploy.manifest import Manifest
-    from ..deploy.runner import LoadedModel
-    from ..interface import Array
-    from ..verify.comparison import Comparison
+    from ..library.manifest import Manifest
+    from ..serving.runner import LoadedModel
+    from ..support.arrays import Array
+    from ..tools.verify.comparison import Comparison
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 
@@ -71,10 +71,10 @@ def _tolerance(text: str) -> float:
 def _verify(arguments: argparse.Namespace) -> int:
     if not all(map(importlib.util.find_spec, ("onnx", "onnx_ir", "onnxruntime"))):
         raise SetupError("`verify` needs ONNX Runtime: pip install 'tvm-miopen-fix[verify]'")
-    from ..deploy.manifest import read_manifest
-    from ..frontend.reader import read_model
-    from ..verify.comparison import TOLERANCES, compare_all
-    from ..verify.reference import coarsest_type, expected_outputs
+    from ..frontend.onnx.reader import read_model
+    from ..library.manifest import read_manifest
+    from ..tools.verify.comparison import TOLERANCES, compare_all
+    from ..tools.verify.reference import coarsest_type, expected_outputs
     from .execution import following_convolutions, open_model
     from .terminal import Activity
 
@@ -130,9 +130,9 @@ def _require_same_interface(
 
 
 def _inputs(manifest: "Manifest", arguments: argparse.Namespace) -> "dict[str, Array]":
-    from ..deploy.array_files import read_inputs
-    from ..interface import complete_shapes
-    from ..verify.inputs import seeded_inputs
+    from ..library.signature import complete_shapes
+    from ..tools.array_files import read_inputs
+    from ..tools.verify.inputs import seeded_inputs
 
     shapes = options.single_shapes(arguments.shape)
     if arguments.inputs is None:
@@ -144,7 +144,7 @@ def _inputs(manifest: "Manifest", arguments: argparse.Namespace) -> "dict[str, A
 
 
 def _print_table(comparisons: "Sequence[Comparison]") -> None:
-    from ..interface import format_shape
+    from ..library.signature import format_shape
     from .terminal import print_table
 
     print_table(
@@ -178,15 +178,15 @@ def _print_caveats(model: "ir.Model", expected: "Mapping[str, Array]") -> None:
 def _find_node(
     model: "ir.Model", library: "LoadedModel", inputs: "Mapping[str, Array]", tolerance: float
 ) -> None:
-    from ..compiler import build_like
-    from ..deploy.runner import LoadedModel
-    from ..frontend.graph import label
-    from ..verify.bisection import first_differing_node
+    from ..compiler.building import build_library
+    from ..frontend.onnx.graph import label
+    from ..serving.runner import LoadedModel
+    from ..tools.verify.bisection import first_differing_node
     from .terminal import Activity
 
     def run(part: "ir.Model") -> "dict[str, Array]":
         with tempfile.TemporaryDirectory() as folder:
-            build_like(library.manifest, part, Path(folder) / "part.so")
+            build_library(part, Path(folder) / "part.so", library.manifest.options)
             with LoadedModel(Path(folder) / "part.so", library.machine).session as session:
                 return dict(session.run(inputs))
 

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 from tvm import relax, te, tirx
 
 from ..errors import ModelError
-from ..relax import ir
-from .program import Program
-from .sizes.algebra import Algebra
-from .sizes.expressions import as_expression, complexity, describe_shape, either, equal
-from .tensors import Expr, Number, Size, Value, is_number, shape_of
+from ..tvm_compat import ir
+from .relax.program import Program
+from .relax.sizes.algebra import Algebra
+from .relax.sizes.expressions import as_expression, complexity, describe_shape, either, equal
+from .relax.tensors import Expr, Number, Size, Value, is_number, shape_of
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ group's channels with the pixels, which are not next to each other in a channels
 import numpy as np
 import onnx_ir as ir
 
-from .graph import add_constant, constant_of, nodes_of, set_attributes, shape_of
+from .onnx.graph import add_constant, constant_of, nodes_of, set_attributes, shape_of
 
 
 def keep_channels_apart(model: ir.Model) -> None:

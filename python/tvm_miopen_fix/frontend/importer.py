@@ -10,13 +10,14 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from ..errors import ModelError, explaining_tvm_errors
-from ..generation import RELAY, installed_generation
-from ..interface import Shapes, TensorSpec
-from .graph import forget_inferred_shapes, spec_of
-from .normalise import normalise
-from .opsets import infer_shapes
-from .reader import from_proto, read_model
+from ..errors import ModelError
+from ..library.signature import Shapes, TensorSpec
+from ..tvm_compat.errors import explaining_tvm_errors
+from ..tvm_compat.releases import RELAY, installed_generation
+from .onnx.graph import forget_inferred_shapes, spec_of
+from .onnx.normalise import normalise
+from .onnx.opsets import infer_shapes
+from .onnx.reader import from_proto, read_model
 
 Edit = Callable[[ir.Model], None]
 
@@ -63,7 +64,7 @@ def import_model(
     elif isinstance(model, onnx.ModelProto):
         model = from_proto(model)
     with _blaming_the_model():
-        model = normalise(model, shapes, static=generation.NEEDS_STATIC_SHAPES)
+        model = normalise(model, shapes, static=generation.needs_static_shapes)
     inputs = tuple(map(spec_of, model.graph.inputs))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TVM's, about details that users never see.
@@ -72,7 +73,7 @@ def import_model(
 
 
 def _to_relay(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec, ...]]:
-    from .to_relay import convert, prepare
+    from .relay.conversion import convert, prepare
 
     with _blaming_the_model():
         prepare(model)
@@ -84,7 +85,7 @@ def _to_relay(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec
 
 
 def _to_relax(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec, ...]]:
-    from .to_relax import convert
+    from .relax.conversion import convert
 
     if edit:
         infer_shapes(model)

@@ -8,11 +8,11 @@ import numpy as np
 import onnx_ir
 from tvm import relax
 
-from ..interface import Array
-from ..relax import ir
+from ..support.arrays import Array
+from ..tvm_compat import ir
 from .emitter import Emitter
-from .tensors import Expr, Known, Number, Size, Value, dtype_of, shape_of
-from .tvm_converters import convert_with_tvm
+from .relax.tensors import Expr, Known, Number, Size, Value, dtype_of, shape_of
+from .relax.tvm_converters import convert_with_tvm
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .backend import require_supported_tvm
+from ..tvm_compat.releases import require_supported_relax
 
 
 def partition_for_miopen(mod: Any) -> Any:
@@ -19,7 +19,7 @@ def partition_for_miopen(mod: Any) -> Any:
     Raises:
         SetupError: The installed TVM is not 0.25 to 0.27.
     """
-    require_supported_tvm()
+    require_supported_relax()
     from .pipeline import offload_to_miopen
 
     return offload_to_miopen(mod)

@@ -7,14 +7,14 @@ import tvm
 from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
-from ..lowering.index_guards import guard_indices
-from .index_checks import report_bad_indices, wrap_operators_indices
-from .passes import named, rewriting
-from .scans import legalize_scan
-from .shapes import legalize_reshape
-from .wide_kernels import widen_kernel
-from .wide_operators import legalize_in_float32
-from .wide_statistics import widen_statistics
+from ..offload.index_guards import guard_indices
+from .graph.shapes import legalize_reshape
+from .numerics.index_checks import report_bad_indices, wrap_operators_indices
+from .numerics.wide_kernels import widen_kernel
+from .numerics.wide_operators import legalize_in_float32
+from .numerics.wide_statistics import widen_statistics
+from .operators.scans import legalize_scan
+from .rewriting import named, rewriting
 
 
 def legalize_passes(target: Any) -> list[Any]:

@@ -5,25 +5,25 @@ from typing import Any
 from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
-from ..choices import Choices
-from .constant_kernels import fold_constant_kernels
-from .convolutions import offload_convolution
-from .folding import evaluate_constant, expand_batch_norm, fold_into_weights
-from .fusion import fuse_kernels
-from .kernels.adaptive_pool import own_adaptive_pool
-from .kernels.depthwise import own_depthwise
-from .kernels.extrema import own_extremum
-from .kernels.norms import own_norm
-from .kernels.softmax import own_softmax
-from .launches import bind_launches
-from .layout.assignment import choose_layouts
+from ..library.options import CompileOptions
+from .graph.constant_kernels import fold_constant_kernels
+from .graph.folding import evaluate_constant, expand_batch_norm, fold_into_weights
+from .graph.fusion import fuse_kernels
+from .graph.layout.assignment import choose_layouts
+from .graph.shapes import assume_sizes_agree
+from .graph.split_layouts import merge_split_axes
+from .kernels.launches import bind_launches
+from .kernels.scheduling import schedule_kernels
 from .legalize import legalize_passes
-from .matmul import offload_matmul
-from .passes import named, rewriting, run_passes
-from .scheduling import schedule_kernels
-from .shapes import assume_sizes_agree
-from .softmax import offload_softmax
-from .split_layouts import merge_split_axes
+from .libraries.convolutions import offload_convolution
+from .libraries.matmul import offload_matmul
+from .libraries.softmax import offload_softmax
+from .operators.adaptive_pool import own_adaptive_pool
+from .operators.depthwise import own_depthwise
+from .operators.extrema import own_extremum
+from .operators.norms import own_norm
+from .operators.softmax import own_softmax
+from .rewriting import named, rewriting, run_passes
 
 
 def miopen_passes(*for_target: Any) -> list[Any]:
@@ -48,7 +48,7 @@ def passes(target: Any) -> list[Any]:
     """The whole pipeline, in order."""
     libraries = target.attrs.get("libs", ())
     for_target = [named("ChooseLayouts", lambda mod: choose_layouts(mod, target))]
-    if Choices.of(target).depthwise == "own":
+    if CompileOptions.of_target(target).depthwise == "own":
         for_target.append(rewriting("OwnDepthwise", own_depthwise))
     return [
         *(miopen_passes(*for_target) if "miopen" in libraries else []),

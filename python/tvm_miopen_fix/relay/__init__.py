@@ -3,27 +3,15 @@
 import functools
 import importlib.util
 import warnings
-from pathlib import Path
 
 from ..errors import SetupError
-from ..tvm_version import tvm_release
+from ..tvm_compat.releases import has_relay_tvm, is_runtime_only, require_supported_relay
 
-_OLDEST_TVM = (0, 14)
 # The modules that hook into TVM's compiler.
 _COMPILER_PARTS = (
     *("targets", "compilers", "convolutions", "softmax", "matmul", "scatters"),
     *("index_guards", "intrinsics", "codegen"),
 )
-
-
-def has_relay_tvm() -> bool:
-    """Whether `import tvm` would give a TVM with Relay. This does not import it."""
-    try:
-        spec = importlib.util.find_spec("tvm")
-    except (ImportError, ValueError):
-        return False
-    folders = spec.submodule_search_locations if spec else None
-    return any((Path(folder) / "relay" / "__init__.py").is_file() for folder in folders or ())
 
 
 def install() -> None:
@@ -56,16 +44,13 @@ def _failure() -> Exception | None:
 
 
 def _install() -> None:
-    import tvm
-
-    if tvm_release() < _OLDEST_TVM:
-        raise SetupError(f"it needs TVM 0.14 or later, and this is TVM {tvm.__version__}.")
+    require_supported_relay()
 
     from . import runtime, vm_streams
 
     runtime.install()
     vm_streams.install()
-    if tvm._ffi.base._RUNTIME_ONLY:
+    if is_runtime_only():
         return
 
     for name in _COMPILER_PARTS:

@@ -5,9 +5,10 @@ from typing import Any
 
 import tvm
 
-from .. import tvm_llvm
-from ..lowering.shuffles import require_sound_shuffles
-from ..rocm import barriers, stand_in
+from ..offload import barriers
+from ..offload.target_queries import require_sound_shuffles
+from ..rocm import stand_in
+from ..tvm_compat import llvm
 from . import tool_search
 
 _BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
@@ -23,7 +24,7 @@ def install() -> None:
 
 
 def _generate(stock_generate: stand_in.Generator, mod: Any, target: Any) -> Any:
-    tvm_llvm.require_architecture(target.mcpu, allow_generic=False)
+    llvm.require_architecture(target.mcpu, allow_generic=False)
     require_sound_shuffles(mod, target)
     # This is looked up for each build, since users replace it to name their own ROCm.
     stock_files = tvm.get_global_func(_BITCODE_FILES)

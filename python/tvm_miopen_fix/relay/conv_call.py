@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..convolution import Axis, Convolution, whole_axes
+from ..offload.convolution import Axis, Convolution, whole_axes
 from .hooks import static_shape
 
 CONVOLUTIONS = [f"conv{rank}d{suffix}" for rank in (1, 2, 3) for suffix in ("", "_transpose")]

@@ -10,10 +10,10 @@ import tvm
 from tvm import relay, te, topi
 from tvm.target import Target
 
-from ..choices import Choices
-from ..convolution import CONV_FUNCTION, Convolution
-from ..layouts import runs_channels_last
-from ..report import Decision, record
+from ..library.options import CompileOptions
+from ..offload.convolution import CONV_FUNCTION, Convolution
+from ..offload.report import Decision, record
+from ..offload.target_queries import runs_channels_last
 from .conv_call import CONVOLUTIONS, ConvCall, transpose
 from .fallback import fallback_strategy
 from .hooks import attributes, describe, hook_legalize, hook_strategy, single_strategy, static_shape
@@ -57,7 +57,7 @@ def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
 def _preferred(convolution: Convolution) -> Convolution:
     """The convolution in the layout to run it in. Relay moves to channels-last only on request."""
     target = Target.current()
-    may_be_last = convolution.channels_last or Choices.of(target).layout == "nhwc"
+    may_be_last = convolution.channels_last or CompileOptions.of_target(target).layout == "nhwc"
     last = may_be_last and runs_channels_last(target, convolution.data_dtype)
     return replace(convolution, channels_last=last)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from tvm import relay
 
-from ..lowering import statistics
-from ..lowering.statistics import HALF_DTYPES
+from ..offload import widening
+from ..offload.widening import HALF_DTYPES
 from .conv_call import CONVOLUTIONS, ConvCall
 from .hooks import attributes
 from .targets import uses_miopen
@@ -71,14 +71,14 @@ def _half_dtype(expr: Any) -> str | None:
     return dtype if dtype in HALF_DTYPES else None
 
 
-def _node(expr: Any) -> statistics.Node:
+def _node(expr: Any) -> widening.Node:
     operands: list[Hashable] = []
     for field in ("args", "fields"):
         operands += getattr(expr, field, [])
     if (name := _operator(expr)) is None:
-        return statistics.Node(statistics.Role.OTHER, operands, "")
-    role = statistics.role_of(name, _half_dtype(expr))
-    return statistics.Node(role, operands, str(getattr(expr.checked_type, "shape", "")))
+        return widening.Node(widening.Role.OTHER, operands, "")
+    role = widening.role_of(name, _half_dtype(expr))
+    return widening.Node(role, operands, str(getattr(expr.checked_type, "shape", "")))
 
 
 class _Widener(relay.ExprMutator):  # type: ignore[misc]
@@ -89,7 +89,7 @@ class _Widener(relay.ExprMutator):  # type: ignore[misc]
         self._function = function
         self._target = target
         self._graph = {expr: _node(expr) for expr in _expressions(function)}
-        self._plan = statistics.plan(self._graph)
+        self._plan = widening.plan(self._graph)
 
     def run(self) -> Any:
         for expr in filter(_operator, self._graph):

@@ -6,8 +6,8 @@ from typing import Any
 from tvm import te, tir
 from tvm.relay.backend import te_compiler
 
-from ..lowering.index_guards import guard_indices
-from ..lowering.tir import rewrite
+from ..offload.index_guards import guard_indices
+from ..tvm_compat.tir import rewrite
 
 
 def install() -> None:

@@ -4,8 +4,8 @@ import ctypes
 
 import tvm
 
-from ..convolution import CONV_FUNCTION
-from ..paths import LIBRARY_DIR
+from ..offload.convolution import CONV_FUNCTION
+from ..support.paths import LIBRARY_DIR
 
 
 def install() -> None:

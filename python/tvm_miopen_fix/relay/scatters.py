@@ -11,7 +11,7 @@ import tvm
 from tvm import relay
 from tvm.target import Target
 
-from ..lowering.index_guards import FAR_OUTSIDE
+from ..offload.index_guards import FAR_OUTSIDE
 from .hooks import ABOVE_TVM, static_shape
 
 

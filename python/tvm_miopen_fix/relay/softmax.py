@@ -7,9 +7,9 @@ from typing import Any
 from tvm import topi
 from tvm.contrib import miopen
 
-from ..convolution import why_softmax_unsupported
-from ..lowering.statistics import HALF_DTYPES
-from ..report import Decision, record
+from ..offload.convolution import why_softmax_unsupported
+from ..offload.report import Decision, record
+from ..offload.widening import HALF_DTYPES
 from .hooks import describe, hook_legalize, hook_strategy, single_strategy
 
 

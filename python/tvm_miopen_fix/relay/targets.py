@@ -6,8 +6,8 @@ from typing import Any
 import tvm
 from tvm.target import Target
 
-from ..rocm.architectures import device_architecture, wavefront_size
-from ..target_defaults import present_architecture
+from ..offload.target_queries import wavefront_size
+from ..rocm.architectures import device_architecture, present_architecture
 
 _log = logging.getLogger(__name__)
 # Stands for a missing -mcpu until the target is used. Merely to parse one, as `tvm.testing` does,
@@ -33,10 +33,11 @@ def uses_miopen(target: Any) -> bool:
 def _mended(target: Any) -> Any:
     if target is None or target.kind.name != "rocm":
         return target
-    arch = present_architecture() if target.mcpu == _NO_GPU else target.mcpu
+    if target.mcpu == _NO_GPU:
+        target = Target({**target.export(), "mcpu": present_architecture()})
     # TVM assumes 64 lanes. On RDNA its reductions would then lose half of their terms.
-    lanes = wavefront_size(arch, target.mattr)
-    if (target.mcpu, target.thread_warp_size) == (arch, lanes):
+    lanes = wavefront_size(target)
+    if target.thread_warp_size == lanes:
         return target
-    _log.info("Compiling for %s with %d lanes", arch, lanes)
-    return Target({**target.export(), "mcpu": arch, "thread_warp_size": lanes})
+    _log.info("Compiling for %s with %d lanes", target.mcpu, lanes)
+    return Target({**target.export(), "thread_warp_size": lanes})

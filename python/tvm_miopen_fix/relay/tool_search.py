@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 
 from tvm.contrib import rocm
 
-from .. import tvm_llvm
-from ..errors import SetupError, summarise
+from ..errors import SetupError
+from ..tvm_compat import llvm
+from ..tvm_compat.errors import summarise
 
 _log = logging.getLogger(__name__)
 
@@ -32,9 +33,9 @@ def bitcode_files(stock_files: Callable[[], Iterable[object]]) -> list[str]:
 
     try:
         chosen = [str(file) for file in stock_files()]
-        tvm_llvm.require_readable(chosen)
+        llvm.require_readable(chosen)
     except (RuntimeError, SetupError) as error:
         _log.info("Passing over TVM's choice of device bitcode: %s", summarise(error))
-        folder = compile_tools.require_bitcode(tvm_llvm.major_version()).parent
+        folder = compile_tools.require_bitcode(llvm.major_version()).parent
         return [str(file) for file in rocm.callback_rocm_bitcode_path(str(folder))]
     return chosen

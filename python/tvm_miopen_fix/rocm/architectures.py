@@ -1,10 +1,9 @@
-"""AMD GPU architectures: their names, their wavefronts, and the one in this machine."""
+"""AMD GPU architectures: their names, and the one in this machine."""
 
 import ctypes
 import functools
 import logging
 import re
-from collections.abc import Container
 
 from ..errors import SetupError
 from .libraries import device_properties, open_hip
@@ -14,7 +13,6 @@ _log = logging.getLogger(__name__)
 _GPU = re.compile(r"gfx([6-9]|1\d)([0-9a-f])([0-9a-f])")
 # One code object for a whole family, such as gfx11-generic or gfx10-3-generic.
 _GENERIC = re.compile(r"gfx(9|1\d)(?:-(\d))?-generic")
-_FIRST_RDNA_MAJOR = 10
 
 
 def normalise(arch: str) -> str:
@@ -42,12 +40,6 @@ def isa_version(arch: str) -> int:
     return int(major) * 1000 + int(minor, 16) * 100 + int(stepping, 16)
 
 
-def wavefront_size(arch: str, features: Container[str] = ()) -> int:
-    """The lanes in a wavefront: 64 on GCN and CDNA, 32 on RDNA unless LLVM's `features` ask."""
-    major = isa_version(arch) // 1000
-    return 32 if major >= _FIRST_RDNA_MAJOR and "+wavefrontsize64" not in features else 64
-
-
 def device_architecture() -> str | None:
     """The architecture of the first GPU, or None without HIP or without a GPU."""
     try:
@@ -64,6 +56,18 @@ def device_architecture() -> str | None:
         return None
     _say_which_was_chosen(present)
     return present[0]
+
+
+def present_architecture() -> str:
+    """Returns the architecture to compile for when the user names none."""
+    if arch := device_architecture():
+        _log.info("No architecture was given; the GPU present is a %s", arch)
+        return arch
+    raise SetupError(
+        "No architecture was given and there is no AMD GPU here to ask. Name the one to compile "
+        'for: tvm_miopen_fix.target("gfx1102"), mcpu in a target of your own (-mcpu=gfx1102), or '
+        "--arch gfx1102 on the command line."
+    )
 
 
 @functools.cache

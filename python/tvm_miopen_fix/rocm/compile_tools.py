@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import SetupError
-from ..full_disk import DiskFullError, naming_full_disk
-from ..paths import cache_dir
+from ..support.full_disk import DiskFullError, naming_full_disk
+from ..support.paths import cache_dir
 from .architectures import is_generic
 from .bitcode import why_unreadable
 from .libraries import search_prefixes

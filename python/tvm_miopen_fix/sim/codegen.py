@@ -1,13 +1,14 @@
 """Makes TVM compile its ROCm kernels for the simulated GPU."""
 
 import functools
-from importlib.util import find_spec
 from typing import Any
+
+from ..tvm_compat.releases import has_relay_tvm
 
 
 def build(tvm_generator: Any, module: Any, target: Any) -> Any:
     """The simulator's `target.build.rocm`, in whichever generation of TVM is installed."""
-    if find_spec("tvm.relay"):
+    if has_relay_tvm():
         from . import relay_codegen
 
         return relay_codegen.build(module, target)
@@ -21,6 +22,6 @@ def install_codegen() -> None:
     """Makes a TVM that has not loaded this package compile its ROCm kernels for the simulator."""
     import tvm
 
-    register = tvm.register_func if find_spec("tvm.relay") else tvm.register_global_func
+    register = tvm.register_func if has_relay_tvm() else tvm.register_global_func
     tvm_generator = tvm.get_global_func("target.build.rocm", allow_missing=True)
     register("target.build.rocm", functools.partial(build, tvm_generator), override=True)

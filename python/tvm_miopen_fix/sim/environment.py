@@ -6,9 +6,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..paths import cache_dir
 from ..rocm import stand_in
-from ..rocm.architectures import wavefront_size
+from ..rocm.families import family_of
+from ..support.paths import cache_dir
 from .installation import Installation
 from .releases import RELEASE_VARIABLE
 from .stand_ins import SOURCE_DIR
@@ -52,7 +52,7 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
     }
     if machine.no_launch:
         defaults["TVM_MIOPEN_CHECK_SOLVERS"] = 0  # No solver gives any result.
-    wavefront_sizes = map(wavefront_size, machine.architectures)
+    wavefront_sizes = (family_of(arch).lanes for arch in machine.architectures)
     settings = {
         "LD_AUDIT": installation.library_dir / "libhipsim_enter.so",
         stand_in.CODE_GENERATOR: f"{__package__}.codegen:build",

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import SetupError
-from ..paths import cache_dir
+from ..support.paths import cache_dir
 from . import stand_ins
 from .releases import RELEASE_VARIABLE, RELEASES, Release
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import tvm_ffi
 
-from ..rocm import barriers
+from ..offload import barriers
 from .kernels import amdgpu_ir, tvm_object
 
 _CREATE_MODULE = "ffi.Module.create.rocm"

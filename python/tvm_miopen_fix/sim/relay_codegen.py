@@ -11,7 +11,8 @@ from typing import Any
 import tvm
 from tvm import tir
 
-from ..rocm import barriers
+from ..offload import barriers
+from ..tvm_compat.releases import tvm_version
 from .kernels import tvm_object
 from .kernels.code_object import Kernel
 
@@ -50,7 +51,7 @@ def build(module: Any, target: Any) -> Any:
         build_for_cpu(tvm.IRModule(functions), tvm.target.Target(_CPU)).save(str(objects))
         code.write_bytes(tvm_object.link(objects.read_bytes(), kernels, str(target.attrs["mcpu"])))
         Path(scratch, "kernels.tvm_meta.json").write_text(
-            json.dumps({"tvm_version": tvm.__version__, "func_info": launch_info})
+            json.dumps({"tvm_version": tvm_version(), "func_info": launch_info})
         )
         return tvm.get_global_func("runtime.module.loadfile_hsaco")(str(code), "hsaco")
 

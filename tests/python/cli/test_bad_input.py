@@ -13,10 +13,11 @@ import pytest
 
 from support.onnx_models import random_array, two_layer_model
 from tvm_miopen_fix.cli import main, options
-from tvm_miopen_fix.compiler import build_library
-from tvm_miopen_fix.deploy import manifest
-from tvm_miopen_fix.deploy.array_files import read_inputs
-from tvm_miopen_fix.interface import TensorSpec, check_inputs, complete_shapes
+from tvm_miopen_fix.compiler.building import build_library
+from tvm_miopen_fix.library import manifest
+from tvm_miopen_fix.library.options import CompileOptions
+from tvm_miopen_fix.library.signature import TensorSpec, check_inputs, complete_shapes
+from tvm_miopen_fix.tools.array_files import read_inputs
 
 NAME = "serving/image:0"
 IMAGE = random_array(2, 3, 8, 8)
@@ -42,7 +43,7 @@ def checkpoint():
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("library") / "model.so"
-    build_library(two_layer_model("N"), path, "llvm")
+    build_library(two_layer_model("N"), path, CompileOptions(device="cpu"))
     return path.read_bytes()
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from support.processes import run
-from tvm_miopen_fix import full_disk
-from tvm_miopen_fix.errors import explaining_tvm_errors
-from tvm_miopen_fix.files import replacing
+from tvm_miopen_fix.support import full_disk
+from tvm_miopen_fix.support.files import replacing
+from tvm_miopen_fix.tvm_compat.errors import explaining_tvm_errors
 
 
 def test_an_output_that_does_not_fit_is_named_and_the_old_one_stays(tmp_path, monkeypatch):

@@ -10,8 +10,8 @@ import pytest
 
 from tvm_miopen_fix.cli.bench_plot import draw
 from tvm_miopen_fix.cli.terminal import Activity
-from tvm_miopen_fix.deploy.benchmark import SIMULATOR_NOTICE, Benchmark, Latency, Layer
-from tvm_miopen_fix.deploy.profiling.calls import measured
+from tvm_miopen_fix.tools.benchmark import SIMULATOR_NOTICE, Benchmark, Latency, Layer
+from tvm_miopen_fix.tools.profiling.calls import measured
 
 
 def plotted_text(path, layer_count, simulated, profile=()):

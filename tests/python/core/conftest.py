@@ -6,7 +6,7 @@ import pytest
 
 from core import driver
 from support.processes import REPOSITORY, run
-from tvm_miopen_fix.paths import LIBRARY_DIR
+from tvm_miopen_fix.support.paths import LIBRARY_DIR
 
 
 @pytest.fixture(scope="session", autouse=True)

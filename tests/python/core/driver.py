@@ -9,7 +9,7 @@ import ml_dtypes  # noqa: F401 (gives NumPy bfloat16)
 import numpy as np
 
 from support.forms import reference
-from tvm_miopen_fix.convolution import Axis
+from tvm_miopen_fix.offload.convolution import Axis
 
 LIBRARY_VARIABLE = "CORE_TEST_OPERATORS"
 _ROCM = 10

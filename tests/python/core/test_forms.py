@@ -5,7 +5,7 @@ import pytest
 
 from core.driver import Conv, Tensor, conv_forward, conv_params, softmax_forward
 from support.forms import reference
-from tvm_miopen_fix.convolution import Axis
+from tvm_miopen_fix.offload.convolution import Axis
 
 FORMS = {
     "strided": {"stride": 2, "padding": 1},

@@ -10,7 +10,7 @@ from core.driver import Conv, Tensor, conv_forward, conv_params, hip, softmax_fo
 from core.scenario import LOGGING, ONLY_DIRECT, ONLY_GEMM, in_new_process
 from support import miopen_log
 from tvm_miopen_fix import sim
-from tvm_miopen_fix.convolution import Axis
+from tvm_miopen_fix.offload.convolution import Axis
 
 NO_LAUNCH = ["--no-launch", "--memory", "64GiB"]
 

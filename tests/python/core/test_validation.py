@@ -6,7 +6,7 @@ import pytest
 
 from core.driver import Conv, Tensor, conv_forward, conv_params, softmax_forward
 from tvm_miopen_fix import sim
-from tvm_miopen_fix.convolution import Axis
+from tvm_miopen_fix.offload.convolution import Axis
 
 X, W, Y = (1, 2, 6, 6), (4, 2, 3, 3), (1, 4, 4, 4)
 

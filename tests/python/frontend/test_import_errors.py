@@ -6,7 +6,7 @@ from onnx import helper
 from support.onnx_models import parse_model, random_array
 from tvm_miopen_fix.errors import ModelError
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.generation import RELAY, installed_generation
+from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 relax_only = pytest.mark.skipif(
     installed_generation() is RELAY, reason="Relay has its own importer"

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from support.onnx_models import parse_model, random_array, rename
-from tvm_miopen_fix.compiler import build_library
-from tvm_miopen_fix.deploy.runner import LoadedModel
+from tvm_miopen_fix.compiler.building import build_library
+from tvm_miopen_fix.library.options import CompileOptions
+from tvm_miopen_fix.serving.runner import LoadedModel
 
 # Relay's names for weights and kernels, names that become one identifier, and awkward text.
 NAMES = ["p1", "p0", "p0_", "tvmgen_default_fused_add", "a.b", "a_b", "0", "n", 'é "x"\\ \t/:图']
@@ -20,7 +21,7 @@ def test_each_input_reaches_its_own_operator(unread, tmp_path):
     weights = {f"w{i}": random_array(3, seed=i) for i in range(count)}
     model = parse_model(f"({inputs}) => ({outputs}) {{ {nodes} }}", **weights)
     rename(model, **{f"x{i}": name for i, name in enumerate(unread + NAMES)})
-    build_library(model, tmp_path / "model.so", "llvm")
+    build_library(model, tmp_path / "model.so", CompileOptions(device="cpu"))
 
     feeds = {name: random_array(1, 3, seed=i) for i, name in enumerate(unread + NAMES)}
     results = LoadedModel(tmp_path / "model.so")(feeds)

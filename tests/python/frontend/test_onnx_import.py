@@ -8,23 +8,26 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from support.onnx_models import parse_model, random_array, two_layer_model
-from tvm_miopen_fix.compiler import build_library
-from tvm_miopen_fix.deploy.runner import LoadedModel
+from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.errors import SetupError
-from tvm_miopen_fix.frontend.reader import read_onnx
-from tvm_miopen_fix.generation import installed_generation
+from tvm_miopen_fix.frontend.onnx.reader import read_onnx
+from tvm_miopen_fix.library.options import CompileOptions
+from tvm_miopen_fix.serving.runner import LoadedModel
+from tvm_miopen_fix.tvm_compat.releases import installed_generation
 
 IMAGE = random_array(1, 2, 5, 6)
 ON_IMAGE = "(float[1, 2, 5, 6] x) => (float[?, ?, ?, ?] y)"
 relax_only = pytest.mark.skipif(
-    installed_generation().NEEDS_STATIC_SHAPES, reason="Relay's graph executor has fixed shapes"
+    installed_generation().needs_static_shapes, reason="Relay's graph executor has fixed shapes"
 )
 
 
 @pytest.fixture
 def load(tmp_path):
     def compile_and_load(model, shapes=None):
-        build_library(model, tmp_path / "model.so", "llvm", shapes)
+        build_library(
+            model, tmp_path / "model.so", CompileOptions(shapes=shapes or {}, device="cpu")
+        )
         return LoadedModel(tmp_path / "model.so")
 
     return compile_and_load
@@ -136,7 +139,7 @@ def test_pytorchs_way_to_resize_to_a_size(load):
         two=np.int64([2]),
         image_size=np.int64([10, 12]),
     )
-    images = IMAGE if installed_generation().NEEDS_STATIC_SHAPES else random_array(3, 2, 5, 6)
+    images = IMAGE if installed_generation().needs_static_shapes else random_array(3, 2, 5, 6)
     assert_close(load(model)({"x": images})["y"], images.repeat(2, 2).repeat(2, 3))
 
 

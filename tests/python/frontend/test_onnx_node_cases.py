@@ -10,7 +10,7 @@ from operators import node_cases
 from operators.manual import documented_operators
 from support import miopen_log
 from support.onnx_deployment import compile_and_run
-from tvm_miopen_fix.generation import RELAY, installed_generation
+from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 ON_RELAY = installed_generation() is RELAY
 STRIDE = 1 if os.environ.get("NODE_CASES") == "all" else 12

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from support.onnx_models import parse_model, random_array, two_layer_model
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.frontend.reader import read_onnx
+from tvm_miopen_fix.frontend.onnx.reader import read_onnx
 
 
 def save_with_external_weights(model, path):

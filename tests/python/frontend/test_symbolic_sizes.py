@@ -7,13 +7,13 @@ import onnxruntime
 import pytest
 
 from support.onnx_models import parse_model, random_array
-from tvm_miopen_fix.compiler import build_library
-from tvm_miopen_fix.deploy.runner import LoadedModel
+from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.errors import SetupError
-from tvm_miopen_fix.generation import installed_generation
+from tvm_miopen_fix.serving.runner import LoadedModel
+from tvm_miopen_fix.tvm_compat.releases import installed_generation
 
 pytestmark = pytest.mark.skipif(
-    installed_generation().NEEDS_STATIC_SHAPES, reason="Relay's graph executor has fixed shapes"
+    installed_generation().needs_static_shapes, reason="Relay's graph executor has fixed shapes"
 )
 
 SHAPES = [(1, 2, 4, 6), (3, 2, 7, 5), (2, 2, 1, 1), (1, 2, 22, 3)]

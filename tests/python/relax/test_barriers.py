@@ -49,9 +49,7 @@ def compiled():
         print(json.dumps(found))
     """
     # This keeps an older TVM version on the path, where one is being tested.
-    path = os.pathsep.join(
-        filter(None, [os.environ.get("PYTHONPATH"), f"{REPOSITORY}/tests/python"])
-    )
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), f"{REPOSITORY}/tests"]))
     return last_json(run_python(source, *ARCHITECTURES, on_host=True, env={"PYTHONPATH": path}))
 
 

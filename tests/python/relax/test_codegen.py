@@ -18,7 +18,7 @@ from support.relax_models import (
     on_gpu,
     random,
 )
-from tvm_miopen_fix.relax import codegen
+from tvm_miopen_fix.relax.amdgpu import codegen
 
 ROWS = 4 * random(3, 200)
 SOFTMAX = module(nn.softmax, ROWS.shape)

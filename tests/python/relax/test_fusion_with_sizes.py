@@ -5,7 +5,7 @@ from tvm import relax
 
 from support.onnx_models import parse_model
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.relax.fusion import fuse_kernels
+from tvm_miopen_fix.relax.graph.fusion import fuse_kernels
 
 
 def test_a_size_as_data_leaves_the_other_operators_fused():

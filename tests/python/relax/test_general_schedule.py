@@ -9,7 +9,7 @@ from tvm.script import tirx as T
 import tvm_miopen_fix
 from support.kernel_cases import CASES, check
 from support.relax_models import assert_close, module, on_cpu, on_gpu, random
-from tvm_miopen_fix.relax.ir import TensorInfo
+from tvm_miopen_fix.tvm_compat.ir import TensorInfo
 
 
 @T.prim_func(private=True, s_tir=True)

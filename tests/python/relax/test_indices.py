@@ -6,7 +6,7 @@ import tvm
 from tvm import relax, te
 
 from support.relax_models import load, random
-from tvm_miopen_fix.relax.ir import TensorInfo
+from tvm_miopen_fix.tvm_compat.ir import TensorInfo
 
 op = relax.op
 TABLE = random(5, 4)

@@ -5,9 +5,9 @@ from tvm import relax, te
 
 import tvm_miopen_fix
 from support.relax_models import assert_close, constant, module, nn, on_cpu, random, symbol
-from tvm_miopen_fix.layouts import prefers_channels_last
-from tvm_miopen_fix.relax import ir
-from tvm_miopen_fix.relax.layout.assignment import choose_layouts
+from tvm_miopen_fix.relax.graph.layout.assignment import choose_layouts
+from tvm_miopen_fix.rocm.families import family_of
+from tvm_miopen_fix.tvm_compat import ir
 
 op = relax.op
 SHAPE = (2, 4, 6, 5)
@@ -179,7 +179,7 @@ def test_the_layout_passes_from_one_block_to_the_next():
 )
 def test_the_table(arch, dtypes):
     every = ("float16", "bfloat16", "float32", "int8")
-    assert {dtype for dtype in every if prefers_channels_last(arch, dtype)} == dtypes
+    assert {dtype for dtype in every if dtype in family_of(arch).channels_last} == dtypes
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tvm import relax
 from support.onnx_models import parse_model, random_array
 from tvm_miopen_fix import compile_onnx, stats
 from tvm_miopen_fix.cli import main
-from tvm_miopen_fix.relax import ir
+from tvm_miopen_fix.tvm_compat import ir
 
 WEIGHTS = {
     "w": random_array(8, 8, 3, 3) / 8,

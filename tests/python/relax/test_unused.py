@@ -5,7 +5,8 @@ from tvm import relax
 
 from support.onnx_models import parse_model, random_array
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.relax import ir, pipeline
+from tvm_miopen_fix.relax import pipeline
+from tvm_miopen_fix.tvm_compat import ir
 
 
 def test_folding_leaves_nothing_for_tvms_quadratic_removal(monkeypatch):

@@ -1,7 +1,7 @@
 from tvm.autotvm import tophub
 
 from support.onnx_models import parse_model, random_array
-from tvm_miopen_fix.compiler import build_library
+from tvm_miopen_fix.compiler.building import build_library
 
 
 def test_a_convolution_left_to_tvm_needs_no_download(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from tvm import relay
 from support.forms import reference
 from support.relay_models import PLAIN_TARGET, build, random, run, run_on_cpu
 from tvm_miopen_fix import offload_report, sim, stats, target
-from tvm_miopen_fix.convolution import Axis
+from tvm_miopen_fix.offload.convolution import Axis
 
 X = random(1, 4, 8, 8)
 NHWC = np.moveaxis(X, 1, -1).copy()

@@ -12,7 +12,7 @@ from tvm.contrib import miopen
 import tvm_miopen_fix
 from support.forms import reference
 from support.relay_models import PLAIN_TARGET, call_conv2d, random
-from tvm_miopen_fix.convolution import CONV_FUNCTION, Axis
+from tvm_miopen_fix.offload.convolution import CONV_FUNCTION, Axis
 
 X, W = random(1, 4, 8, 8), random(6, 4, 3, 3)
 Y = reference.convolve(X, W, [Axis()] * 2, 1)

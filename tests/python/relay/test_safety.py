@@ -9,7 +9,7 @@ from tvm.contrib.graph_executor import GraphModule
 import tvm_miopen_fix
 from support.processes import run_python
 from support.relay_models import PLAIN_TARGET, build, random
-from tvm_miopen_fix.rocm import barriers
+from tvm_miopen_fix.offload import barriers
 
 TABLE = random(5, 4)
 FAR = 1 << 40

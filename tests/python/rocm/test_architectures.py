@@ -4,6 +4,7 @@ import pytest
 
 from support.processes import run_python
 from tvm_miopen_fix.rocm import architectures, compile_tools
+from tvm_miopen_fix.rocm.families import family_of
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ from tvm_miopen_fix.rocm import architectures, compile_tools
 )
 def test_what_follows_from_a_name(typed, isa, lanes, version):
     assert architectures.isa_version(typed) == isa
-    assert architectures.wavefront_size(typed) == lanes
+    assert family_of(typed).lanes == lanes
     assert compile_tools.code_object_version(typed) == version
 
 

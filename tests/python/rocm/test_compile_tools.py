@@ -1,9 +1,9 @@
 import pytest
 
-from tvm_miopen_fix import tvm_llvm
 from tvm_miopen_fix.cli import main
 from tvm_miopen_fix.errors import SetupError
 from tvm_miopen_fix.rocm import compile_tools, libraries
+from tvm_miopen_fix.tvm_compat import llvm
 
 # The start of ROCm 6.4's ocml.bc, which LLVM 19.1.7 wrote.
 BITCODE_HEAD = bytes.fromhex("4243c0de3514000005000000620c30244a59be66ddfbb5bf0b51804c01000000")
@@ -62,9 +62,9 @@ def test_bitcode_that_tvms_llvm_cannot_read_is_passed_over_or_named(rocm, tmp_pa
 def test_bitcode_that_relay_chose_itself_is_checked_too(tmp_path):
     sound = tmp_path / "ockl.bc"
     sound.write_bytes(BITCODE_HEAD)
-    tvm_llvm.require_readable([str(sound)])
+    llvm.require_readable([str(sound)])
     with pytest.raises(SetupError, match=r"ocml\.bc is not LLVM bitcode. Set ROCM_PATH"):
-        tvm_llvm.require_readable([str(sound), str(place(tmp_path / "ocml.bc"))])
+        llvm.require_readable([str(sound), str(place(tmp_path / "ocml.bc"))])
 
 
 def test_invalid_format_version_names_the_valid_ones(monkeypatch):

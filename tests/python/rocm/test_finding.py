@@ -105,7 +105,7 @@ def report(machine, before="", after="", **env):
 
 
 def doctor(machine):
-    command = [sys.executable, "-m", "tvm_miopen_fix.doctor.rocm"]
+    command = [sys.executable, "-m", "tvm_miopen_fix.tools.doctor.rocm"]
     return run(command, env=environment(machine), on_host=True).stdout
 
 

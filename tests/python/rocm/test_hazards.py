@@ -12,11 +12,11 @@ from tvm_miopen_fix.rocm.libraries import open_hip, open_miopen
 
 CONVOLVE = """
 import re, tvm
-from tvm_miopen_fix.doctor import convolutions, self_test
+from tvm_miopen_fix.tools.doctor import convolutions, self_test
 print(self_test._convolve(convolutions.VARIANTS[0], tvm.rocm()))
 print(*sorted(set(re.findall(r" (/.*libamdhip64.*)", open("/proc/self/maps").read()))))
 """
-DOCTOR = "from tvm_miopen_fix.doctor import rocm; print(*rocm.check(), sep='\\n')"
+DOCTOR = "from tvm_miopen_fix.tools.doctor import rocm; print(*rocm.check(), sep='\\n')"
 
 
 def install(hip_folder, miopen_folder):
@@ -78,7 +78,7 @@ def test_an_llvm_with_visible_symbols_is_named_before_hip_starts(debian, tmp_pat
     run(["g++", "-shared", "-fPIC", "-xc++", "-", "-o", library], input=source, on_host=True)
     result = run_with_no_hip_loaded(
         f"import ctypes; ctypes.CDLL('{library}', ctypes.RTLD_GLOBAL)\n"
-        "from tvm_miopen_fix.doctor import tvm_install\n"
+        "from tvm_miopen_fix.tools.doctor import tvm_install\n"
         "print(*tvm_install.check()); import tvm; assert tvm.rocm().exist",
         env=debian,
     )
@@ -96,7 +96,7 @@ def test_a_gpu_that_rocblas_has_no_kernels_for_is_refused_with_the_alternatives(
         """
         import os, pytest, tvm, tvm_miopen_fix
         from support.relax_models import module
-        from tvm_miopen_fix.doctor import convolutions, rocm, self_test
+        from tvm_miopen_fix.tools.doctor import convolutions, rocm, self_test
 
         def convolve(device):
             return self_test._convolve(convolutions.VARIANTS[0], tvm.rocm(device))

@@ -6,8 +6,9 @@ import tvm
 
 from support.onnx_models import parse_model, random_array
 from support.processes import run_python
-from tvm_miopen_fix.compiler import build_library
-from tvm_miopen_fix.deploy.session import Session
+from tvm_miopen_fix.compiler.building import build_library
+from tvm_miopen_fix.library.options import CompileOptions
+from tvm_miopen_fix.serving.session import Session
 
 RANDOM = parse_model("(float[8] x) => (float[8] y) { y = RandomUniformLike(x) }")
 
@@ -33,7 +34,7 @@ def test_overlapping_requests_draw_different_numbers(tmp_path):
 
 
 def test_a_cpu_counts_its_draws_too(tmp_path):
-    build_library(RANDOM, tmp_path / "model.so", "llvm")
+    build_library(RANDOM, tmp_path / "model.so", CompileOptions(device="cpu"))
     with Session(tmp_path / "model.so") as session:
         assert len({session.run({"x": random_array(8)})["y"].tobytes() for _ in range(3)}) == 3
 

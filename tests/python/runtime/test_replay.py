@@ -12,8 +12,8 @@ from support.onnx_models import parse_model, random_array
 from support.processes import last_json, run_python
 from support.relax_models import counted
 from tvm_miopen_fix import sim
-from tvm_miopen_fix.compiler import build_library
-from tvm_miopen_fix.deploy.session import Session
+from tvm_miopen_fix.compiler.building import build_library
+from tvm_miopen_fix.serving.session import Session
 
 # MIOpen's convolution, our kernels and rocBLAS, for any size.
 MODEL = parse_model(
@@ -140,7 +140,7 @@ def test_a_faulty_hip_ends_in_ordinary_runs(session, capfd, fault, reason):
 def test_an_older_hip_runs_ordinarily(library):
     source = """
         import json, sys, numpy as np
-        from tvm_miopen_fix.deploy.session import Session
+        from tvm_miopen_fix.serving.session import Session
         session = Session(sys.argv[1])
         results = [session.run({"x": np.full((1, 2, 4, 4), n, "float32")})["y"] for n in range(3)]
         print(json.dumps([results[-1].tolist(), session.mode, session.status.reason]))
@@ -208,7 +208,7 @@ def test_memory_at_500_sizes(tmp_path):
     source = """
         import json, sys, numpy as np
         from tvm_miopen_fix import sim
-        from tvm_miopen_fix.deploy.session import Session
+        from tvm_miopen_fix.serving.session import Session
 
         def peak(sizes):
             sim.reset_peak()

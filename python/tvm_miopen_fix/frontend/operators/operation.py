@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 import onnx_ir
 
-from ...interface import Array
+from ...support.arrays import Array
 from .scalars import Scalar, Size
 from .tensor import Builder, Tensor
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tvm import te
 
-from ..padding import SAME, split_padding
+from ..onnx.padding import SAME, split_padding
 from .operation import Operation, Results, converts
 from .scalars import (
     Index,

@@ -1,6 +1,6 @@
 """Layers on quantized tensors. They compute in float32, where MIOpen and rocBLAS can take them."""
 
-from ..padding import explicit_padding, windows_from
+from ..onnx.padding import explicit_padding, windows_from
 from .arithmetic import rounded
 from .operation import MICROSOFT, Operation, Results, converts
 from .quantization import aligned, centred, dequantized, quantized, saturated

@@ -7,12 +7,13 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from tvm import relax, te
 
-from ...interface import Array
-from ...relax import ir, launches
-from ...relax.index_checks import wrap_indices
+from ...relax.kernels import launches
+from ...relax.numerics.index_checks import wrap_indices
+from ...support.arrays import Array
+from ...tvm_compat import ir
 from ..node import Node
 from ..registry import converter
-from ..tensors import constant, dtype_of, shape_of
+from ..relax.tensors import constant, dtype_of, shape_of
 from .operation import Operation, Ragged, Results
 from .scalars import Scalar, Size, integer, product, unflattened
 from .tensor import Expr, Tensor, unwrapped

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from tvm import te
 
-from ..evaluation import evaluate
+from ..onnx.evaluation import evaluate
 from .operation import Operation, Results, converts
 from .scalars import Index, Scalar, Size, integer, is_fixed, real, taps
 from .tensor import Tensor, replaced

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
-from ...interface import Array
+from ...support.arrays import Array
 from .scalars import Scalar, Size, is_fixed, wide_type
 
 Expr = Any  # Of Relax or Relay.

@@ -12,8 +12,8 @@ from tvm import relax, te
 
 from ..node import Node
 from ..registry import converter
-from ..sizes.expressions import as_expression, complexity
-from ..tensors import Expr, Value, is_number, shape_of
+from ..relax.sizes.expressions import as_expression, complexity
+from ..relax.tensors import Expr, Value, is_number, shape_of
 from .filling import is_small, rearranged
 
 _BROADCASTING = {

@@ -9,10 +9,10 @@ from tvm import relax, tirx
 
 from ...errors import ModelError
 from ..node import Node
-from ..program import Body
 from ..registry import converter
-from ..sizes.expressions import either, fingerprint, is_symbol, parts_of, select
-from ..tensors import Expr, Known, Number, Value, dtype_of, is_number, shape_of
+from ..relax.program import Body
+from ..relax.sizes.expressions import either, fingerprint, is_symbol, parts_of, select
+from ..relax.tensors import Expr, Known, Number, Value, dtype_of, is_number, shape_of
 from .sequences import stack
 
 _log = logging.getLogger(__name__)

@@ -5,10 +5,10 @@ from typing import Any
 from tvm import relax, te, tirx
 
 from ..node import Node
-from ..padding import SAME, Window, explicit_padding, split_padding, windows_from
+from ..onnx.padding import SAME, Window, explicit_padding, split_padding, windows_from
 from ..registry import converter
-from ..sizes.expressions import as_expression
-from ..tensors import Expr, Known, is_number, shape_of
+from ..relax.sizes.expressions import as_expression
+from ..relax.tensors import Expr, Known, is_number, shape_of
 
 
 @converter("Conv", "ConvTranspose")

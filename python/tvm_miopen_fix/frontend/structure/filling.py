@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from tvm import relax, te, tirx
 
-from ...interface import Array
-from ..graph import LARGEST_SHAPE_TENSOR
+from ...support.arrays import Array
 from ..node import Node
+from ..onnx.graph import LARGEST_SHAPE_TENSOR
 from ..registry import converter
-from ..sizes.expressions import as_expression
-from ..tensors import Known, Size, Value, constant, is_number
+from ..relax.sizes.expressions import as_expression
+from ..relax.tensors import Known, Size, Value, constant, is_number
 
 _CONSTANT_TYPES = {"value_int": "int64", "value_ints": "int64", "value": None}
 _CONSTANT_TYPES |= {"value_float": "float32", "value_floats": "float32"}

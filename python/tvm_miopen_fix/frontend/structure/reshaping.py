@@ -7,8 +7,8 @@ from tvm import relax, tirx
 
 from ..node import Node
 from ..registry import converter
-from ..sizes.expressions import describe_shape, equal, select
-from ..tensors import Expr, Size, Value, is_number
+from ..relax.sizes.expressions import describe_shape, equal, select
+from ..relax.tensors import Expr, Size, Value, is_number
 
 
 @converter("Identity")

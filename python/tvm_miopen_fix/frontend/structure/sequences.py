@@ -6,7 +6,7 @@ import numpy as np
 
 from ..node import Node
 from ..registry import converter
-from ..tensors import Container, Expr, Known, Value, is_number
+from ..relax.tensors import Container, Expr, Known, Value, is_number
 
 
 def stack(node: Node, tensors: Sequence[Value], axis: int) -> Expr:

@@ -8,9 +8,9 @@ from tvm import relax, te
 
 from ..node import Node
 from ..registry import converter
-from ..sizes.algebra import Algebra
-from ..sizes.expressions import as_expression, complexity, equal, select
-from ..tensors import Expr, Size, Value, is_number
+from ..relax.sizes.algebra import Algebra
+from ..relax.sizes.expressions import as_expression, complexity, equal, select
+from ..relax.tensors import Expr, Size, Value, is_number
 from .filling import rearranged
 
 _NO_LIMIT = 2**31 - 1  # Exporters write "to the end" as the largest int32 or int64.

@@ -8,7 +8,8 @@ from typing import TypeVar, cast
 
 from tvm import tirx
 
-from . import tir
+from ...tvm_compat.types import Buffer, PrimExpr
+from . import builders
 from .indices import Atom, Index, counter, index
 
 _Result = TypeVar("_Result")
@@ -19,7 +20,7 @@ _REGISTERS_PER_ARRAY = 32
 
 @dataclass(eq=False)
 class _Scope:
-    steps: list["Value | Callable[[], tir.Node]"] = field(default_factory=list)
+    steps: list["Value | Callable[[], PrimExpr]"] = field(default_factory=list)
     known: dict[Hashable, object] = field(default_factory=dict)
 
 
@@ -28,15 +29,15 @@ class Value:
     """A scalar that never changes. It gets a register, unless one nearby expression uses it."""
 
     dtype: str
-    build: Callable[..., tir.Node]
+    build: Callable[..., PrimExpr]
     operands: Sequence["Value"] = ()
     scope: _Scope | None = None
     needs_register: bool = False
     uses: int = 0
     depth: int = 0
-    place: tir.Node = None
+    place: PrimExpr = None
 
-    def expression(self) -> tir.Node:
+    def expression(self) -> PrimExpr:
         if self.place is not None:
             return self.place
         return self.build(*(operand.expression() for operand in self.operands))
@@ -46,13 +47,13 @@ class Value:
 class Register:
     """A scalar that may change."""
 
-    array: tir.Buffer
+    array: Buffer
     position: int
 
-    def load(self) -> tir.Node:
+    def load(self) -> PrimExpr:
         return tirx.BufferLoad(self.array, [self.position])
 
-    def store(self, value: tir.Node) -> tir.Node:
+    def store(self, value: PrimExpr) -> PrimExpr:
         return tirx.BufferStore(self.array, value, [self.position])
 
 
@@ -65,7 +66,7 @@ class Code:
 
     def __init__(self) -> None:
         self._scopes = [_Scope()]
-        self._arrays: list[tir.Buffer] = []
+        self._arrays: list[Buffer] = []
         self._last_register: dict[str, Register] = {}
         self._constants: dict[Hashable, Value] = {}
         self.operations = 0
@@ -89,7 +90,7 @@ class Code:
         return self._constants.setdefault((dtype, repr(number)), value)
 
     def value(
-        self, dtype: str, build: Callable[..., tir.Node], *operands: Value, now: bool = False
+        self, dtype: str, build: Callable[..., PrimExpr], *operands: Value, now: bool = False
     ) -> Value:
         """`build` of the operands' expressions; `now` keeps it from moving to where it is used."""
         self._use(operands)
@@ -102,7 +103,7 @@ class Code:
 
     def apply(self, op: str, dtype: str, *operands: Value) -> Value:
         """One of TIR's operators or pure intrinsics."""
-        build = partial(tir.operation, op, dtype)
+        build = partial(builders.operation, op, dtype)
         return self.once((op, dtype, operands), lambda: self.value(dtype, build, *operands))
 
     def cast(self, value: Value, dtype: str) -> Value:
@@ -124,13 +125,13 @@ class Code:
 
         return self.once(("named", value), bind)
 
-    def do(self, build: Callable[..., tir.Node], *operands: Value) -> None:
+    def do(self, build: Callable[..., PrimExpr], *operands: Value) -> None:
         """Adds the statement that `build` makes of the operands' expressions."""
         self._use(operands)
         self._scopes[-1].steps.append(lambda: build(*(o.expression() for o in operands)))
 
-    def array(self, dtype: str, size: int, scope: str = "local") -> tir.Buffer:
-        self._arrays.append(tir.new_buffer(f"{scope}{len(self._arrays)}", dtype, size, scope))
+    def array(self, dtype: str, size: int, scope: str = "local") -> Buffer:
+        self._arrays.append(builders.new_buffer(f"{scope}{len(self._arrays)}", dtype, size, scope))
         return self._arrays[-1]
 
     def register(self, dtype: str) -> Register:
@@ -194,9 +195,9 @@ class Code:
     def depth(self) -> int:
         return len(self._scopes)
 
-    def finish(self) -> tir.Node:
+    def finish(self) -> PrimExpr:
         body = self._render(self._scopes[0])
-        return tir.sequence([*map(tir.allocation, self._arrays), body])
+        return builders.sequence([*map(builders.allocation, self._arrays), body])
 
     @contextmanager
     def _nested(self) -> Iterator[_Scope]:
@@ -209,7 +210,7 @@ class Code:
             operand.uses += 1
             operand.needs_register |= operand.uses > 1 or operand.scope is not self._scopes[-1]
 
-    def _render(self, scope: _Scope) -> tir.Node:
+    def _render(self, scope: _Scope) -> PrimExpr:
         statements = []
         for step in scope.steps:
             if not isinstance(step, Value):
@@ -218,4 +219,4 @@ class Code:
                 register = self.register(step.dtype)
                 statements.append(register.store(step.expression()))
                 step.place = register.load()
-        return tir.sequence(statements)
+        return builders.sequence(statements)

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from . import indices, teams, tir
+from ...tvm_compat.types import PrimExpr
+from . import indices, teams
 from .arithmetic import as_value
 from .evaluation import Evaluator, Place, Point
 from .grids import Grid
@@ -18,7 +19,7 @@ from .teams import Chunk, Gpu
 
 def emit(
     stage: Stage, plan: Plan, gpu: Gpu, memory: Memory, producers: Mapping[Tensor, Stage]
-) -> tir.Node:
+) -> PrimExpr:
     """The launch of a kernel that stores the stage's outputs."""
     return _Kernel(stage, plan, gpu, memory, producers).write()
 
@@ -43,7 +44,7 @@ class _Kernel:
         place = Place(gpu, team, thread, self._member)
         self._new_evaluator = partial(Evaluator, self._code, memory, producers, place)
 
-    def write(self) -> tir.Node:
+    def write(self) -> PrimExpr:
         code, tile = self._code, self._tile
         exists = is_less(code, tile, self._tiles)
         if self._plan.team.size == 1:

@@ -2,7 +2,8 @@
 
 from tvm import tirx
 
-from . import indices, tir
+from ...tvm_compat.types import PrimExpr
+from . import builders, indices
 from .code import Code, Value
 from .indices import Index
 from .sizes import on_host
@@ -27,14 +28,14 @@ class Grid:
         else:
             self.block = indices.counter(column, blocks)
 
-    def launch(self, body: tir.Node) -> tir.Node:
+    def launch(self, body: PrimExpr) -> PrimExpr:
         """Nothing is launched on no blocks, which HIP would refuse."""
         blocks, rows = on_host(self._blocks), None
         if self._is_folded:
             rows = tirx.ceildiv(blocks, _MOST_BLOCKS).astype("int32")
             blocks = tirx.min(blocks, _MOST_BLOCKS)
-        kernel = tir.launch(blocks.astype("int32"), rows, self._threads, self._ids, body)
-        return kernel if self._blocks.low > 0 else tir.host_branch(blocks > 0, kernel)
+        kernel = builders.launch(blocks.astype("int32"), rows, self._threads, self._ids, body)
+        return kernel if self._blocks.low > 0 else builders.host_branch(blocks > 0, kernel)
 
-    def _id(self, variable: tir.Node) -> Value:
+    def _id(self, variable: PrimExpr) -> Value:
         return self.code.value("int32", lambda: variable, now=True)

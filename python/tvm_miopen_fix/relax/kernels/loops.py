@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from tvm import tirx
 
-from . import indices, tir
+from ...tvm_compat import tir
+from ...tvm_compat.types import Buffer, PrimExpr
+from . import builders, indices
 from .code import Value
 from .grids import Grid
 from .integers import integer
@@ -28,7 +30,7 @@ class HostAccessError(Exception):
     """The host would have to read or write the GPU's memory."""
 
 
-def on_gpu(statement: tir.Node, gpu: Gpu) -> tir.Node:
+def on_gpu(statement: PrimExpr, gpu: Gpu) -> PrimExpr:
     """The statement, with kernels for all its parts that touch device memory and have none.
 
     Raises:
@@ -36,9 +38,9 @@ def on_gpu(statement: tir.Node, gpu: Gpu) -> tir.Node:
     """
     if not _has_loose_access(statement):
         return statement
-    kind, needs_host = tir.kind(statement), any(map(_needs_host, tir.nodes(statement)))
+    kind, needs_host = tir.kind(statement), any(map(_needs_host, tir.find(statement)))
     if kind == "SeqStmt":
-        return _sequence_on_gpu(tir.statements(statement), gpu, needs_host)
+        return _sequence_on_gpu(builders.statements(statement), gpu, needs_host)
     if kind == "SBlockRealize" and (needs_host or _only_groups(statement.block)):
         return _block_on_gpu(statement, gpu, needs_host)
     if needs_host or kind in ("Bind", "AttrStmt"):
@@ -46,38 +48,43 @@ def on_gpu(statement: tir.Node, gpu: Gpu) -> tir.Node:
     return _kernel(statement, gpu)
 
 
-def _has_loose_access(statement: tir.Node) -> bool:
+def _has_loose_access(statement: PrimExpr) -> bool:
     """Whether it touches device memory outside kernels."""
     if _is_launch(statement):
         return False
     kind = tir.kind(statement)
     if kind == "SeqStmt":
-        parts = tir.statements(statement)
+        parts = builders.statements(statement)
     elif kind == "SBlockRealize":
         block = statement.block
         parts = [statement.predicate, *statement.iter_values, block.init, block.body]
     elif kind in _PARTS:
         parts = [getattr(statement, name) for name in _PARTS[kind]]
     else:
-        return any(_touches_memory(n) or _is_cpu_library(n) for n in tir.nodes(statement))
+        return any(_touches_memory(n) or _is_cpu_library(n) for n in tir.find(statement))
     return any(_has_loose_access(part) for part in parts if part is not None)
 
 
-def _sequence_on_gpu(parts: Sequence[tir.Node], gpu: Gpu, needs_host: bool) -> tir.Node:
+def _sequence_on_gpu(parts: Sequence[PrimExpr], gpu: Gpu, needs_host: bool) -> PrimExpr:
     shared = [p for p in parts if tir.kind(p) == "AllocBuffer" and _is_global(p.buffer)]
     if needs_host or not any(map(_is_private_state, parts)):
-        return tir.sequence(
-            [tir.allocation(p.buffer) if _is_among(p, shared) else on_gpu(p, gpu) for p in parts]
+        return builders.sequence(
+            [
+                builders.allocation(p.buffer) if _is_among(p, shared) else on_gpu(p, gpu)
+                for p in parts
+            ]
         )
-    serial = _kernel(tir.sequence([part for part in parts if not _is_among(part, shared)]), gpu)
-    return tir.sequence([*(tir.allocation(part.buffer) for part in shared), serial])
+    serial = _kernel(
+        builders.sequence([part for part in parts if not _is_among(part, shared)]), gpu
+    )
+    return builders.sequence([*(builders.allocation(part.buffer) for part in shared), serial])
 
 
-def _is_among(node: tir.Node, others: Sequence[tir.Node]) -> bool:
+def _is_among(node: PrimExpr, others: Sequence[PrimExpr]) -> bool:
     return any(map(node.same_as, others))
 
 
-def _inner_on_gpu(s: tir.Node, gpu: Gpu) -> tir.Node:
+def _inner_on_gpu(s: PrimExpr, gpu: Gpu) -> PrimExpr:
     """The statement itself stays on the host."""
     kind = tir.kind(s)
     if kind == "IfThenElse":
@@ -97,14 +104,14 @@ def _inner_on_gpu(s: tir.Node, gpu: Gpu) -> tir.Node:
     return s
 
 
-def _block_on_gpu(realize: tir.Node, gpu: Gpu, needs_host: bool) -> tir.Node:
+def _block_on_gpu(realize: PrimExpr, gpu: Gpu, needs_host: bool) -> PrimExpr:
     block = realize.block
     start = [] if block.init is None else [block.init]
     _require_no_access(realize.predicate, *realize.iter_values, *start)
     # TVM would move a block's buffers into a kernel that alone uses them, as each thread's own.
     kept = [buffer for buffer in block.alloc_buffers if needs_host and not _is_global(buffer)]
     fixed = [tirx.AllocBuffer(b) for b in block.alloc_buffers if not _is_among(b, kept)]
-    body = on_gpu(tir.sequence([*fixed, block.body]), gpu)
+    body = on_gpu(builders.sequence([*fixed, block.body]), gpu)
     moved = type(block)(
         *(block.iter_vars, block.reads, block.writes, block.name_hint, body, block.init),
         *(kept, block.match_buffers, block.annotations),
@@ -112,17 +119,17 @@ def _block_on_gpu(realize: tir.Node, gpu: Gpu, needs_host: bool) -> tir.Node:
     return type(realize)(realize.iter_values, realize.predicate, moved)
 
 
-def _require_own_registers(statement: tir.Node) -> None:
+def _require_own_registers(statement: PrimExpr) -> None:
     """Neither the host nor another kernel can hand a kernel its local or shared memory."""
-    nodes = tir.nodes(statement)
+    nodes = tir.find(statement)
     own = {node.buffer for node in nodes if tir.kind(node) == "AllocBuffer"}
     own.update(b for node in nodes if tir.kind(node) == "SBlock" for b in node.alloc_buffers)
-    for buffer in (tir.accessed_buffer(node) for node in nodes if _is_access(node)):
+    for buffer in (tir.buffer_of(node) for node in nodes if _is_access(node)):
         if not _is_global(buffer) and buffer not in own:
             raise HostAccessError(f"its host code copies between `{buffer.name}` and a tensor")
 
 
-def _kernel(statement: tir.Node, gpu: Gpu) -> tir.Node:
+def _kernel(statement: PrimExpr, gpu: Gpu) -> PrimExpr:
     try:
         return lower([Reader().stage(statement)], (), gpu)
     except (NotAStageError, RecursionError) as reason:
@@ -144,34 +151,34 @@ def _kernel(statement: tir.Node, gpu: Gpu) -> tir.Node:
     grid = Grid(indices.pieces(total, threads), threads)
     thread = integer(grid.code, grid.block * threads + grid.thread)
 
-    def guarded(position: tir.Node) -> tir.Node:
+    def guarded(position: PrimExpr) -> PrimExpr:
         bindings, rest = [], position.astype("int64")
         for loop in reversed(loops):
             extent = tirx.max(loop.extent.astype("int64"), 1)
-            step = tirx.truncmod(rest, extent).astype(tir.dtype(loop.loop_var))
+            step = tirx.truncmod(rest, extent).astype(tir.dtype_of(loop.loop_var))
             bindings.append(tirx.Bind(loop.loop_var, loop.min + step))
             rest = tirx.truncdiv(rest, extent)
-        body = tir.sequence([*bindings, loops[-1].body if loops else statement])
+        body = builders.sequence([*bindings, loops[-1].body if loops else statement])
         return tirx.IfThenElse(position < count, body, None)
 
     grid.code.do(guarded, thread)
     return grid.launch(grid.code.finish())
 
 
-def _independent_loops(statement: tir.Node) -> Sequence[tir.Node]:
+def _independent_loops(statement: PrimExpr) -> Sequence[PrimExpr]:
     """The outer loops that say they are parallel, or that only give a block a spatial axis."""
     nest = []
     while tir.kind(statement) == "For":
         nest.append(statement)
         statement = statement.body
-    spatial, others = set[tir.Node](), set[tir.Node]()
+    spatial, others = set[PrimExpr](), set[PrimExpr]()
     if tir.kind(statement) == "SBlockRealize":
         for axis, value in zip(statement.block.iter_vars, statement.iter_values, strict=True):
             is_spatial = axis.iter_type == axis.DataPar and tir.kind(value) == "Var"
             (spatial if is_spatial else others).update(_variables(value))
-    loops: list[tir.Node] = []
+    loops: list[PrimExpr] = []
     for loop in nest:
-        bounds = [*tir.nodes(loop.min), *tir.nodes(loop.extent)]
+        bounds = [*tir.find(loop.min), *tir.find(loop.extent)]
         fixed = loop.step is None and not any(tir.kind(node) == "BufferLoad" for node in bounds)
         used = _variables(loop.min) | _variables(loop.extent)
         free = loop.kind == tirx.ForKind.PARALLEL or loop.loop_var in spatial - others
@@ -181,54 +188,54 @@ def _independent_loops(statement: tir.Node) -> Sequence[tir.Node]:
     return loops
 
 
-def _variables(expression: tir.Node) -> set[tir.Node]:
-    return {node for node in tir.nodes(expression) if tir.kind(node) == "Var"}
+def _variables(expression: PrimExpr) -> set[PrimExpr]:
+    return {node for node in tir.find(expression) if tir.kind(node) == "Var"}
 
 
-def _only_groups(block: tir.Node) -> bool:
+def _only_groups(block: PrimExpr) -> bool:
     return not block.iter_vars and block.init is None
 
 
-def _is_private_state(statement: tir.Node) -> bool:
+def _is_private_state(statement: PrimExpr) -> bool:
     """Whether later statements need something of it that one kernel cannot pass to another."""
     if tir.kind(statement) == "Bind":
-        return any(map(_touches_memory, tir.nodes(statement)))
+        return any(map(_touches_memory, tir.find(statement)))
     return tir.kind(statement) == "AllocBuffer" and not _is_global(statement.buffer)
 
 
-def _is_launch(node: tir.Node) -> bool:
+def _is_launch(node: PrimExpr) -> bool:
     if tir.kind(node) == "For":
         return bool(node.kind == tirx.ForKind.THREAD_BINDING)
     return tir.kind(node) == "AttrStmt" and node.attr_key == "thread_extent"
 
 
-def _needs_host(node: tir.Node) -> bool:
+def _needs_host(node: PrimExpr) -> bool:
     """Whether it launches a kernel, or calls a packed function or another one of the module."""
     if tir.kind(node) != "Call":
         return _is_launch(node)
     return tir.kind(node.op) == "GlobalVar" or str(node.op.name).rpartition(".")[2] in _HOST_CALLS
 
 
-def _is_global(buffer: tir.Buffer) -> bool:
+def _is_global(buffer: Buffer) -> bool:
     return bool(buffer.scope() == "global")
 
 
-def _is_cpu_library(node: tir.Node) -> bool:
+def _is_cpu_library(node: PrimExpr) -> bool:
     return tir.kind(node) == "StringImm" and node.value.startswith(_CPU_LIBRARIES)
 
 
-def _is_access(node: tir.Node) -> bool:
+def _is_access(node: PrimExpr) -> bool:
     return tir.kind(node) in ("BufferLoad", "BufferStore")
 
 
-def _touches_memory(node: tir.Node) -> bool:
-    return _is_access(node) and _is_global(tir.accessed_buffer(node))
+def _touches_memory(node: PrimExpr) -> bool:
+    return _is_access(node) and _is_global(tir.buffer_of(node))
 
 
-def _require_no_access(*roots: tir.Node) -> None:
-    for node in (node for root in roots for node in tir.nodes(root)):
+def _require_no_access(*roots: PrimExpr) -> None:
+    for node in (node for root in roots for node in tir.find(root)):
         if _touches_memory(node):
-            buffer = tir.accessed_buffer(node)
+            buffer = tir.buffer_of(node)
             raise HostAccessError(f"its host code uses the elements of `{buffer.name}`")
         if _is_cpu_library(node):
             raise HostAccessError(f"it calls {node.value}, which runs on the CPU")

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Collection, Sequence
 
-from . import indices, tir
+from ...tvm_compat.types import PrimExpr
+from . import builders, indices
 from .emission import emit
 from .memory import Memory
 from .planning import plan
@@ -16,7 +17,7 @@ from .teams import Gpu
 _log = logging.getLogger(__name__)
 
 
-def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) -> tir.Node:
+def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) -> PrimExpr:
     """The launches that compute every output of the stages, except perhaps the intermediates.
 
     With symbolic sizes there are two variants, and the host picks one for each call.
@@ -24,7 +25,7 @@ def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) 
     tensors = list(dict.fromkeys(t for s in stages for t in (*s.inputs, *s.outputs)))
     kept = [tensor for tensor in tensors if tensor not in intermediates]
 
-    def variant(sizes: Sizes) -> tir.Node:
+    def variant(sizes: Sizes) -> PrimExpr:
         return _Variant(list(stages), Memory(sizes, kept), gpu).launches()
 
     ordinary = Sizes(tensors, ordinary=True)
@@ -33,7 +34,7 @@ def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) 
     fast = variant(ordinary)
     if (assumptions := ordinary.assumptions()) is None:
         return fast
-    return tir.host_branch(assumptions, fast, variant(Sizes(tensors, ordinary=False)))
+    return builders.host_branch(assumptions, fast, variant(Sizes(tensors, ordinary=False)))
 
 
 class _Variant:
@@ -41,7 +42,7 @@ class _Variant:
         self._stages, self._memory, self._gpu = stages, memory, gpu
         self._shares: dict[Stage, Plan] = {}
 
-    def launches(self) -> tir.Node:
+    def launches(self) -> PrimExpr:
         for stage in self._stages:
             if any(tensor in self._memory for tensor in stage.outputs):
                 self._keep(stage)
@@ -55,7 +56,7 @@ class _Variant:
         for stage, chosen in plans.items():
             _log.debug("Tiles %s for %s", [span.tile for span in chosen.rows], chosen.team)
             kernels.append(emit(stage, chosen, self._gpu, self._memory, self._producers))
-        return tir.sequence([*map(tir.allocation, self._memory.temporaries), *kernels])
+        return builders.sequence([*map(builders.allocation, self._memory.temporaries), *kernels])
 
     @property
     def _producers(self) -> dict[Tensor, Stage]:

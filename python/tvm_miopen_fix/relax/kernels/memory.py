@@ -7,7 +7,9 @@ from typing import cast
 
 from tvm import tirx
 
-from . import indices, tir
+from ...tvm_compat import tir
+from ...tvm_compat.types import Buffer, PrimExpr
+from . import builders, indices
 from .code import Code, Register, Value
 from .indices import Index
 from .integers import integer
@@ -20,7 +22,7 @@ _MOST_LANES = 8
 
 def most_lanes(dtype: str) -> int:
     """The elements in the widest access."""
-    return min(_MOST_LANES, VECTOR_BYTES // tir.bytes_of(dtype))
+    return min(_MOST_LANES, VECTOR_BYTES // builders.bytes_of(dtype))
 
 
 class Memory:
@@ -29,7 +31,7 @@ class Memory:
     def __init__(self, sizes: Sizes, kept: Iterable[Tensor]) -> None:
         self.sizes = sizes
         self._buffers = {tensor: tensor.buffer for tensor in kept}
-        self.temporaries: list[tir.Buffer] = []
+        self.temporaries: list[Buffer] = []
 
     def __contains__(self, tensor: Tensor) -> bool:
         return tensor in self._buffers
@@ -39,7 +41,7 @@ class Memory:
         if tensor not in self:
             size = on_host(indices.volume(self.sizes.shape(tensor)))
             name = f"temporary{len(self.temporaries)}"
-            self._buffers[tensor] = tir.new_buffer(name, working_dtype(tensor.dtype), size)
+            self._buffers[tensor] = builders.new_buffer(name, working_dtype(tensor.dtype), size)
             self.temporaries.append(self._buffers[tensor])
 
     def load(
@@ -75,7 +77,7 @@ class Memory:
         dtype = str(buffer.dtype)
         base, where = _address(code, buffer, vector, width)
 
-        def load(node: tir.Node) -> tir.Node:
+        def load(node: PrimExpr) -> PrimExpr:
             return tirx.BufferLoad(buffer, where(node))
 
         if width == 1:
@@ -113,14 +115,14 @@ class Memory:
 
 
 def _store(
-    buffer: tir.Buffer, where: "partial[list[tir.Node]]", base: tir.Node, value: tir.Node
-) -> tir.Node:
+    buffer: Buffer, where: "partial[list[PrimExpr]]", base: PrimExpr, value: PrimExpr
+) -> PrimExpr:
     return tirx.BufferStore(buffer, value, where(base))
 
 
 def _address(
-    code: Code, buffer: tir.Buffer, vector: Index, width: int
-) -> tuple[Value, "partial[list[tir.Node]]"]:
+    code: Code, buffer: Buffer, vector: Index, width: int
+) -> tuple[Value, "partial[list[PrimExpr]]"]:
     """The part of an address that varies, and what makes the buffer's indices of it.
 
     The constant is added last, where it can become part of the instruction.
@@ -130,7 +132,7 @@ def _address(
     return base, partial(_indices, buffer, vector.offset, width)
 
 
-def _indices(buffer: tir.Buffer, offset: int, width: int, base: tir.Node) -> list[tir.Node]:
+def _indices(buffer: Buffer, offset: int, width: int, base: PrimExpr) -> list[PrimExpr]:
     """The buffer is dense, so its last index alone reaches every element."""
     if not buffer.shape:
         return []

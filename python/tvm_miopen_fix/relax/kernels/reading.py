@@ -8,7 +8,9 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
-from . import moments, tir
+from ...tvm_compat import tir
+from ...tvm_compat.types import Buffer, PrimExpr
+from . import builders, moments
 from .stages import Combiner, Formula, Reduction, Stage, Tensor
 
 _BINARY = (
@@ -40,10 +42,10 @@ class Reader:
 
     def __init__(self) -> None:
         self._formulas: dict[Hashable, Formula] = {}
-        self._variables: dict[tir.Node, Formula] = {}
-        self._tensors: dict[tir.Buffer, Tensor] = {}
+        self._variables: dict[PrimExpr, Formula] = {}
+        self._tensors: dict[Buffer, Tensor] = {}
 
-    def tensor(self, buffer: tir.Buffer) -> Tensor:
+    def tensor(self, buffer: Buffer) -> Tensor:
         if buffer not in self._tensors:
             dense = not buffer.strides and buffer.layout is None
             _require(dense and buffer.scope() == "global", "a buffer is not dense")
@@ -53,8 +55,8 @@ class Reader:
             self._tensors[buffer] = Tensor(str(buffer.dtype), shape, buffer)
         return self._tensors[buffer]
 
-    def stage(self, statement: tir.Node) -> Stage:
-        loops: dict[Formula, tir.Node] = {}
+    def stage(self, statement: PrimExpr) -> Stage:
+        loops: dict[Formula, PrimExpr] = {}
         block = None
         while tir.kind(statement) in ("For", "SBlockRealize"):
             if tir.kind(statement) == "For":
@@ -87,16 +89,16 @@ class Reader:
         _require(set(outputs).isdisjoint(stage.inputs), "it reads its own output")
         return stage
 
-    def _enter_loop(self, loop: tir.Node) -> Formula:
+    def _enter_loop(self, loop: PrimExpr) -> Formula:
         _require(loop.thread_binding is None, "it is scheduled already")
         _require(loop.step is None or _equal(loop.step, 1), "a loop has a step")
-        axis, start = Formula("slot", tir.dtype(loop.loop_var)), self._formula(loop.min)
+        axis, start = Formula("slot", tir.dtype_of(loop.loop_var)), self._formula(loop.min)
         from_zero = start.op == "constant" and start.number == 0
         position = axis if from_zero else self._make("Add", axis.dtype, (axis, start))
         self._variables[loop.loop_var] = position
         return axis
 
-    def _enter_block(self, realize: tir.Node) -> tir.Node:
+    def _enter_block(self, realize: PrimExpr) -> PrimExpr:
         block = realize.block
         _require(tir.kind(realize.predicate) == "IntImm" and realize.predicate.value, "a predicate")
         _require(not block.alloc_buffers and not block.match_buffers, "a block has buffers")
@@ -105,11 +107,11 @@ class Reader:
         return block
 
     def _stores(
-        self, body: tir.Node
+        self, body: PrimExpr
     ) -> tuple[tuple[Tensor, ...], tuple[Formula, ...], tuple[Formula, ...]]:
         """The tensors, their common indices, and the values."""
-        stores: list[tir.Node] = []
-        for statement in tir.statements(body):
+        stores: list[PrimExpr] = []
+        for statement in builders.statements(body):
             if tir.kind(statement) == "Bind" and not stores:
                 self._variables[statement.var] = self._formula(statement.value)
             else:
@@ -119,13 +121,13 @@ class Reader:
         tensors = tuple(self.tensor(store.buffer) for store in stores)
         _require(len(indices) == 1 and len(set(tensors)) == len(tensors), "irregular stores")
         for store in stores[1:]:  # It would see what the first has just written.
-            loaded = [n for n in tir.nodes(store.value) if tir.kind(n) == "BufferLoad"]
-            read = {self.tensor(tir.accessed_buffer(load)) for load in loaded}
+            loaded = [n for n in tir.find(store.value) if tir.kind(n) == "BufferLoad"]
+            read = {self.tensor(tir.buffer_of(load)) for load in loaded}
             _require(read.isdisjoint(tensors), "stores depend on each other")
         return tensors, indices.pop(), tuple(self._formula(store.value) for store in stores)
 
     def _spatial_axis(
-        self, index: Formula, size: tir.Node, loops: dict[Formula, tir.Node]
+        self, index: Formula, size: PrimExpr, loops: dict[Formula, PrimExpr]
     ) -> Formula:
         """Takes the axis out of `loops`."""
         while index.op == "Cast" and index.dtype == "int64":
@@ -180,8 +182,8 @@ class Reader:
         new = Formula(op, dtype, operands, tensor=tensor)
         return self._formulas.setdefault((op, dtype, operands, tensor), new)
 
-    def _formula(self, node: tir.Node) -> Formula:
-        kind, dtype = tir.kind(node), tir.dtype(node)
+    def _formula(self, node: PrimExpr) -> Formula:
+        kind, dtype = tir.kind(node), tir.dtype_of(node)
         _require(dtype in _DTYPES, f"it computes with {dtype}")
         if kind == "Var":
             return self._variables.setdefault(node, Formula("parameter", dtype, variable=node))
@@ -194,14 +196,14 @@ class Reader:
             return self._formula(node.body)
         if kind == "BufferLoad":
             indices = tuple(map(self._formula, node.indices))
-            return self._make("load", dtype, indices, self.tensor(tir.accessed_buffer(node)))
+            return self._make("load", dtype, indices, self.tensor(tir.buffer_of(node)))
         op, operands = _operation(node)
         if op == "likely":
             return self._formula(operands[0])
         return self._make(op, dtype, tuple(map(self._formula, operands)))
 
 
-def _operation(node: tir.Node) -> tuple[str, Sequence[tir.Node]]:
+def _operation(node: PrimExpr) -> tuple[str, Sequence[PrimExpr]]:
     kind = tir.kind(node)
     if kind in _BINARY:
         return kind, (node.a, node.b)
@@ -222,10 +224,10 @@ def _loads(formula: Formula) -> set[Formula]:
     return {formula} if formula.op == "load" else set().union(*map(_loads, formula.operands))
 
 
-def _equal(left: tir.Node, right: tir.Node | int) -> bool:
+def _equal(left: PrimExpr, right: PrimExpr | int) -> bool:
     if tir.kind(left) == "IntImm" and (isinstance(right, int) or tir.kind(right) == "IntImm"):
         return int(left) == int(right)
-    symbolic = tvm.sym if hasattr(tvm, "sym") else tvm.arith
     return bool(
-        tvm_ffi.structural_equal(left, right) or symbolic.Analyzer().can_prove_equal(left, right)
+        tvm_ffi.structural_equal(left, right)
+        or tir.analysis().Analyzer().can_prove_equal(left, right)
     )

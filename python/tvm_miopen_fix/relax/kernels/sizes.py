@@ -7,7 +7,8 @@ from functools import reduce
 
 from tvm import tirx
 
-from . import indices, tir
+from ...tvm_compat.types import PrimExpr
+from . import builders, indices
 from .code import Code, Value
 from .indices import Index
 from .integers import integer
@@ -57,7 +58,7 @@ class Sizes:
         self._axes = {size for tensor in self._tensors for size in tensor.shape}
         self._known: dict[Formula, Index] = {}
         self._usual: dict[indices.Atom, int] = {}
-        self._assumptions: dict[object, tir.Node] = {}
+        self._assumptions: dict[object, PrimExpr] = {}
         self._limit = _ORDINARY_ELEMENTS if ordinary else _ANY_ELEMENTS
         for tensor in self._tensors:
             self._assume_volume(tensor)
@@ -80,7 +81,7 @@ class Sizes:
         )
         return max(1, sum(guesses))
 
-    def assumptions(self) -> tir.Node:
+    def assumptions(self) -> PrimExpr:
         """What the host must test before it launches this variant, or None."""
         tests = self._assumptions.values()
         return reduce(tirx.And, tests) if tests else None
@@ -132,22 +133,22 @@ class Sizes:
                 atom.high = max(1, min(atom.high, self._limit // factor))
                 atom.volumes.append((Counter(product), self._limit // factor))
 
-    def _assume(self, key: object, node: tir.Node, low: int, high: int) -> None:
+    def _assume(self, key: object, node: PrimExpr, low: int, high: int) -> None:
         self._assumptions[key, low] = tirx.And(node >= low, node <= high)
 
 
-def on_host(size: Index) -> tir.Node:
+def on_host(size: Index) -> PrimExpr:
     """An int64 expression, for a launch or an allocation."""
     return integer(Code(), size).expression().astype("int64")
 
 
-def _on_host(formula: Formula) -> tir.Node:
+def _on_host(formula: Formula) -> PrimExpr:
     return _node(formula).astype("int64")
 
 
-def _node(formula: Formula) -> tir.Node:
+def _node(formula: Formula) -> PrimExpr:
     if formula.op == "parameter":
         return formula.variable
     if formula.op == "constant":
         return tirx.const(formula.number, formula.dtype)
-    return tir.operation(formula.op, formula.dtype, *map(_node, formula.operands))
+    return builders.operation(formula.op, formula.dtype, *map(_node, formula.operands))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from . import tir
+from ...tvm_compat.types import Buffer, PrimExpr
 
 HALF_DTYPES = ("float16", "bfloat16")
 
@@ -26,7 +26,7 @@ class Formula:
     dtype: str
     operands: tuple["Formula", ...] = ()
     number: float = 0  # Of a constant.
-    variable: tir.Node = None  # Of a parameter.
+    variable: PrimExpr = None  # Of a parameter.
     tensor: "Tensor | None" = None  # Of a load.
 
     @cached_property
@@ -64,7 +64,7 @@ class Tensor:
 
     dtype: str
     shape: tuple[Formula, ...]
-    buffer: tir.Buffer = field(default=None, repr=False)
+    buffer: Buffer = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from functools import partial, reduce
 
 from tvm import tirx
 
-from . import indices, tir
+from ...tvm_compat.types import Buffer, PrimExpr
+from . import builders, indices
 from .code import Code, Value
 from .indices import Index, index
 from .integers import Condition, integer, is_less, repeat
@@ -122,7 +123,7 @@ def join(
     runs = span // distance
     first = thread // span * runs * team.stride + thread % team.stride
 
-    def read(row_arrays: Sequence[tir.Buffer], run: int) -> Totals:
+    def read(row_arrays: Sequence[Buffer], run: int) -> Totals:
         slot = integer(code, first + run * team.stride)
         return tuple(
             code.value(str(a.dtype), partial(_load, a), slot, now=True) for a in row_arrays
@@ -131,17 +132,17 @@ def join(
     return [reduce(combine, (read(row, run) for run in range(runs))) for row in arrays]
 
 
-def _store(array: tir.Buffer, slot: tir.Node, value: tir.Node) -> tir.Node:
+def _store(array: Buffer, slot: PrimExpr, value: PrimExpr) -> PrimExpr:
     return tirx.BufferStore(array, value, [slot])
 
 
-def _load(array: tir.Buffer, slot: tir.Node) -> tir.Node:
+def _load(array: Buffer, slot: PrimExpr) -> PrimExpr:
     return tirx.BufferLoad(array, [slot])
 
 
 def _shuffle(code: Code, gpu: Gpu, lane: Value, value: Value) -> Value:
     """The value that another lane has. The hardware moves 32 bits at a time."""
-    size = tir.bytes_of(value.dtype)
+    size = builders.bytes_of(value.dtype)
     if size < 4:
         return code.cast(_shuffle(code, gpu, lane, code.cast(value, "int32")), value.dtype)
     if size == 8:
@@ -153,7 +154,7 @@ def _shuffle(code: Code, gpu: Gpu, lane: Value, value: Value) -> Value:
         whole = code.apply("Add", "uint64", code.value("uint64", tirx.shift_left, high, shift), low)
         return code.apply("tirx.reinterpret", value.dtype, whole)
 
-    def build(offered: tir.Node, source: tir.Node) -> tir.Node:
+    def build(offered: PrimExpr, source: PrimExpr) -> PrimExpr:
         everyone, lanes = tirx.const(2**32 - 1, "uint32"), gpu.lanes
         return tirx.call_intrin(
             value.dtype, "tirx.tvm_warp_shuffle", everyone, offered, source, lanes, lanes

@@ -11,8 +11,8 @@ import numpy as np
 import tvm
 from tvm import relax, te
 
-from ....relax import ir
-from ....relax.launches import Cell, Memory, count_up, threads
+from ....relax.kernels.launches import Cell, Memory, count_up, threads
+from ....tvm_compat import ir
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
 from ..scalars import Scalar, Size, product, unflattened

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tvm import te
 
-from ....relax.launches import Cell, Memory, loop, threads, when
+from ....relax.kernels.launches import Cell, Memory, loop, threads, when
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
 from ..scalars import Scalar, Size, clamped, integer, product, unflattened, wide_type

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from tvm import te
 
-from ....relax.launches import Memory, nested_loops, threads
+from ....relax.kernels.launches import Memory, nested_loops, threads
 from ..gathering import checked_indices, coordinate_count
 from ..operation import Results
 from ..pooling import unpooled_shape

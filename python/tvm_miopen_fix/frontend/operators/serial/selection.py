@@ -2,7 +2,7 @@
 
 from tvm import te
 
-from ....relax.launches import Memory, threads, when
+from ....relax.kernels.launches import Memory, threads, when
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
 from ..scalars import Index, Scalar, Size, clamped, integer, or_zero, product, unflattened

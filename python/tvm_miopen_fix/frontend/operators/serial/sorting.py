@@ -2,7 +2,7 @@
 
 from tvm import te
 
-from ....relax.launches import Cell, Memory, loop, threads, when, while_true
+from ....relax.kernels.launches import Cell, Memory, loop, threads, when, while_true
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
 from ..scalars import Index, Scalar, Size, flattened, integer, is_float, product, unflattened

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from tvm import te
 
-from ....relax.launches import Cell, Memory, loop, threads, when
+from ....relax.kernels.launches import Cell, Memory, loop, threads, when
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
 from ..scalars import Index, Scalar, integer, only_element, product, unflattened

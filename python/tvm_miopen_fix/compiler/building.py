@@ -1,0 +1,182 @@
+"""From an ONNX model to an exported library. Importing this imports neither ONNX nor TVM."""
+
+import gc
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import SetupError
+from ..library.options import CompileOptions
+from ..offload.report import Decision, offload_report
+from ..offload.target_queries import runs_channels_last
+from ..rocm import stand_in
+from ..rocm.architectures import normalise, present_architecture
+from ..support.files import replacing, require_library_name, require_writable
+from ..tvm_compat.errors import explaining_tvm_errors
+from ..tvm_compat.llvm import INSTALL_AMDGPU, NO_AMDGPU, generates_amdgpu_code
+from ..tvm_compat.releases import RELAY, installed_generation, require_onnx, tvm_version
+from . import targets
+
+if TYPE_CHECKING:
+    import onnx
+    import onnx_ir
+
+    from ..library.manifest import Manifest
+    from ..library.signature import Shapes
+
+    Source = Path | onnx.ModelProto | onnx_ir.Model
+
+
+@dataclass(frozen=True)
+class Compiled:
+    manifest: "Manifest"
+    decisions: list[Decision]
+
+
+def compile_onnx(
+    model: "str | os.PathLike[str] | onnx.ModelProto",
+    library: str | os.PathLike[str],
+    arch: str | None = None,
+    shapes: "Shapes | None" = None,
+    fp16: bool = False,
+    layout: str = "auto",
+    depthwise: str = "own",
+    *,
+    on_step: Callable[[str], None] = lambda step: None,
+) -> Compiled:
+    """Compiles an ONNX model to a library for an AMD GPU. With `arch`, it needs no GPU.
+
+    Args:
+        model: The path of an ONNX file, or an `onnx.ModelProto`, which is not changed.
+        library: The file to write, ending in ".so". It is replaced whole or not at all.
+        arch: An architecture such as "gfx1102". By default, that of the GPU present.
+        shapes: Fixes the symbolic sizes of inputs, as in `{"x": (1, 3, 224, 224)}`.
+        fp16: Computes a float32 model in float16. Inputs, outputs and sums stay float32, and so
+            does a node whose weights do not fit, with a warning in the log.
+        layout: The layout that convolutions run in: "nchw", "nhwc", or "auto" for the one that is
+            faster on `arch`. Inputs and outputs keep the model's layout.
+        depthwise: Whose kernels run depthwise convolutions on Relax: "own" or "miopen".
+        on_step: Is told of each step as it starts.
+
+    Returns:
+        The library's `manifest`, which lists its inputs and outputs, and the `decisions` about
+        where each convolution and softmax runs.
+
+    Raises:
+        ValueError: A file or an argument is wrong, or the model has a node that is not supported.
+        SetupError: Something is missing from this machine, or TVM cannot compile the model.
+    """
+    library = Path(library)
+    options = CompileOptions(arch, shapes or {}, bool(fp16), layout, depthwise)
+    source = Path(model) if isinstance(model, str | os.PathLike) else model
+    require_library_name(library)
+    require_writable(library, sparing=(source,) if isinstance(source, Path) else ())
+    require_onnx()
+    import onnx
+
+    from ..frontend.onnx.reader import read_model
+
+    if not isinstance(source, Path | onnx.ModelProto):
+        raise ValueError(
+            f"The model is a {type(model).__name__}. Give a file's path or an onnx.ModelProto."
+        )
+    # In a list, so that no variable here keeps the weights alive once they are imported.
+    read: list[Source] = [read_model(source) if isinstance(source, Path) else source]
+    options = replace(options, arch=present_architecture() if arch is None else normalise(arch))
+    on_step("Starting TVM")
+    installed_generation()
+    if not stand_in.active() and not generates_amdgpu_code():
+        raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
+    return build_library(read.pop(), library, options, on_step)
+
+
+def build_library(
+    model: "Source",
+    library: Path,
+    options: CompileOptions | None = None,
+    on_step: Callable[[str], None] = lambda step: None,
+) -> Compiled:
+    """Writes `library`, by default for the GPU present."""
+    options = options or CompileOptions()
+    require_library_name(library)
+    require_writable(library)
+    generation = installed_generation()
+    import tvm
+
+    from ..frontend.importer import describe_model, import_model
+    from ..library.manifest import Manifest, write_source
+
+    on_gpu = options.device == "rocm"
+    if on_gpu:
+        target = targets.target(options.arch, layout=options.layout, depthwise=options.depthwise)
+    else:
+        target = tvm.target.Target("llvm")
+    on_step("Importing the model")
+    imported = import_model(model, options.shapes, _edit_for(target, fp16=options.fp16))
+    del model
+    gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
+    on_step("Compiling kernels")
+    with (
+        explaining_tvm_errors(f"TVM cannot compile {describe_model(imported.inputs)}"),
+        offload_report() as decisions,
+    ):
+        built = _build(imported.module, target)
+    manifest = Manifest(
+        generation=generation.name,
+        tvm_version=tvm_version(),
+        device=options.device,
+        architecture=str(target.attrs["mcpu"]) if on_gpu else None,
+        convolutions=sum(d.offloaded and d.is_convolution for d in decisions),
+        inputs=imported.inputs,
+        outputs=imported.outputs,
+        fp16=options.fp16,
+        layout=options.layout,
+        depthwise=options.depthwise,
+    )
+    del imported  # Its weights, which folding has replaced.
+    on_step("Writing the library")
+    with explaining_tvm_errors("Cannot link the library"), replacing(library) as draft:
+        source = draft.with_name("manifest.cc")
+        write_source(manifest, source)
+        built.export_library(str(draft), addons=[str(source)], **_export_options())
+    return Compiled(manifest, decisions)
+
+
+def _edit_for(target: Any, *, fp16: bool) -> "Callable[[onnx_ir.Model], None] | None":
+    from ..frontend.group_norms import keep_channels_apart
+    from ..frontend.onnx.fp16.conversion import convert_to_float16
+
+    edits = [convert_to_float16] if fp16 else []
+    on_relax_gpu = target.kind.name == "rocm" and installed_generation() is not RELAY
+    if on_relax_gpu and runs_channels_last(target, "float16"):
+        edits.insert(0, keep_channels_apart)
+
+    def edit(model: "onnx_ir.Model") -> None:
+        for step in edits:
+            step(model)
+
+    return edit if edits else None
+
+
+def _export_options() -> dict[str, Any]:
+    if installed_generation() is RELAY:
+        return {}
+    from ..relax.export import pack_imports
+
+    return {"fpack_imports": pack_imports}
+
+
+def _build(module: Any, target: Any) -> Any:
+    """Gives something with TVM's `export_library`."""
+    if installed_generation() is RELAY:
+        from ..relay.building import build
+
+        return build(module, target)
+    import tvm
+
+    from ..relax.legalize import guard_kernels
+
+    # Only ROCm's pipeline is ours, but our gathers rely on their guards on the CPU too.
+    return tvm.compile(module if target.kind.name == "rocm" else guard_kernels()(module), target)

@@ -1,0 +1,54 @@
+"""ROCm targets that are right for the GPU, on both TVM generations."""
+
+from .. import relay
+from ..library.options import CompileOptions
+from ..offload.target_queries import PORTABLE_THREAD_LIMIT
+from ..relax import backend
+from ..rocm.architectures import normalise, present_architecture
+from ..rocm.families import family_of
+from ..tvm_compat import llvm
+from ..tvm_compat.releases import has_relay_tvm, require_supported_relax
+from ..tvm_compat.types import Target
+
+
+def target(arch: str | None = None, *, layout: str = "auto", depthwise: str = "own") -> Target:
+    """Makes a target that uses MIOpen and rocBLAS and has the GPU's true wavefront size.
+
+    Args:
+        arch: An architecture such as "gfx1102". By default, that of the GPU present.
+        layout: The layout that convolutions run in: "nchw", "nhwc", or "auto" for the one that is
+            faster on `arch`. Inputs and outputs keep the model's layout.
+        depthwise: Whose kernels run depthwise convolutions on Relax: "own" or "miopen".
+
+    Returns:
+        A `tvm.target.Target`.
+
+    Raises:
+        ValueError: `arch` is not an architecture that TVM's LLVM knows, or a choice is unknown.
+        SetupError: There is neither an `arch` nor a GPU, or the installed TVM is not supported.
+    """
+    import tvm
+
+    _require_back_end()
+    name = present_architecture() if arch is None else normalise(arch)
+    llvm.require_architecture(name, allow_generic=not has_relay_tvm())
+    return tvm.target.Target(
+        {
+            "kind": "rocm",
+            "keys": CompileOptions(layout=layout, depthwise=depthwise).target_keys(),
+            "mcpu": name,
+            "libs": ["miopen", "rocblas"],
+            "thread_warp_size": family_of(name).lanes,
+            "max_num_threads": PORTABLE_THREAD_LIMIT,
+            "max_threads_per_block": PORTABLE_THREAD_LIMIT,
+        }
+    )
+
+
+def _require_back_end() -> None:
+    """Without it, TVM would take the target and compile with no MIOpen."""
+    if has_relay_tvm():
+        relay.require_active()
+    else:
+        require_supported_relax()
+        backend.load()

@@ -1,1 +1,0 @@
-"""Loading, running and measuring a compiled library, here or behind an RPC server."""

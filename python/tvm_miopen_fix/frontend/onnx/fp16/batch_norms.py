@@ -1,0 +1,67 @@
+"""Takes batch norms apart while they are still in float32.
+
+A variance is often too large or too small for float16, where the scale that follows from it is not.
+"""
+
+import numpy as np
+import onnx_ir as ir
+
+from ....support.arrays import Array
+from ..graph import add_constant, attributes_of, constant_of, input_of, nodes_of, shape_of
+
+
+def dissolve_batch_norms(model: ir.Model) -> None:
+    """Each goes into the weights of the convolution before it, or becomes a scale and a shift."""
+    for node in list(nodes_of(model.graph, "BatchNormalization")):
+        x, attributes = node.inputs[0], attributes_of(node)
+        statistics = [a for value in node.inputs[1:] if (a := constant_of(value)) is not None]
+        if x is None or len(statistics) < 4 or statistics[0].dtype != "float32":
+            continue
+        if attributes.get("training_mode") or len(node.outputs) > 1 or x.dtype != ir.DataType.FLOAT:
+            continue
+        gamma, beta, mean, variance = (array.astype("float64") for array in statistics)
+        scale = gamma / np.sqrt(variance + attributes.get("epsilon", 1e-5))
+        shift = beta - mean * scale
+        if not _fold(model.graph, node, x, scale, shift) and (shape := shape_of(x)):
+            per_channel = (-1, *[1] * (len(shape) - 2))
+            _expand(model.graph, node, scale.reshape(per_channel), shift.reshape(per_channel))
+
+
+def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array) -> bool:
+    conv = x.producer()
+    if conv is None or conv.op_type != "Conv" or conv.graph is not norm.graph:
+        return False
+    weight = constant_of(conv.inputs[1])
+    bias = np.zeros(()) if input_of(conv, 2) is None else constant_of(conv.inputs[2])
+    if weight is None or bias is None or len(x.uses()) > 1 or x.is_graph_output():
+        return False
+    scaled = weight * scale.astype("float32").reshape(-1, *[1] * (weight.ndim - 1))
+    operands = [
+        conv.inputs[0],
+        _constant(root, norm, "weight", scaled),
+        _constant(root, norm, "bias", bias * scale + shift),
+    ]
+    _replace(norm, [ir.node("Conv", operands, conv.attributes, name=conv.name)])
+    return True
+
+
+def _expand(root: ir.Graph, norm: ir.Node, scale: Array, shift: Array) -> None:
+    product = ir.node("Mul", [norm.inputs[0], _constant(root, norm, "scale", scale)])
+    product.outputs[0].name = f"{norm.outputs[0].name}.scaled"
+    product.outputs[0].type = ir.TensorType(ir.DataType.FLOAT)
+    operands = [product.outputs[0], _constant(root, norm, "shift", shift)]
+    _replace(norm, [product, ir.node("Add", operands, name=norm.name)])
+
+
+def _constant(root: ir.Graph, norm: ir.Node, role: str, array: Array) -> ir.Value:
+    name = f"{norm.outputs[0].name}.folded_{role}"
+    while name in root.initializers:  # Branches may use the same names.
+        name += "_"
+    return add_constant(root, name, array.astype("float32", copy=False))
+
+
+def _replace(norm: ir.Node, nodes: list[ir.Node]) -> None:
+    assert norm.graph is not None
+    ir.convenience.replace_nodes_and_values(
+        norm.graph, norm, [norm], nodes, norm.outputs, nodes[-1].outputs
+    )

@@ -1,0 +1,137 @@
+"""Which nodes of a float32 graph compute in float16.
+
+Convolutions and matrix products do, since that is where the gain is. What lies between them
+follows, to halve the traffic, unless it needs the range or the precision of float32.
+"""
+
+import logging
+
+import numpy as np
+import onnx_ir as ir
+
+from ..graph import constant_of, label, shape_of
+
+_log = logging.getLogger(__name__)
+_FLOAT16 = np.finfo("float16")
+_LEAST_INNER_SIZE = 8  # A narrower matrix product transforms points or boxes.
+
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_MOVES = "Expand Flatten Identity Reshape Slice Squeeze Transpose Unsqueeze"
+_ON_FIRST_INPUT = f"""
+    {_MOVES} Abs AveragePool DepthToSpace Elu Erf Gather Gelu GlobalAveragePool GlobalMaxPool
+    HardSigmoid HardSwish LeakyRelu MaxPool Mish Neg ReduceMax ReduceMean Relu Resize Selu Sigmoid
+    Softmax SpaceToDepth Split Swish Tanh Tile
+"""
+_ON_ALL_INPUTS = """
+    Add Clip Concat Div GroupNormalization InstanceNormalization LayerNormalization Max Min Mul
+    PRelu Sub Sum
+"""
+# The inputs that hold data, of the operators that may be narrowed.
+_DATA = {
+    **dict.fromkeys(_ON_FIRST_INPUT.split(), slice(1)),
+    **dict.fromkeys((*_ON_ALL_INPUTS.split(), *_PRODUCTS), slice(None)),
+    "Pad": slice(0, 3, 2),
+    "Where": slice(1, 3),
+}
+# The inputs that hold coordinates, sizes or phases. Float16 has no odd numbers above 2048.
+_COORDINATES = {
+    **dict.fromkeys(("Ceil", "Cos", "Floor", "Mod", "Range", "Round", "Sin", "Tan"), slice(None)),
+    **dict.fromkeys(("GridSample", "MaxRoiPool", "Resize", "RoiAlign"), slice(1, None)),
+    **dict.fromkeys(("AffineGrid", "NonMaxSuppression"), slice(None)),
+    "DeformConv": slice(2, 3),
+}
+
+
+def data_positions(node: ir.Node) -> list[int]:
+    """The inputs that are float16 when the node is narrowed."""
+    positions = range(len(node.inputs))[_DATA[node.op_type]]
+    return [position for position in positions if node.inputs[position] is not None]
+
+
+def data_outputs(node: ir.Node) -> list[ir.Value]:
+    return list(node.outputs if node.op_type == "Split" else node.outputs[:1])
+
+
+def nodes_to_narrow(graph: ir.Graph) -> list[ir.Node]:
+    """In the order they run. A node whose weights do not fit is left out, with a warning."""
+    products = {node for node in graph if _is_product(node)}
+    between = _leading_to([v for node in products for v in node.inputs], products)
+    exact = _leading_to([v for node in graph for v in _coordinates(node)], products)
+    narrow: set[ir.Value] = set()
+    chosen = []
+    for node in graph:
+        follows = node in between and node not in exact and _can_follow(node, narrow)
+        if (node in products or follows) and _constants_fit(node):
+            chosen.append(node)
+            narrow.update(data_outputs(node))
+    return chosen
+
+
+def _is_product(node: ir.Node) -> bool:
+    if node.domain or node.op_type not in _PRODUCTS:
+        return False
+    if all(value is None or value.dtype != ir.DataType.FLOAT for value in node.inputs):
+        return False
+    if node.op_type != "MatMul":
+        return True
+    left, right = (shape_of(value) or () for value in node.inputs)
+    inner = (*left[-1:], *right[-2:][:1])
+    return not any(isinstance(size, int) and size < _LEAST_INNER_SIZE for size in inner)
+
+
+def _coordinates(node: ir.Node) -> list[ir.Value | None]:
+    if node.op_type == "Cast" and not ir.DataType(node.attributes["to"].value).is_floating_point():
+        return list(node.inputs)
+    return list(node.inputs[_COORDINATES.get(node.op_type, slice(0))])
+
+
+def _leading_to(values: list[ir.Value | None], products: set[ir.Node]) -> set[ir.Node]:
+    """The nodes that compute these values, back to the nearest products."""
+    found: set[ir.Node] = set()
+    while values:
+        node = value.producer() if (value := values.pop()) is not None else None
+        if node is None or node in found or node in products or node.op_type in ("Shape", "Size"):
+            continue
+        found.add(node)
+        values += node.inputs
+    return found
+
+
+def _can_follow(node: ir.Node, narrow: set[ir.Value]) -> bool:
+    """Not if it would narrow an operand that is computed in float32, such as a mask."""
+    if node.domain or node.op_type not in _DATA or node.op_type in _PRODUCTS:
+        return False
+    operands = [node.inputs[position] for position in data_positions(node)]
+    computed = [value for value in operands if _stored_constant(value) is None]
+    if not computed or not narrow.issuperset(computed):
+        return False
+    if node.op_type == "Mul":  # A square overflows from 256 on.
+        return operands[0] is not operands[1]
+    return node.op_type != "Div" or operands[1] not in computed
+
+
+def _stored_constant(value: ir.Value | None) -> ir.Value | None:
+    """The initializer of which `value` is a part or a rearrangement."""
+    while value is not None and (node := value.producer()) and node.op_type in _MOVES.split():
+        value = node.inputs[0]
+    return value if value is not None and value.const_value is not None else None
+
+
+def _constants_fit(node: ir.Node) -> bool:
+    for position in data_positions(node):
+        constant = _stored_constant(node.inputs[position])
+        if constant is None or (array := constant_of(constant)) is None:
+            continue
+        largest = float(np.abs(array).max(initial=0, where=np.isfinite(array)))
+        # A bias may vanish. A scale, a divisor or an epsilon may not.
+        is_bias = array.size > 1 and node.op_type in ("Add", "Sub")
+        is_bias |= position == 2 and node.op_type.endswith((*_PRODUCTS, "Normalization"))
+        if largest > float(_FLOAT16.max):
+            misfit = f"reaches {largest:.3g}, and float16 ends at {_FLOAT16.max:.0f}"
+        elif 0 < largest < float(_FLOAT16.smallest_normal) and not is_bias:
+            misfit = f"is {largest:.3g} at most, too small for float16"
+        else:
+            continue
+        _log.warning("%s stays in float32: its weight %r %s.", label(node), constant.name, misfit)
+        return False
+    return True

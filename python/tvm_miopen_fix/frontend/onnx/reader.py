@@ -1,0 +1,123 @@
+"""Reads an ONNX file, with the weights that it keeps in other files."""
+
+import functools
+import re
+from pathlib import Path, PurePath
+
+import onnx
+import onnx_ir as ir
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+
+from ...support.files import recognise, require_file
+from .graph import tensors_of
+
+_WANTED = "an ONNX model"
+_CONVERT = (
+    """Convert it: python -c "import onnx; onnx.save(onnx.load('{}', '{}'), 'model.onnx')\""""
+)
+# How ONNX's text formats start, under the names that `onnx.load` has for them.
+_TEXT_FORMATS = {
+    "textproto": ("protobuf's text format", rb"(#.*\s+)*(ir_version|producer_name) *:"),
+    "json": ("JSON", rb'\{\s*"(ir_version|irVersion|producer_?[nN]ame|graph)"'),
+    "onnxtxt": ("ONNX's text syntax", rb"<\s*(ir_version|opset_import)\s*:"),
+}
+
+
+def read_model(path: Path) -> ir.Model:
+    """Reads a model. Weights in other files stay there until they are needed.
+
+    Args:
+        path: The ONNX file.
+
+    Returns:
+        The model.
+
+    Raises:
+        ValueError: The file is something else or is damaged, or its weights are missing.
+    """
+    _refuse_other_formats(path)
+    damaged = ValueError(f"{path} is not {_WANTED}, or is cut short. Export or download it again.")
+    try:
+        proto = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise damaged from error
+    # The operator sets follow the graph, so a file cut between the two still parses.
+    if not proto.graph.output or (proto.ir_version >= 3 and not proto.opset_import):
+        raise damaged
+    model = from_proto(proto)
+    _find_weights(model, path)
+    return model
+
+
+def read_onnx(path: Path) -> onnx.ModelProto:
+    """Like `read_model`, but gives ONNX's own form of the model, with all weights in it."""
+    return ir.serde.serialize_model(read_model(path))
+
+
+def from_proto(proto: onnx.ModelProto) -> ir.Model:
+    """The model as a graph. It shares the weights of `proto`."""
+    if proto.graph.sparse_initializer:
+        raise ValueError("The ONNX model has sparse weights. Export it with dense ones.")
+    try:
+        return ir.serde.deserialize_model(proto)
+    except ir.serde.SerdeError as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        reason = str(cause).splitlines()[0][:200]
+        raise ValueError(f"The ONNX model is not valid ({reason}). Export it again.") from error
+
+
+def _refuse_other_formats(path: Path) -> None:
+    head = require_file(path, _WANTED)
+    if head[4:8] == b"ORTM":
+        raise ValueError(
+            f"{path} is in ONNX Runtime's own .ort format, which only that can read. "
+            "Give the .onnx file that it was made from."
+        )
+    for name, (description, start) in _TEXT_FORMATS.items():
+        if re.match(start, head.lstrip()):
+            raise ValueError(
+                f"{path} is an ONNX model as text, in {description}. {_CONVERT.format(path, name)}"
+            )
+    if (kind := recognise(head)) not in (None, _WANTED):
+        raise ValueError(f"{path} is {kind}, not {_WANTED}.")
+
+
+def _find_weights(model: ir.Model, path: Path) -> None:
+    for value in tensors_of(model):
+        if isinstance(value.const_value, ir.ExternalTensor):
+            value.const_value = _on_demand(value.const_value, path)
+    graphs = (model.graph, *(function.graph for function in model.functions.values()))
+    for graph in graphs:
+        for node in graph.all_nodes():
+            for name, attribute in list(node.attributes.items()):
+                if isinstance(attribute.value, ir.ExternalTensor):
+                    node.attributes.add(ir.AttrTensor(name, _on_demand(attribute.value, path)))
+
+
+def _on_demand(tensor: ir.ExternalTensor, model: Path) -> ir.LazyTensor:
+    """ONNX's own loaders refuse symbolic links, which the Hugging Face cache consists of."""
+    location = PurePath(tensor.location)
+    if location.is_absolute() or ".." in location.parts:
+        raise ValueError(
+            f"The external weights of {model} are at {location}, outside its folder. "
+            "Save the model with its weights beside it."
+        )
+    file = model.parent / location
+    if not file.exists() and (beside_target := model.resolve().parent / location).exists():
+        file = beside_target
+    require_file(file, f"the external weights of {model.name}")
+    available = file.stat().st_size - (tensor.offset or 0)
+    if min(available, tensor.length or available) < tensor.nbytes:
+        raise ValueError(f"{file}, the external weights of {model.name}, is cut short.")
+    read = functools.partial(_read_tensor, tensor, file)
+    return ir.LazyTensor(read, tensor.dtype, tensor.shape, name=tensor.name)
+
+
+def _read_tensor(tensor: ir.ExternalTensor, file: Path) -> ir.TensorProtocol:
+    with file.open("rb") as stream:
+        stream.seek(tensor.offset or 0)
+        data = stream.read(tensor.nbytes)
+    proto = onnx.TensorProto(data_type=tensor.dtype, dims=tensor.shape.numpy(), raw_data=data)
+    return ir.serde.TensorProtoTensor(proto)

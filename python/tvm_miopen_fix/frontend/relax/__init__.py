@@ -1,0 +1,1 @@
+"""Converts a model to Relax, for TVM 0.25 and later."""

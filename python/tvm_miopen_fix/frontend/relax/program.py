@@ -1,0 +1,186 @@
+"""The Relax function that is being built, with its run-time checks and its run-time sizes."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import tvm
+from tvm import relax, te, tirx
+
+from ...tvm_compat import ir
+from ...tvm_compat.errors import size_check_message
+from .sizes.algebra import Algebra
+from .sizes.expressions import as_expression, describe, select
+from .tensors import Expr, Known, Number, Size, Value, constant, dtype_of, shape_of
+
+_log = logging.getLogger(__name__)
+
+_NO_HEAP, _MUST_EQUAL = 0, 0  # Arguments of `vm.builtin.match_shape`.
+_LONGEST_CONDITION = 200
+
+
+@dataclass
+class Body:
+    """The function's body, or a branch of it.
+
+    It is a row of stretches. Each starts where new symbols get their values, then has the checks
+    and the sizes that the host computes, and then the kernels. So no check stops a fusion.
+    """
+
+    blocks: list[Any] = field(default_factory=list)
+    checks: list[Callable[[], Any]] = field(default_factory=list)
+    sizes_read: dict[Expr, list[tuple[Size, Size]]] = field(default_factory=dict)
+    required: list[tuple[Number, str]] = field(
+        default_factory=list
+    )  # Conditions, with their needs.
+
+
+class Program:
+    def __init__(self) -> None:
+        self.builder = relax.BlockBuilder()
+        self.algebra = Algebra(self._check, self._bind)
+        self.node_label = ""  # Of the node that is being converted, for run-time errors.
+        self.is_pure = True
+        self._body = Body()
+
+    @contextmanager
+    def body(self) -> Iterator[Body]:
+        """Collects what is emitted inside. Its blocks are complete afterwards."""
+        outer, self._body = self._body, Body(sizes_read=dict(self._body.sizes_read))
+        self.builder._begin_binding_block()
+        try:
+            with self.algebra.branch():
+                yield self._body
+        finally:
+            self._end_stretch()
+            self._body = outer
+
+    def as_call(self, body: Body, results: Sequence[Expr]) -> Expr:
+        """Makes a function of a finished branch, and gives the call of it.
+
+        Within one function, TVM would give a tensor the memory that only another branch allocates.
+        """
+        self.is_pure = False  # Or the If would join a dataflow block, where fusion fails on it.
+        sequence = self.builder.normalize(relax.SeqExpr(body.blocks, relax.Tuple(results)))
+        tensors = [var for var in relax.analysis.free_vars(sequence) if ir.tensor_info(var)]
+        symbols = list(self.algebra.symbols.values())
+        parameters = [relax.Var("sizes", ir.ShapeType(symbols)), *tensors]
+        function = relax.Function(parameters, sequence, ir.type_of(sequence), is_pure=False)
+        # TVM 0.25 takes functions that differ only in the values of their constants for the same.
+        function = function.with_attr("branch", len(self.builder.get().functions))
+        name = self.builder.add_func(relax.utils.copy_with_new_vars(function), "branch")
+        return relax.Call(name, [relax.ShapeExpr(symbols), *tensors])
+
+    def tensor(self, value: Value) -> Expr:
+        """The value as an expression of Relax."""
+        if not isinstance(value, Known):
+            return value
+        if not value.count:  # TVM saves an empty constant in a form that it cannot load.
+            return self.builder.emit(_empty(value.shape, value.dtype))
+        if not value.is_symbolic:
+            return value.as_constant
+
+        def tensor_of_sizes(numbers: list[Any]) -> Any:
+            def element(*index: Any) -> Any:
+                result = numbers[0].astype(value.dtype)
+                places = itertools.product(*map(range, value.shape))
+                for place, number in list(zip(places, numbers, strict=True))[1:]:
+                    is_here = tirx.all(*(i == p for i, p in zip(index, place, strict=True)))
+                    result = tirx.Select(is_here, number.astype(value.dtype), result)
+                return result
+
+            return te.compute([as_expression(size) for size in value.shape], element, "sizes")
+
+        numbers = [as_expression(number, value.dtype) for number in value.numbers()]
+        return self.builder.emit_te(tensor_of_sizes, numbers)
+
+    def read_integers(self, tensor: Expr) -> list[tuple[Size, Size]]:
+        """Copies a small tensor to the host at run time.
+
+        Each number is the first of two new symbols less the second, and one of the two is 0:
+        TVM takes every symbol for a size, which cannot be negative.
+        """
+        if tensor not in self._body.sizes_read:
+            _log.debug("%s has a size that depends on data", self.node_label)
+            count = self.algebra.product(shape_of(tensor))
+            flat = relax.op.reshape(relax.op.astype(tensor, "int64"), [count])
+            parts = self.builder.emit_te(_positive_and_negative_parts, self.builder.emit(flat))
+            symbols = [self.algebra.symbol() for _ in range(2 * count)]
+            self._define(symbols, "vm.builtin.tensor_to_shape", parts)
+            self._next_stretch()
+            self._body.sizes_read[tensor] = list(zip(symbols[::2], symbols[1::2], strict=True))
+        return self._body.sizes_read[tensor]
+
+    def give_shape(self, tensor: Expr, shape: Sequence[Size], dtype: str) -> Expr:
+        """States the shape of a tensor that has none. New symbols in it take their values."""
+        result = self.builder.match_cast(tensor, ir.TensorInfo(tuple(shape), dtype).as_type())
+        self.note_new_symbols(result)
+        return result
+
+    def note_new_symbols(self, tensor: Expr) -> None:
+        """To be called after a cast whose shape defines symbols."""
+        self._keep(self.builder.emit(relax.op.shape_of(tensor)), len(shape_of(tensor)))
+        self._next_stretch()
+
+    def forget_shape(self, tensor: Expr) -> Expr:
+        unknown = ir.tensor_type_of_rank(len(shape_of(tensor)), dtype_of(tensor))
+        return self.builder.match_cast(tensor, unknown)
+
+    def _check(self, condition: Number, need: str) -> None:
+        text = f"{self.node_label} {need}: {describe(condition)[:_LONGEST_CONDITION]} is not true."
+        _log.debug("Checked at run time: %s", text)
+        self._body.required.append((condition, need))
+        marked = size_check_message(text)
+        holds = relax.ShapeExpr([select(condition, 1, 0)])
+        call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, marked)
+        self._body.checks.append(lambda: self.builder.emit(call))
+
+    def _bind(self, symbol: Size, size: Size) -> None:
+        source = relax.ShapeExpr([size])
+        self._body.checks.append(lambda: self._define([symbol], "vm.builtin.copy", source))
+
+    def _define(self, symbols: list[Size], builtin: str, source: Expr) -> None:
+        call = self._builtin(builtin, source, result=ir.ShapeType(ndim=len(symbols)))
+        shape = self.builder.match_cast(self.builder.emit(call), ir.ShapeType(symbols))
+        self._keep(shape, len(symbols))
+
+    def _keep(self, shape: Expr, rank: int) -> None:
+        """TVM would drop a cast that only defines symbols."""
+        self.builder.emit(self._builtin("vm.builtin.check_shape_info", shape, rank, "sizes"))
+
+    def _next_stretch(self) -> None:
+        self._end_stretch()
+        self.builder._begin_binding_block()
+
+    def _end_stretch(self) -> None:
+        kernels = self.builder._end_block()
+        self.builder._begin_binding_block()
+        for check in self._body.checks:
+            check()
+        self._body.checks.clear()
+        blocks = (self.builder._end_block(), kernels)
+        self._body.blocks += [block for block in blocks if len(block.bindings)]
+
+    def _builtin(self, name: str, *arguments: Any, result: Any = None) -> Expr:
+        """A call of the virtual machine's own functions, which C++ programs have too."""
+        self.is_pure = False
+        operands = [relax.utils.convert_to_expr(argument) for argument in arguments]
+        result_type = ir.TupleType([]) if result is None else result
+        return relax.Call(relax.ExternFunc(name), operands, None, [result_type])
+
+
+def _empty(shape: Sequence[int], dtype: str) -> Expr:
+    """A view of none of a constant's elements, which is not folded."""
+    view = [relax.ExternFunc("vm.builtin.reshape"), constant([0], dtype), relax.ShapeExpr(shape)]
+    result = ir.TensorInfo(tuple(shape), dtype).as_type()
+    return relax.Call(tvm.ir.Op.get("relax.call_pure_packed"), view, None, [result])
+
+
+def _positive_and_negative_parts(numbers: Any) -> Any:
+    def part(i: Any) -> Any:
+        return tirx.max(tirx.Select(i % 2 == 0, numbers[i // 2], -numbers[i // 2]), 0)
+
+    return te.compute([numbers.shape[0] * 2], part, "parts")

@@ -1,0 +1,1 @@
+"""Converts a model to Relay, for TVM 0.14 to 0.19."""

@@ -1,0 +1,1 @@
+"""What a compiled library says about itself: its manifest, signature and compile options."""

@@ -1,0 +1,98 @@
+"""The record that a compiled library carries about itself.
+
+It is JSON in an ELF section, so it can be read on a machine that cannot load the library, and TVM
+needs to know nothing of it. Libraries are kept for ever: add fields freely, but raise the version
+for a change that an older reader must not ignore, and go on reading the older versions.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from ..support.files import ELF_MAGIC, require_kind
+from .options import CompileOptions
+from .signature import TensorSpec
+
+_VERSION = 1
+_SECTION = ".tvm_miopen.manifest"
+_SYMBOL = "tvm_miopen_manifest"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    generation: str  # "relay" or "relax"
+    tvm_version: str
+    device: str  # TVM's name for the kind of device: "rocm" or "cpu".
+    architecture: str | None
+    convolutions: int  # Calls of MIOpen's convolution in one inference.
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    # The options of `compile_onnx`. The defaults describe libraries that do not record them.
+    fp16: bool = False
+    layout: str = "auto"
+    depthwise: str = "miopen"
+
+    @property
+    def options(self) -> CompileOptions:
+        """The options that compile another model for the same device, shapes and types."""
+        fixed = {s.name: tuple(map(int, s.shape or ())) for s in self.inputs if s.is_static}
+        return CompileOptions(
+            self.architecture, fixed, self.fp16, self.layout, self.depthwise, self.device
+        )
+
+
+def write_source(manifest: Manifest, path: Path) -> None:
+    """Writes a C++ file that puts the manifest into the library that it is linked into."""
+    text = json.dumps({"version": _VERSION, **asdict(manifest)})
+    # As numbers, so that no name in the model is ever read as code.
+    characters = ",".join(map(str, text.encode("ascii") + b"\0"))
+    path.write_text(
+        f'extern "C" __attribute__((used, section("{_SECTION}")))\n'
+        f"const char {_SYMBOL}[] = {{{characters}}};\n"
+    )
+
+
+def read_manifest(library: Path) -> Manifest:
+    require_kind(library, "a library made by `tvm-miopen compile`", ELF_MAGIC)
+    try:
+        fields = json.loads(_read_section(library).rstrip(b"\0"))
+        if fields["version"] > _VERSION:
+            raise ValueError(f"{library} was made by a newer tvm-miopen-fix. Upgrade this one.")
+        return Manifest(
+            generation=fields["generation"],
+            tvm_version=fields["tvm_version"],
+            device=fields["device"],
+            architecture=fields["architecture"],
+            convolutions=fields["convolutions"],
+            inputs=tuple(map(_tensor_spec, fields["inputs"])),
+            outputs=tuple(map(_tensor_spec, fields["outputs"])),
+            **{name: fields[name] for name in ("fp16", "layout", "depthwise") if name in fields},
+        )
+    except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
+        raise ValueError(
+            f"{library} is cut short or damaged. Copy it again, or compile it again."
+        ) from error
+
+
+def _read_section(library: Path) -> bytes:
+    with library.open("rb") as file:
+        elf = ELFFile(file)
+        # The section table comes last. Loading a library that lacks its end kills the process.
+        if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > library.stat().st_size:
+            raise ELFError("the section table is beyond the end of the file")
+        section = elf.get_section_by_name(_SECTION)
+        if section is None:
+            raise ValueError(
+                f"{library} was not made by `tvm-miopen compile`, so the names and shapes of its "
+                "inputs are unknown. Load it with tvm.runtime.load_module instead."
+            )
+        return bytes(section.data())
+
+
+def _tensor_spec(fields: dict[str, Any]) -> TensorSpec:
+    shape = fields["shape"]
+    return TensorSpec(fields["name"], fields["dtype"], None if shape is None else tuple(shape))

@@ -1,0 +1,62 @@
+"""The one record of what a user chooses when compiling, and how a TVM target carries it."""
+
+import operator
+from dataclasses import dataclass, field
+
+from ..tvm_compat.types import Target
+from .signature import Shapes
+
+LAYOUTS = ("auto", "nchw", "nhwc")
+DEPTHWISE_KERNELS = ("own", "miopen")
+# The options that passes read, each with its values. The first value is the default.
+_IN_TARGET = {"layout": LAYOUTS, "depthwise": DEPTHWISE_KERNELS}
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    """The arguments of `compile_onnx`, which documents them. They are checked here."""
+
+    arch: str | None = None
+    shapes: Shapes = field(default_factory=dict)
+    fp16: bool = False
+    layout: str = "auto"
+    depthwise: str = "own"
+    device: str = "rocm"  # Or "cpu", for checks that need no GPU.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shapes", _checked_shapes(self.shapes))
+        for name, allowed in _IN_TARGET.items():
+            if (given := getattr(self, name)) not in allowed:
+                raise ValueError(f"{name} is {given!r}, but must be one of {', '.join(allowed)}.")
+        if not isinstance(self.arch, str | None):
+            raise ValueError(
+                f"arch is {self.arch!r}, but a library is for one architecture. Give its name."
+            )
+
+    def target_keys(self) -> list[str]:
+        """Returns ROCm's keys, then one such as "layout_nhwc" for each option that is set.
+
+        TVM refuses attributes of a target that it does not know, but any word can be a key.
+        """
+        chosen = (name for name, values in _IN_TARGET.items() if getattr(self, name) != values[0])
+        return ["rocm", "gpu", *(f"{name}_{getattr(self, name)}" for name in chosen)]
+
+    @classmethod
+    def of_target(cls, target: Target) -> "CompileOptions":
+        """Reads the options back from the keys of a target."""
+        stated = dict(str(key).partition("_")[::2] for key in target.keys)
+        return cls(**{name: stated[name] for name in _IN_TARGET if name in stated})  # type: ignore[arg-type]
+
+
+def _checked_shapes(shapes: Shapes) -> Shapes:
+    wrong = ValueError(
+        f"shapes is {shapes!r}, but must give inputs their sizes, each 1 or more, as in "
+        '{"x": (1, 3, 224, 224)}.'
+    )
+    try:
+        checked = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+    except (AttributeError, TypeError) as error:
+        raise wrong from error
+    if any(size < 1 for shape in checked.values() for size in shape):
+        raise wrong
+    return checked

@@ -1,1 +1,0 @@
-"""The parts of compiling that Relay and Relax share."""

@@ -1,0 +1,1 @@
+"""The parts of compiling that Relax and Relay share."""

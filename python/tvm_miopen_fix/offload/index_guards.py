@@ -1,0 +1,115 @@
+"""Keeps each load and store whose index comes from data inside its tensor.
+
+This works on TIR, so it covers every gather and scatter, whichever operator or front end made it.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..tvm_compat import tir
+from ..tvm_compat.tir import nodes
+
+# An index that stays outside every tensor when it is wrapped again, or flattened.
+FAR_OUTSIDE = -(1 << 33)
+
+
+def guard_indices(body: Any) -> Any:
+    """Makes a load outside its tensor give `marker`, and drops a store outside its tensor.
+
+    Args:
+        body: A statement whose buffers are not flattened yet.
+
+    Returns:
+        The guarded statement, or `body` itself if no index in it comes from data.
+    """
+    guard = _Guard(body)
+    accesses = tir.find(body, *tir.LOADS, nodes.BufferStore)
+    if all(guard.condition(access) is None for access in accesses):
+        return body
+    kinds = (*tir.LOADS, tir.CALL, nodes.BufferStore, nodes.Evaluate)
+    return tir.rewrite(body, kinds, guard.replace)
+
+
+def marker(dtype: str) -> Any:
+    """What a load outside its tensor gives: NaN, or the integer that is farthest from zero."""
+    if "float" in dtype:
+        return nodes.FloatImm(dtype, math.nan)
+    if dtype == "bool":
+        return nodes.const(False, dtype)
+    if np.dtype(dtype).kind == "u":
+        return nodes.max_value(dtype)
+    return nodes.min_value(dtype)
+
+
+def _is_tensor(buffer: Any) -> bool:
+    return not hasattr(buffer, "scope") or buffer.scope() in ("", "global")
+
+
+class _Guard:
+    """Guards the accesses of one function."""
+
+    def __init__(self, body: Any) -> None:
+        self._holding_data: set[Any] = set()  # Variables, and buffers of a thread or a block.
+        self._address_conditions: list[Any] = []
+        assignments = [
+            (node.buffer if isinstance(node, nodes.BufferStore) else node.var, node.value)
+            for node in tir.find(body, tir.BINDING, nodes.Let, nodes.BufferStore)
+            if not (isinstance(node, nodes.BufferStore) and _is_tensor(node.buffer))
+        ]
+        while found := {
+            holder
+            for holder, value in assignments
+            if holder not in self._holding_data and self._comes_from_data(value)
+        }:
+            self._holding_data |= found
+
+    def _comes_from_data(self, expr: Any) -> bool:
+        if isinstance(expr, nodes.IntImm):
+            return False
+        if isinstance(expr, nodes.Var):
+            return expr in self._holding_data
+        for node in tir.find(expr, *tir.LOADS, nodes.Var):
+            holder = tir.buffer_of(node) if isinstance(node, tir.LOADS) else node
+            if holder in self._holding_data or (holder is not node and _is_tensor(holder)):
+                return True
+        return False
+
+    def condition(self, access: Any) -> Any:
+        """When a load or a store is inside its tensor. None if it needs no guard."""
+        buffer = tir.buffer_of(access)
+        if not _is_tensor(buffer):
+            return None
+        bounds = []
+        for index, size in zip(access.indices, buffer.shape, strict=True):
+            if self._comes_from_data(index) and "x" not in tir.dtype_of(index):  # Not a vector.
+                wide = index.astype("int64")
+                bounds.append(nodes.And(wide >= 0, wide < size.astype("int64")))
+        return functools.reduce(nodes.And, bounds) if bounds else None
+
+    def replace(self, node: Any) -> Any:
+        if isinstance(node, tir.CALL):
+            return self._unguarded_address(node)
+        if isinstance(node, tir.LOADS):
+            inside = self.condition(node)
+            if inside is None:
+                return node
+            return nodes.if_then_else(inside, node, marker(tir.dtype_of(node)))
+        conditions, self._address_conditions = self._address_conditions, []
+        if isinstance(node, nodes.BufferStore) and (inside := self.condition(node)) is not None:
+            conditions.append(inside)
+        if not conditions:
+            return node
+        return nodes.IfThenElse(functools.reduce(nodes.And, conditions), node, None)
+
+    def _unguarded_address(self, call: Any) -> Any:
+        """An atomic update takes an element's address. The guard moves to its statement."""
+        if not (
+            tir.is_call_of(call, ["address_of"]) and tir.is_call_of(call.args[0], ["if_then_else"])
+        ):
+            return call
+        inside, load, _ = call.args[0].args
+        self._address_conditions.append(inside)
+        return nodes.address_of(load)

@@ -1,0 +1,1 @@
+"""Hooks into TVM's AMDGPU code generator."""

@@ -1,0 +1,157 @@
+"""Makes TVM's AMDGPU generator produce the right code object, on any machine."""
+
+import functools
+import logging
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import tvm
+
+from ...offload import barriers
+from ...offload.target_queries import PORTABLE_THREAD_LIMIT, require_sound_shuffles, wavefront_size
+from ...rocm import stand_in
+from ...rocm.architectures import isa_version, present_architecture
+from ...tvm_compat import llvm
+from . import device_math
+
+_log = logging.getLogger(__name__)
+_HARDWARE_THREAD_LIMIT = 1024
+
+_bitcode_files: ContextVar[Callable[[], list[str]]] = ContextVar("bitcode_files", default=list)
+
+
+@functools.cache  # A second time would wrap the hooks in themselves.
+def install() -> None:
+    generate = tvm.get_global_func("target.build.rocm", allow_missing=True)
+    if generate is None:  # A TVM without LLVM.
+        return
+    hooks = {
+        "target.build.rocm": functools.partial(_generate, stand_in.code_generator(generate)),
+        "tvm_callback_rocm_bitcode_path": lambda: _bitcode_files.get()(),
+        "tvm_callback_rocm_get_arch": present_architecture,
+        "tvm_callback_rocm_link": _link,
+    }
+    for name, hook in hooks.items():
+        tvm.register_global_func(name, hook, override=True)
+    _correct_targets_of(tvm.tirx)
+    barriers.install(tvm.ir.Op.get("tirx.tvm_storage_sync"), tvm.tirx)
+    device_math.install()
+
+
+def _correct_targets_of(tirx: Any) -> None:
+    """TVM assumes 64 lanes. On RDNA its reductions would then read lanes that do not exist."""
+    stock_build = tirx.build
+
+    @functools.wraps(stock_build)
+    def build(mod: Any, target: Any = None, *args: Any, **kwargs: Any) -> Any:
+        chosen = tvm.target.Target.current() if target is None else target
+        if isinstance(chosen, str | dict):
+            chosen = tvm.target.Target(chosen)
+        if chosen is not None and chosen.kind.name == "rocm":
+            lanes = wavefront_size(chosen)
+            if chosen.attrs["thread_warp_size"] != lanes:
+                _log.info("Compiling for %d lanes, which %s has", lanes, chosen.attrs["mcpu"])
+                target = tvm.target.Target({**chosen.export(), "thread_warp_size": lanes})
+        return stock_build(mod, target, *args, **kwargs)
+
+    tirx.build = build
+
+
+def _generate(stock_generate: Any, mod: Any, target: Any) -> Any:
+    assumed, lanes = target.attrs["thread_warp_size"], wavefront_size(target)
+    if assumed != lanes:  # A function with a target of its own escapes the correction.
+        raise ValueError(
+            f"A kernel's target has thread_warp_size {assumed}, but {target.attrs['mcpu']} has "
+            f"{lanes} lanes, so reductions would be wrong. Set thread_warp_size to {lanes}, or "
+            "use tvm_miopen_fix.target()."
+        )
+    llvm.require_architecture(target.attrs["mcpu"])
+    require_sound_shuffles(mod, target)
+    with _bitcode_for(mod, target), _thread_limit_of(target):
+        return stock_generate(mod, target)
+
+
+@contextmanager
+def _thread_limit_of(target: Any) -> Iterator[None]:
+    """TVM marks kernels with the limit of the GPU present, or 256, whatever the target says."""
+    limit = max(target.attrs["max_num_threads"], target.attrs["max_threads_per_block"])
+    assume = tvm.get_global_func("tvm_miopen_fix.rocm.assume_thread_limit", allow_missing=True)
+    possible = _HARDWARE_THREAD_LIMIT if assume or tvm.rocm().exist else PORTABLE_THREAD_LIMIT
+    if limit > possible:
+        raise ValueError(
+            f"The target allows {limit} threads in a block, but kernels compiled here can have "
+            f"{possible} at most. Lower max_num_threads and max_threads_per_block."
+        )
+    if assume is None:
+        yield
+        return
+    assume(limit)
+    try:
+        yield
+    finally:
+        assume(0)
+
+
+@contextmanager
+def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
+    """Answers TVM's request for files to link in, which tells nothing about the build."""
+    from ...rocm import compile_tools
+
+    def files() -> list[str]:
+        ours = [str(barriers.DEFINITIONS), options.name]
+        if device_math.PREFIX in mod.script():  # Most kernels can do without the library.
+            return [str(compile_tools.require_bitcode(llvm.major_version())), *ours]
+        return ours
+
+    with tempfile.NamedTemporaryFile("w", suffix=".ll") as options:
+        version = compile_tools.code_object_version(target.attrs["mcpu"])
+        options.write(_options_module(target, version))
+        options.flush()
+        token = _bitcode_files.set(files)
+        try:
+            yield
+        finally:
+            _bitcode_files.reset(token)
+
+
+def _options_module(target: Any, version: int) -> str:
+    """LLVM IR that sets the format's version and the constants that steer the device library.
+
+    ROCm has a file for each constant, but older releases lack those of newer GPUs.
+    """
+    constants = {
+        "ABI_version": f"i32 {version * 100}",
+        "ISA_version": f"i32 {isa_version(target.attrs['mcpu'])}",
+        "correctly_rounded_sqrt32": "i8 1",
+        "daz_opt": "i8 0",
+        "finite_only_opt": "i8 0",
+        "unsafe_math_opt": "i8 0",
+        "wavefrontsize64": f"i8 {int(wavefront_size(target) == 64)}",
+    }
+    lines = [
+        f"@__oclc_{name} = linkonce_odr hidden addrspace(4) constant {value}"
+        for name, value in constants.items()
+    ]
+    lines.append("!llvm.module.flags = !{!0}")
+    lines.append(f'!0 = !{{i32 1, !"amdhsa_code_object_version", i32 {version * 100}}}')
+    return "\n".join(lines)
+
+
+def _link(relocatable: bytes) -> bytes:
+    from ...rocm import compile_tools
+
+    linker = compile_tools.require_linker(compile_tools.version_of(bytes(relocatable)))
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "kernels.o"), Path(folder, "kernels.hsaco")
+        source.write_bytes(bytes(relocatable))
+        # HIP would refuse an undefined symbol too, but without naming it.
+        command = [str(linker), "-shared", "--no-undefined", str(source), "-o", str(result)]
+        finished = subprocess.run(command, capture_output=True, text=True)
+        if finished.returncode != 0:
+            raise RuntimeError(f"{linker} could not link the GPU kernels:\n{finished.stderr}")
+        return result.read_bytes()

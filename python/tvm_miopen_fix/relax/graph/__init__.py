@@ -1,0 +1,1 @@
+"""Passes that rewrite the graph: folding, layouts, shapes and fusion."""

@@ -1,0 +1,74 @@
+"""Joins neighbouring operators into one kernel."""
+
+import logging
+import warnings
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from ...tvm_compat import ir
+from ...tvm_compat.releases import fusion_may_lose_shapes, tvm_version
+from ..rewriting import run_passes
+
+_log = logging.getLogger(__name__)
+
+_OPAQUE = 8  # TVM's kOpaque.
+
+
+def fuse_kernels(mod: Any) -> Any:
+    try:
+        fused = _fuse(mod)
+        if not (fusion_may_lose_shapes() and _has_lost_a_shape(fused)):
+            return fused
+    except tvm.error.InternalError as error:
+        # TVM 0.27 fails on rarer sizes, such as those of Swin's windows. Fusion only saves time.
+        _log.debug("Fusion failed: %s", error)
+    warnings.warn(
+        f"TVM {tvm_version()} cannot fuse operators on the sizes that this model computes from "
+        "a symbol, so it gets one kernel for each operator. Fixing the sizes avoids that.",
+        stacklevel=1,
+    )
+    return relax.transform.DeadCodeElimination()(mod)
+
+
+def _fuse(mod: Any) -> Any:
+    grouped = run_passes(mod, [relax.transform.FuseOps()])
+    try:
+        return run_passes(grouped, [relax.transform.FuseTIR()])
+    except tvm.error.InternalError:
+        suspects = _kernels_that_tvm_cannot_merge(grouped)
+        names = [name for name in suspects if mod[name].attrs.get("op_pattern") != _OPAQUE]
+        if not names:
+            raise
+    _log.debug("Fusing again without %s", sorted(names))
+    mod = mod.clone()
+    for name in names:
+        mod[name] = mod[name].with_attr("op_pattern", _OPAQUE)
+    return _fuse(mod)
+
+
+def _kernels_that_tvm_cannot_merge(grouped: Any) -> set[str]:
+    """Those that take a size as a scalar, in a group that takes others as a shape."""
+    return {
+        call.args[0].name_hint
+        for group in grouped.functions.values()
+        if isinstance(group, relax.Function) and "Primitive" in group.attrs
+        if any(isinstance(ir.type_of(parameter), ir.ShapeType) for parameter in group.params)
+        for call in relax.analysis.get_var2val(group).values()
+        if ir.operator_name(call) == "call_tir"
+        and any(isinstance(ir.type_of(operand), tvm.ir.PrimType) for operand in call.args[1].fields)
+    }
+
+
+def _has_lost_a_shape(mod: Any) -> bool:
+    """Whether the result of some kernel could not be allocated."""
+    results = (
+        value.ty
+        for function in mod.functions.values()
+        if isinstance(function, relax.Function)
+        for value in relax.analysis.get_var2val(function).values()
+        if ir.operator_name(value) == "call_tir"
+    )
+    tensors = (part for result in results for part in getattr(result, "fields", [result]))
+    return any(tensor.shape is None for tensor in tensors)

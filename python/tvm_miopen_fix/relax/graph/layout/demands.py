@@ -1,0 +1,67 @@
+"""The order in which convolutions want the tensors that lead to them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm import relax
+
+from ....offload.convolution import Axis, Convolution
+from ....tvm_compat import ir
+from ...libraries.convolutions import is_convolution, is_transposed
+from .operators import images_of, rule_for
+from .views import Order
+
+Preference = Callable[[str], bool]  # Whether data of a type runs channels-last.
+_MIOPEN_DTYPES = ("bfloat16", "float16", "float32", "int8")
+
+
+def wanted_layouts(call: Any, channels_last: Preference) -> tuple[str, str] | None:
+    """Of a convolution's data and weights. None for all else."""
+    if not is_convolution(call):
+        return None
+    data, weight, output = (ir.tensor_info(expr) for expr in (*call.args, call))
+    if data is None or weight is None or output is None or data.dtype not in _MIOPEN_DTYPES:
+        return None
+    convolution = Convolution(
+        (Axis(),) * (len(data.shape) - 2),
+        data.dtype,
+        weight.dtype,
+        output.dtype,
+        transposed=is_transposed(call),
+        channels_last=channels_last(data.dtype),
+    )
+    if convolution.why_unsupported():
+        return None
+    return convolution.data_layout, convolution.kernel_layout
+
+
+def order_of(layout: str, stored_as: str) -> Order:
+    return tuple(map(layout.index, stored_as))
+
+
+def demanded_orders(definitions: Any, channels_last: Preference) -> dict[Any, Order]:
+    """For each variable from which an order can pass to a convolution."""
+    unvisited = [
+        (call.args[0], order_of(call.attrs.data_layout, layouts[0]))
+        for call in definitions.values()
+        if (layouts := wanted_layouts(call, channels_last))
+    ]
+    demands: dict[Any, Order] = {}
+    while unvisited:
+        var, order = unvisited.pop()
+        if not isinstance(var, relax.Var) or var in demands:
+            continue
+        if (info := ir.tensor_info(var)) and len(info.shape) != len(order):
+            continue
+        demands[var] = order
+        value = definitions.get(var)
+        if isinstance(value, relax.Var):
+            unvisited.append((value, order))
+        elif isinstance(value, relax.TupleGetItem):
+            unvisited.append((value.tuple_value, order))
+        elif ir.operator_name(value) == "permute_dims":
+            axes = ir.permutation(value, len(order))
+            unvisited.append((value.args[0], tuple(axes[axis] for axis in order)))
+        elif rule_for(value):
+            unvisited += [(image, order) for image in images_of(value)]
+    return demands

@@ -1,0 +1,64 @@
+"""Keeps symbolic shapes known across skip connections, and their reshapes free of cost."""
+
+from dataclasses import replace
+from typing import Any
+
+import tvm
+from tvm import relax, topi
+
+from ...tvm_compat import ir
+from ..rewriting import Rewriter
+
+
+def assume_sizes_agree(call: Any, rewriter: Rewriter) -> Any:
+    """Has sizes that must be equal checked at run time, where TVM cannot prove that they are.
+
+    An image that was halved and doubled has height `h // 2 * 2`. Joined with one of height `h`, as
+    in U-Net or a feature pyramid, it would have no known shape, and nothing after it could compile.
+    """
+    name = ir.operator_name(call)
+    if name not in ("concat", "add", "subtract", "multiply") or ir.tensor_info(call) is not None:
+        return None
+    given = rewriter.definition(call.args[0]) if name == "concat" else relax.Tuple(call.args)
+    if not isinstance(given, relax.Tuple):
+        return None
+    operands = [rewriter.current(operand) for operand in given.fields]
+    infos = [info for operand in operands if (info := ir.tensor_info(operand))]
+    if len(infos) != len(operands) or len({len(info.shape) for info in infos}) != 1:
+        return None
+
+    joined_axis = int(call.attrs.axis or 0) % len(infos[0].shape) if name == "concat" else None
+    common = [_computed(sizes) for sizes in zip(*(info.shape for info in infos), strict=True)]
+    for index, info in enumerate(infos):
+        shape = tuple(
+            own if axis == joined_axis or isinstance(own, int) or size is None else size
+            for axis, (own, size) in enumerate(zip(info.shape, common, strict=True))
+        )
+        if not ir.same_sizes(shape, info.shape):
+            expected = replace(info, shape=shape).as_type()
+            operands[index] = rewriter.builder_.match_cast(operands[index], expected)
+    arguments = [relax.Tuple(operands)] if name == "concat" else operands
+    return relax.Call(call.op, arguments, call.attrs)
+
+
+def legalize_reshape(builder: Any, call: Any) -> Any:
+    """Leaves a reshape that regroups symbolic sizes to the virtual machine, as a view.
+
+    Fused into a kernel, it would cost divisions for each element, and minutes to compile.
+    """
+    before, after = (ir.tensor_info(tensor) for tensor in (call.args[0], call))
+    if before is None or after is None:
+        return call
+    sizes = [[size for size in info.shape if not _is_one(size)] for info in (before, after)]
+    if all(isinstance(size, int) for size in sizes[0] + sizes[1]) or ir.same_sizes(*sizes):
+        return builder.call_te(topi.reshape, call.args[0], relax.ShapeExpr(after.shape))
+    return call
+
+
+def _is_one(size: Any) -> bool:
+    return isinstance(size, int) and size == 1
+
+
+def _computed(sizes: tuple[Any, ...]) -> Any:
+    """The size for all to agree on. TVM would take a cast to a bare symbol as its definition."""
+    return next((size for size in sizes if not isinstance(size, int | tvm.tirx.Var)), None)

@@ -1,0 +1,66 @@
+"""Builds the statements and expressions of a kernel."""
+
+from collections.abc import Sequence
+
+import tvm_ffi
+from tvm import tirx
+
+from ...tvm_compat import tir
+from ...tvm_compat.types import Buffer, PrimExpr
+
+
+def bytes_of(dtype: str) -> int:
+    return max(1, int(tvm_ffi.dtype(dtype).bits) // 8)
+
+
+def operation(op: str, dtype: str, *operands: PrimExpr) -> PrimExpr:
+    """`op` names a class of expression or an intrinsic, or is "if"."""
+    if op == "if":
+        return tirx.if_then_else(*operands)
+    if "." in op:
+        return tirx.call_intrin(dtype, op, *operands)
+    return tirx.Cast(dtype, *operands) if op == "Cast" else getattr(tirx, op)(*operands)
+
+
+def statements(body: PrimExpr) -> list[PrimExpr]:
+    return list(body.seq) if tir.kind(body) == "SeqStmt" else [body]
+
+
+def sequence(parts: Sequence[PrimExpr]) -> PrimExpr:
+    flat = [statement for part in parts for statement in statements(part)]
+    return tirx.SeqStmt(flat) if len(flat) > 1 else flat[0] if flat else tirx.Evaluate(0)
+
+
+def allocation(buffer: Buffer) -> PrimExpr:
+    """TVM shrinks a buffer to the indices that it sees, and takes a register for a constant.
+
+    A mention of the whole buffer prevents that.
+    """
+    whole = [] if buffer.scope() == "local" else [tirx.Evaluate(buffer.data)]
+    return sequence([tirx.AllocBuffer(buffer), *whole])
+
+
+def host_branch(condition: PrimExpr, then: PrimExpr, otherwise: PrimExpr = None) -> PrimExpr:
+    """TVM would try to solve a bare condition anew for each access under it, for seconds."""
+    holds = tirx.Var("holds", "bool")
+    return sequence([tirx.Bind(holds, condition), tirx.IfThenElse(holds, then, otherwise)])
+
+
+def new_buffer(name: str, dtype: str, size: int | PrimExpr, scope: str = "global") -> Buffer:
+    return tirx.decl_buffer([size], dtype, name, scope=scope, layout=None)
+
+
+def launch(
+    blocks: PrimExpr,
+    rows_of_blocks: PrimExpr,
+    threads: int,
+    ids: Sequence[PrimExpr],
+    body: PrimExpr,
+) -> PrimExpr:
+    """A kernel. `ids` are the variables of blockIdx.x, blockIdx.y and threadIdx.x."""
+    extents = {"blockIdx.x": blocks, "blockIdx.y": rows_of_blocks, "threadIdx.x": threads}
+    for (tag, extent), variable in reversed(list(zip(extents.items(), ids, strict=True))):
+        if extent is not None:
+            axis = tirx.IterVar(None, variable, tirx.IterVar.ThreadIndex, tag)
+            body = tirx.AttrStmt(axis, "thread_extent", extent, body)
+    return body

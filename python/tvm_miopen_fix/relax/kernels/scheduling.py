@@ -1,0 +1,87 @@
+"""Gives every function of TIR in a module its GPU kernels."""
+
+import logging
+from typing import Any
+
+import tvm
+from tvm import relax, tirx
+
+from ...offload.target_queries import PORTABLE_THREAD_LIMIT, wavefront_size
+from ...rocm.families import family_of
+from ...tvm_compat import tir
+from ...tvm_compat.types import PrimExpr, PrimFunc
+from ..rewriting import run_passes
+from . import builders, loops
+from .lowering import lower
+from .reading import NotAStageError, Reader
+from .teams import Gpu
+
+_log = logging.getLogger(__name__)
+
+
+def schedule_kernels(mod: Any) -> Any:
+    """Schedules the functions whose target, or else the current one, is a ROCm device.
+
+    Args:
+        mod: An `IRModule` whose operators are legalised and fused. It is not changed.
+
+    Returns:
+        A new `IRModule`, in which the host touches no device memory.
+
+    Raises:
+        ValueError: A function cannot do without that.
+    """
+    # Reshapes become views, while they can still be recognised.
+    views = [relax.transform.RewriteDataflowReshape(), relax.transform.DeadCodeElimination()]
+    mod = run_passes(mod, views).clone()
+    for name, function in mod.functions_items():
+        if not isinstance(function, tirx.PrimFunc) or function.attrs.get("tirx.is_host_func"):
+            continue
+        target = function.attrs.get("target") or tvm.target.Target.current(allow_none=False)
+        if target.kind.name != "rocm":
+            continue
+        try:
+            body = _scheduled(function, describe(target), name.name_hint)
+        except loops.HostAccessError as error:
+            raise ValueError(
+                f"The operator {name.name_hint} cannot run on the GPU: {error}. Replace it, or "
+                "bind its loops to threads so that only kernels touch its tensors."
+            ) from None
+        mod[name] = function.with_body(body).with_attr("tirx.is_scheduled", True)
+    return mod
+
+
+def describe(target: Any) -> Gpu:
+    """What the schedules may assume of a ROCm target."""
+    limits = (target.attrs[name] for name in ("max_num_threads", "max_threads_per_block"))
+    block = 1 << (min(PORTABLE_THREAD_LIMIT, *map(int, limits)).bit_length() - 1)
+    lanes = family_of(target.attrs["mcpu"]).lanes
+    # A shuffle does not reach the other half of RDNA's optional wavefront of 64.
+    reach = lanes if lanes == wavefront_size(target) else 1
+    return Gpu(min(reach, block) if block >= lanes else 1, block)
+
+
+def _scheduled(function: PrimFunc, gpu: Gpu, name: str) -> PrimExpr:
+    try:
+        return _fused(function.body, gpu)
+    except (NotAStageError, RecursionError) as reason:
+        _log.debug("%s is scheduled a statement at a time: %s", name, reason)
+        return loops.on_gpu(function.body, gpu)
+
+
+def _fused(body: PrimExpr, gpu: Gpu) -> PrimExpr:
+    """For a function made of stages, each of which reads only what is complete by then."""
+    reader, buffers = Reader(), []
+    if tir.kind(body) == "SBlockRealize" and body.block.name_hint == "root":
+        if body.block.match_buffers:
+            raise NotAStageError("it has views of its buffers")
+        body, buffers = body.block.body, body.block.alloc_buffers
+    stages = [reader.stage(statement) for statement in builders.statements(body)]
+    intermediates = set(map(reader.tensor, buffers))
+    outputs = [tensor for stage in stages for tensor in stage.outputs]
+    pending = intermediates.union(outputs)
+    for stage in stages:
+        if not pending.isdisjoint(stage.inputs) or not pending.issuperset(stage.outputs):
+            raise NotAStageError("it uses a buffer for more than one tensor")
+        pending.difference_update(stage.outputs)
+    return tir.in_root_block(lower(stages, intermediates, gpu))

@@ -1,0 +1,1 @@
+"""Passes that turn operators into calls of MIOpen and rocBLAS."""

@@ -1,0 +1,1 @@
+"""Operators that we write as tensor expressions, in place of TVM's."""

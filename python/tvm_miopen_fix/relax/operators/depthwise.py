@@ -1,0 +1,82 @@
+"""Depthwise 2-D convolutions as one kernel, together with the bias and activation after them."""
+
+from typing import Any
+
+from tvm import te, tirx
+
+from ...offload.report import Decision, record
+from ...tvm_compat import ir
+from ...tvm_compat.types import PrimExpr
+from ..kernels.stages import working_dtype
+from ..rewriting import Rewriter
+from . import rows as operators
+from .rows import widened
+
+# The weights of neighbouring threads lie side by side.
+_KERNEL_LAYOUTS = {"NCHW": "OIHW", "NHWC": "IHWO"}
+
+
+def own_depthwise(call: Any, rewriter: Rewriter) -> Any:
+    """A rule for `rewrite`. It takes those in which each filter sees one channel of several."""
+    if ir.operator_name(call) != "nn.conv2d":
+        return None
+    attrs = call.attrs
+    data, weight, output = (ir.tensor_info(expr) for expr in (*call.args, call))
+    if data is None or weight is None or output is None:
+        return None
+    if not {data.dtype, weight.dtype, output.dtype} <= set(ir.FLOAT_DTYPES):
+        return None
+    sizes = dict(zip(attrs.kernel_layout, weight.shape, strict=True))
+    if not all(isinstance(size, int) and size > 0 for size in sizes.values()):
+        return None
+    channels = data.shape[attrs.data_layout.index("C")]
+    if sizes["I"] != 1 or attrs.groups == 1 or not ir.same_sizes([channels], [int(attrs.groups)]):
+        return None
+    description = f"{data} {attrs.data_layout} * {weight} {attrs.kernel_layout}"
+    record(Decision("conv2d", description, own_kernel=True))
+
+    layout = "NHWC" if attrs.data_layout.endswith("C") else "NCHW"
+    operands = (
+        rewriter.builder_.normalize(ir.relayout(rewriter.current(operand), source, destination))
+        for operand, source, destination in zip(
+            call.args,
+            (attrs.data_layout, attrs.kernel_layout),
+            (layout, _KERNEL_LAYOUTS[layout]),
+            strict=True,
+        )
+    )
+
+    def convolve(x: te.Tensor, w: te.Tensor, shape: Any) -> te.Tensor:
+        return _convolve(x, w, shape, attrs, layout, output.dtype)
+
+    shape = [output.shape[attrs.out_layout.index(axis)] for axis in layout]
+    fusion = operators.FUSES_WITH_CONSUMERS
+    result = operators.call(rewriter, "depthwise_conv2d", fusion, convolve, *operands, shape)
+    return ir.relayout(result, layout, attrs.out_layout)
+
+
+def _convolve(
+    x: te.Tensor, weight: te.Tensor, shape: Any, attrs: Any, layout: str, out_dtype: str
+) -> te.Tensor:
+    sizes = dict(zip(layout, x.shape, strict=True))
+    window = dict(zip(_KERNEL_LAYOUTS[layout], weight.shape, strict=True))
+    taps = {axis: te.reduce_axis((0, window[axis]), f"tap_{axis}") for axis in "HW"}
+    dtype = working_dtype(out_dtype)
+
+    def total(*point: PrimExpr) -> PrimExpr:
+        at = dict(zip(layout, point, strict=True))
+        tap = {"O": at["C"], "I": 0, **taps}
+        at["C"] //= int(window["O"]) // int(attrs.groups)
+        for i, axis in enumerate("HW"):
+            stride, dilation = int(attrs.strides[i]), int(attrs.dilation[i])
+            at[axis] = at[axis] * stride + taps[axis] * dilation - int(attrs.padding[i])
+        inside = te.all(
+            *(test for axis in "HW" for test in (at[axis] >= 0, at[axis] < sizes[axis]))
+        )
+        element = widened(x(*(at[axis] for axis in layout))).astype(dtype)
+        padded = te.if_then_else(inside, element, tirx.const(0, dtype))
+        factor = widened(weight(*(tap[axis] for axis in _KERNEL_LAYOUTS[layout]))).astype(dtype)
+        return te.sum(padded * factor, list(taps.values()))
+
+    sums = te.compute(shape, total, name="depthwise")
+    return te.compute(shape, lambda *at: sums(*at).astype(out_dtype), name="rounded")

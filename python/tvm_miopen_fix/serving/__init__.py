@@ -1,0 +1,1 @@
+"""Loads and runs a compiled library, in this process or behind an RPC server."""

@@ -1,0 +1,226 @@
+"""One object that serves a compiled model to any number of threads."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
+import numpy as np
+
+from ..errors import SetupError
+from ..library.manifest import Manifest, read_manifest
+from ..library.signature import TensorSpec, check_inputs
+from ..support.arrays import Array
+from ..support.files import private_copy, require_file
+from ..tvm_compat.errors import summarise
+from ..tvm_compat.releases import RELAY, installed_generation
+from .engine import Engine, SerialEngine, Status, Tensor
+from .machines import LocalMachine, Machine
+
+DEFAULT_MAX_GRAPHS = 16
+
+_log = logging.getLogger(__name__)
+_Self = TypeVar("_Self", bound="Session")
+_CPU, _ROCM, _ROCM_HOST = 1, 10, 11  # DLPack's kinds of device.
+
+
+class Session:
+    """Runs a library made by `compile_onnx`. Any number of threads may share it."""
+
+    def __init__(
+        self,
+        library: str | os.PathLike[str],
+        device: int = 0,
+        plans: str | os.PathLike[str] | None = None,
+        *,
+        max_graphs: int = DEFAULT_MAX_GRAPHS,
+    ) -> None:
+        """Loads the library and copies its weights to the GPU.
+
+        Args:
+            library: The file, which may be replaced or removed afterwards. It holds code: trust
+                it as such.
+            device: The number of the GPU.
+            plans: A file from `tvm-miopen tune`, which spares the first request its search.
+            max_graphs: How many HIP graphs each stream keeps. 0 turns them off.
+
+        Raises:
+            ValueError: A file is missing, damaged or of another kind, or there is no such GPU.
+            SetupError: TVM or ROCm is missing, or does not fit the library.
+        """
+        self._open(Path(library), None, device, None if plans is None else Path(plans), max_graphs)
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, ...]:
+        """The name, type and shape of each input. A size that requests choose is a name."""
+        return self.manifest.inputs
+
+    @property
+    def outputs(self) -> tuple[TensorSpec, ...]:
+        """The name, type and shape of each output."""
+        return self.manifest.outputs
+
+    @property
+    def mode(self) -> str:
+        """How the last request ran: "graph" or "ordinary". `status` says why."""
+        return self.status.mode
+
+    @property
+    def status(self) -> Status:
+        """The mode with its reason, and the graphs, streams and memory that the session holds."""
+        return self._engine.status()
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        on_device: bool = False,
+        out: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """Runs the model once, and waits for it. Other threads run meanwhile.
+
+        Args:
+            inputs: By name, NumPy arrays or tensors that have `__dlpack__`. A GPU tensor is read
+                after the work that is queued on its library's current stream.
+            on_device: Gives new outputs as GPU tensors with `__dlpack__`, not as NumPy arrays.
+            out: By name, GPU tensors to write outputs to. That spares their allocation.
+
+        Returns:
+            Every output by name. It is complete, and no later run touches it.
+
+        Raises:
+            TypeError: An input is neither an array nor a tensor.
+            ValueError: A name, type, shape or device is wrong, an index in an input is out of
+                range, or the session is closed.
+            SetupError: The model failed, for example for lack of GPU memory.
+        """
+        arranged = self._arrange(inputs)
+        destinations = {name: self._destination(name, value) for name, value in (out or {}).items()}
+        with self.machine.explaining("The model failed", keeping=ValueError):
+            try:
+                results = self._engine.run(arranged, destinations, bool(on_device))
+            except IndexError as error:  # A kernel has met one in the inputs.
+                raise ValueError(summarise(error)) from error
+        return {**results, **(out or {})}
+
+    def close(self) -> None:
+        """Waits for the requests under way, and frees the model's host and GPU memory."""
+        self._engine.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(
+        self,
+        library: Path,
+        machine: Machine | None,
+        device: int,
+        plans: Path | None,
+        max_graphs: int,
+    ) -> None:
+        self._device_index = _whole_number("device", device)
+        max_graphs = _whole_number("max_graphs", max_graphs)
+        self.library = library
+        _require_loadable(library, read_manifest(library))
+        if plans is not None:
+            require_file(plans, "a plan file made by `tvm-miopen tune`")
+        self.machine = machine or LocalMachine()
+        with private_copy(library) as copy:
+            self.manifest = read_manifest(copy)  # The file may have been replaced meanwhile.
+            described = f"{library}, compiled with TVM {self.manifest.tvm_version},"
+            with self.machine.explaining(f"Cannot open a device on {self.machine.name}"):
+                self._device = self.machine.device(self.manifest.device, self._device_index)
+                has_device = self.manifest.device != "rocm" or self._has_gpu()
+            if not has_device:
+                raise ValueError(f"There is no GPU {device} on {self.machine.name}. Count from 0.")
+            with self.machine.explaining(f"Cannot load {described} on {self.machine.name}"):
+                self._engine = self._start_engine(self.machine.load_copy(copy), max_graphs)
+        if plans is not None:
+            self.machine.load_plans(plans)
+        _log.info("Opened %s with %s", library, type(self._engine).__name__)
+
+    def _has_gpu(self) -> bool:
+        self.machine.require_runtime()
+        if not self.machine.device("rocm").exist:
+            raise SetupError(
+                f"TVM finds no AMD GPU on {self.machine.name}. `tvm-miopen doctor` says why; "
+                "`tvm-miopen sim -- COMMAND` compiles and runs without one."
+            )
+        return bool(self._device.exist)
+
+    def _start_engine(self, module: Any, max_graphs: int) -> Engine:
+        if not isinstance(self.machine, LocalMachine):
+            reason = "the model runs behind an RPC server"
+        elif self.manifest.device != "rocm":
+            reason = "the model was compiled for the CPU"
+        elif installed_generation() is not RELAY:
+            from .relax_engine import RelaxEngine
+
+            return RelaxEngine(module, self._device, self.manifest, max_graphs)
+        elif self.machine.function("tvm_miopen_fix.stream.create") is None:
+            reason = "this TVM was built with an older tvm-miopen-fix"
+        else:
+            from .relay_engine import RelayEngine
+
+            return RelayEngine(module, self._device, self.manifest)
+        return SerialEngine(module, self._device, self.manifest, reason)
+
+    def _arrange(self, inputs: Mapping[str, Any]) -> dict[str, Array | Tensor]:
+        if not isinstance(inputs, Mapping):
+            example = ", ".join(f"{spec.name!r}: array" for spec in self.inputs)
+            raise TypeError(f"Give the inputs by name, as in run({{{example}}}).")
+        given = {name: self._accept(name, value) for name, value in inputs.items()}
+        check_inputs(self.inputs, given)
+        # The bytes are copied as they lie, so they must be in C order and native byte order.
+        return {
+            spec.name: np.asarray(value, spec.dtype, "C")
+            if isinstance(value, np.ndarray)
+            else value
+            for spec in self.inputs
+            for value in [given[spec.name]]
+        }
+
+    def _accept(self, name: str, value: Any) -> Array | Tensor:
+        if isinstance(value, np.ndarray | np.generic):
+            return np.asarray(value)
+        if not hasattr(value, "__dlpack_device__"):
+            raise TypeError(
+                f"Input {name!r} is a {type(value).__name__}. "
+                "Give a NumPy array, or a tensor that has __dlpack__."
+            )
+        if value.__dlpack_device__()[0] in (_CPU, _ROCM_HOST):
+            return np.from_dlpack(value)
+        return self._gpu_tensor(f"Input {name!r}", value)
+
+    def _destination(self, name: str, value: Any) -> Tensor:
+        if name not in (spec.name for spec in self.outputs):
+            known = ", ".join(map(str, self.outputs))
+            raise ValueError(f"The model has no output {name!r}. It gives {known}.")
+        return self._gpu_tensor(f"The tensor for output {name!r}", value)
+
+    def _gpu_tensor(self, subject: str, value: Any) -> Tensor:
+        place = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else ()
+        if tuple(place) != (_ROCM, self._device_index):
+            raise ValueError(f"{subject} is not on the session's GPU, rocm:{self._device_index}.")
+        return self._engine.import_tensor(value)
+
+
+def _whole_number(name: str, value: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < 2**31:
+        raise ValueError(f"{name} must be a whole number of 0 or more, not {value!r}.")
+    return int(value)
+
+
+def _require_loadable(library: Path, manifest: Manifest) -> None:
+    generation = installed_generation()
+    if manifest.generation != generation.name:
+        raise SetupError(
+            f"{library} was compiled with TVM {manifest.tvm_version} "
+            f"({manifest.generation.title()}), which the installed TVM "
+            f"({generation.name.title()}) cannot load. Use that TVM, or compile it again."
+        )

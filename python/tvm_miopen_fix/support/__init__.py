@@ -1,0 +1,1 @@
+"""Files, paths, full disks and early interrupts. Needs neither TVM nor ROCm."""

@@ -1,0 +1,87 @@
+"""Measures a library's first and steady latency, and what each convolution adds to it."""
+
+import statistics
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..library.signature import Shapes
+from ..serving.runner import LoadedModel
+from .profiling.calls import Call
+
+SIMULATOR_NOTICE = "Measured on the simulator: these times say nothing about a real GPU."
+
+
+@dataclass(frozen=True)
+class Layer:
+    workload: str
+    solver: str
+    algorithm: str
+    time_ms: float  # Of one call, as MIOpen measured it in its search.
+    workspace_bytes: int
+    calls: int  # In one inference.
+
+    @property
+    def total_ms(self) -> float:
+        return self.time_ms * self.calls
+
+
+@dataclass(frozen=True)
+class Latency:
+    runs: int
+    min_ms: float
+    median_ms: float
+    max_ms: float
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The fields are the keys of `tvm-miopen bench --json`, which users' scripts read."""
+
+    library: str
+    device: str
+    simulated: bool
+    inputs: Shapes
+    first_run_ms: float
+    finds: int
+    steady: Latency
+    workspace_bytes: int
+    layers: list[Layer]  # The costliest first.
+    profile: list[Call] = field(default_factory=list)  # Likewise. Empty without --profile.
+    mode: str = "ordinary"  # Of the session in the steady runs.
+    mode_reason: str = ""  # Why they replayed no graph.
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    seconds: float
+    stats: dict[str, Any]  # The runtime's, with the calls of just this inference.
+
+
+def first_run(model: LoadedModel) -> FirstRun:
+    """Needs a model that has its inputs and has not run yet."""
+    start = time.perf_counter()
+    model.infer()
+    return FirstRun(time.perf_counter() - start, model.machine.stats())
+
+
+def steady_runs(model: LoadedModel, shapes: Shapes, first: FirstRun, runs: int) -> Benchmark:
+    times = [seconds * 1e3 for seconds in model.time_inferences(runs)]
+    layers = [_layer(fields) for fields in first.stats["layers"] if fields["calls"]]
+    return Benchmark(
+        library=model.library.name,
+        device=model.device_name,
+        simulated=model.simulated,
+        inputs=shapes,
+        first_run_ms=first.seconds * 1e3,
+        finds=first.stats["finds"],
+        steady=Latency(runs, min(times), statistics.median(times), max(times)),
+        workspace_bytes=first.stats["workspace_bytes"],
+        layers=sorted(layers, key=lambda layer: -layer.total_ms),
+        mode=model.session.status.mode,
+        mode_reason=model.session.status.reason,
+    )
+
+
+def _layer(fields: dict[str, Any]) -> Layer:
+    return Layer(**{name: fields[name] for name in Layer.__dataclass_fields__})

@@ -1,0 +1,97 @@
+"""Reads and rewrites TIR in the same way on every supported release of TVM."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+import tvm
+
+from .types import Buffer, PrimExpr, Stmt, TvmObject
+
+# TIR's nodes and functions. TVM renamed the module when it dropped Relay.
+if TYPE_CHECKING:
+    nodes = tvm.tirx
+else:
+    nodes = tvm.tirx if hasattr(tvm, "tirx") else tvm.tir
+
+# TVM 0.27 replaced TIR's own visitors with those of tvm-ffi.
+_VISITORS = getattr(nodes, "stmt_functor", None)
+_COMMON_NAMES = {"TensorLoad": "BufferLoad", "SizeVar": "Var"}
+
+LOADS: tuple[type[PrimExpr], ...] = (
+    tvm.ir.expr.TensorLoad if _VISITORS is None else nodes.BufferLoad,
+)
+if hasattr(nodes, "ProducerLoad"):  # A load in a tensor expression.
+    LOADS += (nodes.ProducerLoad,)
+CALL: type[PrimExpr] = tvm.ir.Call if hasattr(tvm.ir, "Call") else nodes.Call
+BINDING: type[Stmt] = nodes.Bind if hasattr(nodes, "Bind") else nodes.LetStmt
+
+
+def kind(node: object) -> str:
+    """Returns the name of a node's class, such as "Add", "Var" or "BufferLoad"."""
+    name = type(node).__name__
+    return _COMMON_NAMES.get(name, name)
+
+
+def dtype_of(value: TvmObject) -> str:
+    """Returns the type of an expression, or of a buffer's elements."""
+    return str(value.dtype if hasattr(value, "dtype") else value.ty)
+
+
+def buffer_of(access: TvmObject) -> Buffer:
+    """Returns the buffer of a load, a store or a region."""
+    field = next(name for name in ("buffer", "source", "producer") if hasattr(access, name))
+    buffer: Buffer = getattr(access, field)
+    return buffer
+
+
+def is_call_of(expr: PrimExpr, names: Collection[str]) -> bool:
+    """Tells whether `expr` calls one of TIR's operators, which are named without their prefix."""
+    return isinstance(expr, CALL) and getattr(expr.op, "name", "").rpartition(".")[2] in names
+
+
+def call_like(call: PrimExpr, dtype: str, arguments: Sequence[PrimExpr]) -> PrimExpr:
+    """Returns a call of the same operator with other arguments."""
+    return nodes.call_intrin(dtype, call.op.name, *arguments)
+
+
+def size_symbol(name: str) -> PrimExpr:
+    """Returns a new symbolic size. TVM 0.25 needs a class of its own to know it is not negative."""
+    symbol: PrimExpr = getattr(nodes, "SizeVar", nodes.Var)(name, "int64")
+    return symbol
+
+
+def analysis() -> Any:
+    """Returns TVM's module for symbolic arithmetic, which has the `Analyzer`."""
+    return tvm.sym if hasattr(tvm, "sym") else tvm.arith  # Renamed in TVM 0.27.
+
+
+def in_root_block(body: Stmt) -> Stmt:
+    """Wraps a function's body in the block that the passes of TVM 0.25 and later expect."""
+    module = tvm.s_tir if hasattr(tvm.s_tir, "SBlock") else tvm.tirx
+    block: Stmt = module.SBlockRealize([], True, module.SBlock([], [], [], "root", body))
+    return block
+
+
+def find(root: Stmt | PrimExpr, *classes: type) -> list[Any]:
+    """Returns the nodes of these classes in `root`, operands first. With no class, all nodes."""
+    found: list[TvmObject] = []
+    if _VISITORS is None:
+        import tvm_ffi
+
+        tvm_ffi.structural_walk(root, (classes, found.append) if classes else found.append)
+        return found
+    _VISITORS.post_order_visit(root, found.append)
+    return [node for node in found if isinstance(node, classes or object)]
+
+
+def rewrite(root: Stmt, classes: tuple[type, ...], replace: Callable[..., TvmObject]) -> Stmt:
+    """Returns `root` with each node of these classes replaced, operands first."""
+    if _VISITORS is None:
+        import tvm_ffi
+
+        root = tvm_ffi.structural_map(root, (classes, replace))
+    else:
+        root = _VISITORS.ir_transform(
+            root, None, lambda node: replace(node) if isinstance(node, classes) else None
+        )
+    return root

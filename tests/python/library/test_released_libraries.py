@@ -1,0 +1,64 @@
+"""Libraries that the first release compiled under its simulator still open and are right.
+
+released/ holds model.onnxtxt as commit 8f8f070 compiled it, with TVM 0.27 and 0.19:
+`tvm-miopen sim -- tvm-miopen compile model.onnx --arch gfx1102 -o NAME.so`, then `strip` and `xz`.
+Never make them again with a later version.
+"""
+
+import lzma
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+import pytest
+import tvm
+from onnx.reference import ReferenceEvaluator
+
+import tvm_miopen_fix
+from support.onnx_models import random_array
+from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    file = tmp_path_factory.mktemp("released") / "model.so"
+    file.write_bytes(
+        lzma.decompress((RELEASED / f"{installed_generation().name}.so.xz").read_bytes())
+    )
+    return file
+
+
+def random_inputs(seed):
+    return {"x": random_array(2, 2, 10, 10, seed=seed), "m": random_array(3, 4, seed=seed)}
+
+
+def assert_right(outputs, inputs):
+    model = onnx.parser.parse_model((RELEASED / "model.onnxtxt").read_text())
+    for actual, expected in zip(outputs, ReferenceEvaluator(model).run(None, inputs), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_in_a_session(library):
+    with tvm_miopen_fix.Session(library) as session:
+        for inputs in map(random_inputs, range(4)):  # Enough for a graph to be replayed.
+            outputs = session.run(inputs)
+            assert list(outputs) == ["features", "scores"]
+            assert_right(outputs.values(), inputs)
+
+
+def test_with_tvms_own_loader(library):
+    module, device, inputs = tvm.runtime.load_module(str(library)), tvm.rocm(), random_inputs(0)
+    if installed_generation() is RELAY:
+        from tvm.contrib.graph_executor import GraphModule
+
+        graph = GraphModule(module["default"](device))
+        graph.run(**inputs)
+        outputs = map(graph.get_output, range(graph.get_num_outputs()))
+    else:
+        from tvm.runtime.vm import VirtualMachine
+
+        tensors = [tvm.runtime.tensor(array, device) for array in inputs.values()]
+        outputs = VirtualMachine(module, device)["main"](*tensors)
+    assert_right([output.numpy() for output in outputs], inputs)
