@@ -13,6 +13,11 @@ from dataclasses import dataclass
 HALF_DTYPES = ("float16", "bfloat16")
 
 
+def wide_type(dtype: str) -> str:
+    """Returns the type in which values of `dtype` are computed and summed."""
+    return "float32" if dtype in HALF_DTYPES else dtype
+
+
 class Role(enum.Enum):
     REDUCTION = enum.auto()
     PRODUCT = enum.auto()  # Elementwise, with a result that can be far larger than its operands.

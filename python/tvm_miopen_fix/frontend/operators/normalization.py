@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from tvm import te
 
+from ...offload.widening import wide_type
 from .operation import MICROSOFT, Operation, Results, converts
-from .scalars import Index, Scalar, Size, clamped, is_inside, or_zero, product, taps, wide_type
+from .scalars import Index, Scalar, Size, clamped, is_inside, or_zero, product, taps
 from .tensor import Tensor, replaced
 
 

@@ -18,10 +18,6 @@ def is_float(dtype: str) -> bool:
     return "float" in dtype
 
 
-def wide_type(dtype: str) -> str:
-    return "float32" if dtype in ("float16", "bfloat16") else dtype
-
-
 def real_type(dtype: str) -> str:
     """The type to interpolate or average values of `dtype` in."""
     return "float64" if dtype == "float64" else "float32"

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
+from ...offload.widening import wide_type
 from ...support.arrays import Array
-from .scalars import Scalar, Size, is_fixed, wide_type
+from .scalars import Scalar, Size, is_fixed
 
 Expr = Any  # Of Relax or Relay.
 

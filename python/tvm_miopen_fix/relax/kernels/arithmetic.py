@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from ...offload.widening import HALF_DTYPES, wide_type
 from . import indices, integers
 from .code import Code, Value
 from .indices import Index
 from .sizes import index_arithmetic
-from .stages import HALF_DTYPES, Formula, working_dtype
+from .stages import Formula
 
 Scalar = Index | Value | bool
 
@@ -23,7 +24,7 @@ def as_value(code: Code, scalar: Scalar, dtype: str) -> Value:
         if known is not None and dtype == "int64":
             return code.constant(dtype, known)
         scalar = integers.integer(code, scalar)
-    return code.cast(scalar, working_dtype(dtype))
+    return code.cast(scalar, wide_type(dtype))
 
 
 def as_condition(scalar: Scalar) -> integers.Condition:
@@ -33,7 +34,7 @@ def as_condition(scalar: Scalar) -> integers.Condition:
 
 def apply(code: Code, formula: Formula, operands: Sequence[Scalar], speculative: bool) -> Scalar:
     """The formula's last operation. If `speculative`, the operands may be arbitrary."""
-    op, dtype = formula.op, working_dtype(formula.dtype)
+    op, dtype = formula.op, wide_type(formula.dtype)
     known = [operand for operand in operands if isinstance(operand, Index)]
     if len(known) == len(operands):
         if (result := index_arithmetic(formula, known)) is not None:

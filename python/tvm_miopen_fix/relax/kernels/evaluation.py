@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import cast
 
+from ...offload.widening import wide_type
 from . import arithmetic, indices, teams
 from .arithmetic import Scalar, as_value
 from .code import Code, Register, Value
 from .indices import Index, index
 from .memory import Memory
-from .stages import Combiner, Formula, Stage, Tensor, working_dtype
+from .stages import Combiner, Formula, Stage, Tensor
 from .teams import Gpu, Team, Totals
 
 Point = tuple[Index, ...]
@@ -202,7 +203,7 @@ class Evaluator:
     def _branch(
         self, condition: Value, sides: Sequence[Formula], batch: _Batch, rows: Sequence[int]
     ) -> dict[int, Scalar]:
-        registers = {row: self.code.register(working_dtype(sides[0].dtype)) for row in rows}
+        registers = {row: self.code.register(wide_type(sides[0].dtype)) for row in rows}
 
         def write(side: Formula) -> None:
             for row, scalar in self._at(side, batch, rows).items():

@@ -7,6 +7,7 @@ from typing import cast
 
 from tvm import tirx
 
+from ...offload.widening import wide_type
 from ...tvm_compat import tir
 from ...tvm_compat.types import Buffer, PrimExpr
 from . import builders, indices
@@ -14,7 +15,7 @@ from .code import Code, Register, Value
 from .indices import Index
 from .integers import integer
 from .sizes import Sizes, on_host
-from .stages import Tensor, working_dtype
+from .stages import Tensor
 
 VECTOR_BYTES = 16
 _MOST_LANES = 8
@@ -41,7 +42,7 @@ class Memory:
         if tensor not in self:
             size = on_host(indices.volume(self.sizes.shape(tensor)))
             name = f"temporary{len(self.temporaries)}"
-            self._buffers[tensor] = builders.new_buffer(name, working_dtype(tensor.dtype), size)
+            self._buffers[tensor] = builders.new_buffer(name, wide_type(tensor.dtype), size)
             self.temporaries.append(self._buffers[tensor])
 
     def load(
@@ -56,7 +57,7 @@ class Memory:
                 vector = indices.maximum(vector, indices.index(0))
                 vector = indices.minimum(vector, size // width - 1)
             for lane, value in enumerate(self._load_vector(code, tensor, vector, width)):
-                code.remember((tensor, start + lane), code.cast(value, working_dtype(value.dtype)))
+                code.remember((tensor, start + lane), code.cast(value, wide_type(value.dtype)))
         return [cast(Value, code.recall((tensor, address))) for address in addresses]
 
     def store(self, code: Code, tensor: Tensor, values: Mapping[Index, Value]) -> None:

@@ -3,14 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ...offload.widening import wide_type
 from ...tvm_compat.types import Buffer, PrimExpr
-
-HALF_DTYPES = ("float16", "bfloat16")
-
-
-def working_dtype(dtype: str) -> str:
-    """Half precision is for memory only: registers hold float32."""
-    return "float32" if dtype in HALF_DTYPES else dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +104,7 @@ def split_reduction(stage: Stage, shares: int) -> tuple[Stage, Stage]:
     """A stage that reduces `shares` parts of the terms each, and one that combines its results."""
     assert stage.reduction is not None
     count, share = Formula("constant", "int32", number=shares), Formula("slot", "int32")
-    partial = tuple(Tensor(working_dtype(t.dtype), (count, *t.shape)) for t in stage.outputs)
+    partial = tuple(Tensor(wide_type(t.dtype), (count, *t.shape)) for t in stage.outputs)
     axes = (share, *stage.axes)
     terms, combiner = stage.reduction, stage.reduction.combiner
     loads = tuple(Formula("load", tensor.dtype, axes, tensor=tensor) for tensor in partial)

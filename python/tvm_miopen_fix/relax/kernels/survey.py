@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...offload.widening import wide_type
 from . import indices
 from .arithmetic import Scalar
 from .code import Code, Value
 from .evaluation import Element, Evaluator, Place, Point
 from .indices import Atom, Index, index
 from .memory import Memory
-from .stages import Stage, Tensor, working_dtype
+from .stages import Stage, Tensor
 from .teams import Gpu, Team
 
 # Chained gathers, such as cubic resizes, multiply the elements that one output needs.
@@ -76,7 +77,7 @@ class Survey(Evaluator):
     def load(self, tensor: Tensor, points: Sequence[Point]) -> Sequence[Scalar]:
         shape = self.memory.sizes.shape(tensor)
         self.accesses += [Access(tensor, p, indices.flatten(p, shape)) for p in points]
-        return [_unknown(working_dtype(tensor.dtype)) for _ in points]
+        return [_unknown(wide_type(tensor.dtype)) for _ in points]
 
     def reduce(self, stage: Stage, points: Sequence[Point]) -> None:
         assert stage.reduction is not None
@@ -89,7 +90,7 @@ class Survey(Evaluator):
         slots = dict(zip(stage.axes + stage.reduction.axes, point + total.symbols, strict=True))
         self.evaluate(stage.values, [slots])
         self.totals.append(total)
-        results = tuple(_unknown(working_dtype(tensor.dtype)) for tensor in stage.outputs)
+        results = tuple(_unknown(wide_type(tensor.dtype)) for tensor in stage.outputs)
         with self.code.outside(1):
             self.code.remember((stage, point), results)
 

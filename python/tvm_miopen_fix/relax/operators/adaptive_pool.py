@@ -6,9 +6,9 @@ from typing import Any
 
 from tvm import te
 
+from ...offload.widening import wide_type
 from ...tvm_compat import ir
 from ...tvm_compat.types import PrimExpr
-from ..kernels.stages import working_dtype
 from ..rewriting import Rewriter
 from . import rows as operators
 
@@ -41,7 +41,7 @@ def own_adaptive_pool(call: Any, rewriter: Rewriter) -> Any:
 
         def mean(*point: PrimExpr) -> PrimExpr:
             count: PrimExpr = math.prod(window(point, axis)[1] for axis in pooled)
-            return (totals(*point) / count.astype(working_dtype(data.dtype))).astype(data.dtype)
+            return (totals(*point) / count.astype(wide_type(data.dtype))).astype(data.dtype)
 
         totals = te.compute(shape, total, name="total")
         return te.compute(shape, mean, name="mean")

@@ -5,9 +5,9 @@ from typing import Any
 from tvm import te, tirx
 
 from ...offload.report import Decision, record
+from ...offload.widening import wide_type
 from ...tvm_compat import ir
 from ...tvm_compat.types import PrimExpr
-from ..kernels.stages import working_dtype
 from ..rewriting import Rewriter
 from . import rows as operators
 from .rows import widened
@@ -61,7 +61,7 @@ def _convolve(
     sizes = dict(zip(layout, x.shape, strict=True))
     window = dict(zip(_KERNEL_LAYOUTS[layout], weight.shape, strict=True))
     taps = {axis: te.reduce_axis((0, window[axis]), f"tap_{axis}") for axis in "HW"}
-    dtype = working_dtype(out_dtype)
+    dtype = wide_type(out_dtype)
 
     def total(*point: PrimExpr) -> PrimExpr:
         at = dict(zip(layout, point, strict=True))

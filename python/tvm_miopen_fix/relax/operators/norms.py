@@ -5,10 +5,10 @@ from typing import Any
 
 from tvm import relax, te, tirx
 
+from ...offload.widening import wide_type
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import PrimExpr
 from ..kernels import moments
-from ..kernels.stages import working_dtype
 from ..rewriting import Rewriter
 from . import rows as operators
 from .rows import Rows, widened
@@ -56,7 +56,7 @@ def own_norm(call: Any, rewriter: Rewriter) -> Any:
 
 def _standardised(x: te.Tensor, rows: Rows, epsilon: float) -> Callable[[Any], PrimExpr]:
     """The function that gives an element of `(x - mean) / sqrt(variance + epsilon)`."""
-    dtype = working_dtype(str(x.dtype))
+    dtype = wide_type(str(x.dtype))
     wide = te.compute(x.shape, lambda *at: widened(x(*at)), name="wide")
     share = 1 / rows.length.astype(dtype)
     if tir.kind(rows.length) == "IntImm" and int(rows.length) <= _LONGEST_FOR_TWO_PASSES:

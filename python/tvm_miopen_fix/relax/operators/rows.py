@@ -5,9 +5,9 @@ from typing import Any
 
 from tvm import te
 
+from ...offload.widening import wide_type
 from ...tvm_compat import tir
 from ...tvm_compat.types import PrimExpr
-from ..kernels.stages import working_dtype
 from ..rewriting import Rewriter
 
 # TVM fuses on one side of a reduction only. These are its kCommReduce and kOutEWiseFusable.
@@ -25,7 +25,7 @@ def call(
 
 
 def widened(element: PrimExpr) -> PrimExpr:
-    return element.astype(working_dtype(tir.dtype_of(element)))
+    return element.astype(wide_type(tir.dtype_of(element)))
 
 
 class Rows:

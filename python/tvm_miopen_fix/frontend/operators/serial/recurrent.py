@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from tvm import te
 
+from ....offload.widening import wide_type
 from ....relax.kernels.launches import Cell, Memory, loop, threads, when
 from ..operation import Results
 from ..relax_operation import RelaxOperation, converts_on_relax
-from ..scalars import Scalar, Size, clamped, integer, product, unflattened, wide_type
+from ..scalars import Scalar, Size, clamped, integer, product, unflattened
 from ..tensor import Tensor
 
 Function = Callable[[Scalar], Scalar]
