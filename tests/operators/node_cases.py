@@ -11,10 +11,10 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.test.case import node as generators
 
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.errors import ModelError, SetupError
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.serving.runner import LoadedModel
 
 from .running import run_with_onnx_runtime
 
@@ -157,7 +157,7 @@ def _run(cases, folder):
     (model, feeds), library = side_by_side(cases), folder / f"{cases[0].name}-{len(cases)}.so"
     try:
         build_library(model, library)
-        outputs = LoadedModel(library)(feeds)
+        outputs = Session(library).run(feeds)
     except (SetupError, ValueError) as error:
         if len(cases) == 1:
             return {cases[0].name: _refusal(cases[0], error)}

@@ -5,8 +5,8 @@ import onnx
 import onnxruntime
 from onnx import helper
 
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
-from tvm_miopen_fix.serving.runner import LoadedModel
 
 from .table import Net
 
@@ -53,9 +53,9 @@ def compile_and_run(cases, variant, library):
         # Relay's release of onnx does not know the newest operators.
         value.type.tensor_type.elem_type = found.type.tensor_type.elem_type or nets[0][0].type
     build_library(model, library)
-    loaded, results = LoadedModel(library), {case: [] for case in cases}
+    loaded, results = Session(library), {case: [] for case in cases}
     for round_ in nets:
-        outputs = loaded({name: array for net in round_ for name, array in net.feeds.items()})
+        outputs = loaded.run({name: array for net in round_ for name, array in net.feeds.items()})
         for case, net in zip(cases, round_, strict=True):
             results[case] += [outputs[name] for name in net.outputs]
     library.unlink()

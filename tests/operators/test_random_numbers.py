@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from support.onnx_models import parse_model
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
-from tvm_miopen_fix.serving.runner import LoadedModel
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 COUNT = 20000
@@ -39,7 +39,7 @@ def distance_from_uniform(values):
 
 
 def test_the_distributions(library):
-    drawn = LoadedModel(library)(INPUTS)
+    drawn = Session(library).run(INPUTS)
     for standard in ((drawn["normal"] - 3) / 2, drawn["like"]):
         assert distance_from_uniform([math.erfc(z / math.sqrt(2)) / 2 for z in standard]) < DISTANCE
     for unit in ((drawn["uniform"] + 1) / 4, drawn["unit"]):
@@ -49,15 +49,15 @@ def test_the_distributions(library):
 
 
 def test_nodes_and_neighbours_are_independent(library):
-    drawn = LoadedModel(library)(INPUTS)
+    drawn = Session(library).run(INPUTS)
     correlations = np.corrcoef([drawn["like"], drawn["other"], np.roll(drawn["like"], 1)])
     assert np.abs(correlations - np.eye(3)).max() < 2 * DISTANCE
 
 
 @pytest.mark.skipif(installed_generation() is RELAY, reason="Relay draws while it compiles")
 def test_each_run_draws_anew_and_each_load_starts_again(library):
-    loaded = LoadedModel(library)
-    first, second = loaded(INPUTS), loaded(INPUTS)
+    loaded = Session(library)
+    first, second = loaded.run(INPUTS), loaded.run(INPUTS)
     for name in first:
         assert abs(np.corrcoef(first[name], second[name])[0, 1]) < 2 * DISTANCE
-    np.testing.assert_array_equal(LoadedModel(library)(INPUTS)["normal"], first["normal"])
+    np.testing.assert_array_equal(Session(library).run(INPUTS)["normal"], first["normal"])

@@ -12,8 +12,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from support.onnx_models import random_array
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import compile_onnx
-from tvm_miopen_fix.serving.runner import LoadedModel
 
 FOLDER = Path(__file__).parents[2] / "build" / "real-models"
 
@@ -29,10 +29,10 @@ def assert_matches_onnx_runtime(model, requests, folder, tolerance=1e-4):
     assert not all(spec.is_static for spec in compiled.manifest.inputs)
     convolutions = [decision for decision in compiled.decisions if decision.is_convolution]
     assert any(decision.offloaded for decision in convolutions)
-    loaded, reference = LoadedModel(folder / "model.so"), onnxruntime.InferenceSession(model)
+    loaded, reference = Session(folder / "model.so"), onnxruntime.InferenceSession(model)
     results = [reference.run(None, request) for request in requests]
     for request, expected in zip(requests, results, strict=True):
-        for actual, wanted in zip(loaded(request).values(), expected, strict=True):
+        for actual, wanted in zip(loaded.run(request).values(), expected, strict=True):
             scale = np.abs(wanted).max(initial=0)
             np.testing.assert_allclose(actual, wanted, atol=tolerance * scale, strict=True)
     return results

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from support.onnx_models import parse_model, random_array, rename
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.library.options import CompileOptions
-from tvm_miopen_fix.serving.runner import LoadedModel
 
 # Relay's names for weights and kernels, names that become one identifier, and awkward text.
 NAMES = ["p1", "p0", "p0_", "tvmgen_default_fused_add", "a.b", "a_b", "0", "n", 'é "x"\\ \t/:图']
@@ -24,6 +24,6 @@ def test_each_input_reaches_its_own_operator(unread, tmp_path):
     build_library(model, tmp_path / "model.so", CompileOptions(device="cpu"))
 
     feeds = {name: random_array(1, 3, seed=i) for i, name in enumerate(unread + NAMES)}
-    results = LoadedModel(tmp_path / "model.so")(feeds)
+    results = Session(tmp_path / "model.so").run(feeds)
     for i, name in enumerate(NAMES):
         np.testing.assert_array_equal(results[f"y{i}"], feeds[name] + weights[f"w{i}"])

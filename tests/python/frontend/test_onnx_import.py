@@ -8,11 +8,11 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from support.onnx_models import parse_model, random_array, two_layer_model
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.errors import SetupError
 from tvm_miopen_fix.frontend.onnx.reader import read_onnx
 from tvm_miopen_fix.library.options import CompileOptions
-from tvm_miopen_fix.serving.runner import LoadedModel
 from tvm_miopen_fix.tvm_compat.releases import installed_generation
 
 IMAGE = random_array(1, 2, 5, 6)
@@ -28,7 +28,7 @@ def load(tmp_path):
         build_library(
             model, tmp_path / "model.so", CompileOptions(shapes=shapes or {}, device="cpu")
         )
-        return LoadedModel(tmp_path / "model.so")
+        return Session(tmp_path / "model.so")
 
     return compile_and_load
 
@@ -39,7 +39,7 @@ def assert_close(actual, expected):
 
 
 def assert_matches_onnx(loaded, model, inputs):
-    outputs = loaded(inputs)
+    outputs = loaded.run(inputs)
     assert list(outputs) == [value.name for value in model.graph.output]
     expected = ReferenceEvaluator(model).run(None, inputs)
     for actual, wanted in zip(outputs.values(), expected, strict=True):
@@ -101,7 +101,7 @@ def test_pytorchs_way_to_flatten(load):
         zero=np.int64(0),
         rest=np.int64([-1]),
     )
-    assert_close(load(model)({"x": IMAGE})["y"], IMAGE.reshape(1, 60))
+    assert_close(load(model).run({"x": IMAGE})["y"], IMAGE.reshape(1, 60))
 
 
 def test_pytorchs_way_to_pad(load):
@@ -124,7 +124,9 @@ def test_pytorchs_way_to_pad(load):
         far_back=np.int64([1 - 2**63]),
         zero=np.int64([0]),
     )
-    assert_close(load(model)({"x": IMAGE})["y"], np.pad(IMAGE, [(0, 0), (0, 0), (0, 3), (1, 2)]))
+    assert_close(
+        load(model).run({"x": IMAGE})["y"], np.pad(IMAGE, [(0, 0), (0, 0), (0, 3), (1, 2)])
+    )
 
 
 def test_pytorchs_way_to_resize_to_a_size(load):
@@ -140,7 +142,7 @@ def test_pytorchs_way_to_resize_to_a_size(load):
         image_size=np.int64([10, 12]),
     )
     images = IMAGE if installed_generation().needs_static_shapes else random_array(3, 2, 5, 6)
-    assert_close(load(model)({"x": images})["y"], images.repeat(2, 2).repeat(2, 3))
+    assert_close(load(model).run({"x": images})["y"], images.repeat(2, 2).repeat(2, 3))
 
 
 def test_shape_arithmetic_rounds_towards_zero(load):
@@ -154,7 +156,7 @@ def test_shape_arithmetic_rounds_towards_zero(load):
         }}""",
         two=np.int64([2]),
     )
-    assert_close(load(model)({"x": IMAGE})["y"], IMAGE[:, :, -2:])
+    assert_close(load(model).run({"x": IMAGE})["y"], IMAGE[:, :, -2:])
 
 
 def test_initializers_listed_as_inputs_and_operators_of_2018(load):
@@ -175,7 +177,7 @@ def test_initializers_listed_as_inputs_and_operators_of_2018(load):
     )
     scaled = np.einsum("nchw,kc,k->nkhw", IMAGE, weights[:, :, 0, 0], slope)
     exponentials = np.exp(scaled.clip(-1, 1)[:, 3:5])
-    assert_close(load(model)({"x": IMAGE})["y"], exponentials / exponentials.sum())
+    assert_close(load(model).run({"x": IMAGE})["y"], exponentials / exponentials.sum())
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,7 @@ def test_old_resizing_keeps_its_meaning(load, opset, node):
         opset,
         scales=np.float32([1, 1, 1.5, 1.5]),
     )
-    result = load(model)({"x": np.float32([[[[1, 2], [3, 4]]]])})["y"]
+    result = load(model).run({"x": np.float32([[[[1, 2], [3, 4]]]])})["y"]
     assert result.tolist() == [[[[1, 1, 2], [1, 1, 2], [3, 3, 4]]]]
 
 
@@ -202,7 +204,7 @@ def test_the_first_resize_rounds_up_where_it_shrinks(load):
         10,
         scales=np.float32([1, 1, 1.5, 0.6]),
     )
-    result = load(model)({"x": np.float32([[[[1, 2, 3, 4], [5, 6, 7, 8]]]])})["y"]
+    result = load(model).run({"x": np.float32([[[[1, 2, 3, 4], [5, 6, 7, 8]]]])})["y"]
     assert result.tolist() == [[[[1, 3], [1, 3], [5, 7]]]]
 
 
@@ -210,7 +212,7 @@ def test_an_old_clip_in_half_precision(load):
     model = parse_model(
         "(float16[3] x) => (float16[3] y) { y = Clip<min = 0.0, max = 6.0>(x) }", 10
     )
-    assert load(model)({"x": np.float16([-1, 2, 7])})["y"].tolist() == [0, 2, 6]
+    assert load(model).run({"x": np.float16([-1, 2, 7])})["y"].tolist() == [0, 2, 6]
 
 
 def test_constant_integers_divide_exactly_and_towards_zero(load):
@@ -219,12 +221,12 @@ def test_constant_integers_divide_exactly_and_towards_zero(load):
         a=np.int64([-7, 7, 2**62 + 2]),
         b=np.int64([2, -2, 2]),
     )
-    assert load(model)({"x": np.int64([0, 0, 0])})["y"].tolist() == [-3, -3, 2**61 + 1]
+    assert load(model).run({"x": np.int64([0, 0, 0])})["y"].tolist() == [-3, -3, 2**61 + 1]
 
 
 def test_booleans_are_compared(load):
     model = parse_model("(bool[2, 1] x, bool[2] z) => (bool[2, 2] y) { y = Equal(x, z) }")
-    result = load(model)({"x": np.array([[True], [False]]), "z": np.array([False, True])})["y"]
+    result = load(model).run({"x": np.array([[True], [False]]), "z": np.array([False, True])})["y"]
     assert result.tolist() == [[False, True], [True, False]]
 
 
@@ -235,7 +237,7 @@ def test_resize_with_empty_tensors_for_unused_inputs(load):
         empty=np.float32([]),
         sizes=np.int64([1, 2, 10, 12]),
     )
-    assert_close(load(model)({"x": IMAGE})["y"], IMAGE.repeat(2, 2).repeat(2, 3))
+    assert_close(load(model).run({"x": IMAGE})["y"], IMAGE.repeat(2, 2).repeat(2, 3))
 
 
 @pytest.mark.parametrize(
@@ -290,7 +292,7 @@ def test_a_pool_that_rounds_up_has_no_window_past_the_data(load, pool):
     reference = onnxruntime.InferenceSession(model.SerializeToString(), options)
     (expected,) = reference.run(None, {"x": IMAGE})
     loaded = load(model)
-    assert_close(loaded({"x": IMAGE})["y"], expected)
+    assert_close(loaded.run({"x": IMAGE})["y"], expected)
     assert loaded.manifest.outputs[0].shape == expected.shape
 
 
@@ -307,7 +309,7 @@ def test_a_pool_in_a_branch_is_cropped_before_the_pool_after_it(load):
         }}"""
     )
     x, loaded = random_array(1, 2, 6, 8), load(model)
-    assert_close(loaded({"x": x, "chosen": np.array(True)})["y"], x[:, :, ::4, ::4])
+    assert_close(loaded.run({"x": x, "chosen": np.array(True)})["y"], x[:, :, ::4, ::4])
     assert loaded.manifest.outputs[0].shape == (1, 2, 2, 2)
 
 
@@ -318,7 +320,7 @@ def test_local_functions_and_an_input_that_nothing_reads(load):
         helper.make_function("local", "Twice", ["a"], ["b"], body, model.opset_import)
     )
     model.opset_import.append(helper.make_opsetid("local", 1))
-    result = load(model)({"x": np.float32([1, 2, 3]), "unused": np.int64([0])})
+    result = load(model).run({"x": np.float32([1, 2, 3]), "unused": np.int64([0])})
     assert result["y"].tolist() == [2, 4, 6]
 
 

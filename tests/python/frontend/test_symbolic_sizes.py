@@ -7,9 +7,9 @@ import onnxruntime
 import pytest
 
 from support.onnx_models import parse_model, random_array
+from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.errors import SetupError
-from tvm_miopen_fix.serving.runner import LoadedModel
 from tvm_miopen_fix.tvm_compat.releases import installed_generation
 
 pytestmark = pytest.mark.skipif(
@@ -132,7 +132,7 @@ def model_of(nodes):
 
 def load(model, folder):
     build_library(model, folder / "model.so")
-    return LoadedModel(folder / "model.so")
+    return Session(folder / "model.so")
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -146,7 +146,7 @@ def test_one_library_is_right_at_all_sizes(name, tmp_path):
     for shape in SHAPES:
         for x in (random_array(*shape), -random_array(*shape)):
             (expected,) = reference.run(None, {"x": x})
-            np.testing.assert_allclose(loaded({"x": x})["y"], expected, 1e-4, 1e-5, strict=True)
+            np.testing.assert_allclose(loaded.run({"x": x})["y"], expected, 1e-4, 1e-5, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -194,9 +194,9 @@ def test_one_library_is_right_at_all_sizes(name, tmp_path):
 )
 def test_a_size_that_does_not_fit_names_the_node(nodes, good, bad, complaint, tmp_path):
     loaded = load(model_of(nodes), tmp_path)
-    before = loaded({"x": random_array(*good)})["y"]
+    before = loaded.run({"x": random_array(*good)})["y"]
     with pytest.raises(
         (SetupError, ValueError), match=f"^The model failed: {complaint}.* is not true.$"
     ):
-        loaded({"x": random_array(*bad)})
-    np.testing.assert_array_equal(loaded({"x": random_array(*good)})["y"], before)
+        loaded.run({"x": random_array(*bad)})
+    np.testing.assert_array_equal(loaded.run({"x": random_array(*good)})["y"], before)
