@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from tvm import te
 
 from ...offload.widening import wide_type
+from ...tvm_compat.types import PrimExpr, Size
 from .operation import MICROSOFT, Operation, Results, converts
-from .scalars import Index, Scalar, Size, clamped, is_inside, or_zero, product, taps
+from .scalars import Index, clamped, is_inside, or_zero, product, taps
 from .tensor import Tensor, replaced
 
 
@@ -157,7 +158,7 @@ def _lp_normalization(op: Operation) -> Results:
 def _local_response_normalization(op: Operation) -> Results:
     x, size = op.input(0).widened(), op.attribute("size")
 
-    def energy(index: Index, data: te.Tensor) -> Scalar:
+    def energy(index: Index, data: te.Tensor) -> PrimExpr:
         (tap,) = taps([size])
         channel, channels = index[1] + tap - (size - 1) // 2, data.shape[1]
         value = data(*replaced(index, 1, clamped(channel, channels)))
