@@ -53,7 +53,7 @@ def _cases(arch: str, library: Path) -> Iterator[tuple[str, Callable[[], object]
 
 
 def _text(function: Any) -> str:
-    """Prints a function with numbers for its variables and blocks, whose names mean nothing."""
+    """Prints a function without the names of itself, its variables and its blocks."""
     tree = ast.parse(function.script())
     numbers: dict[str, str] = {}
 
@@ -65,20 +65,18 @@ def _text(function: Any) -> str:
             node.id = numbered(node.id)
         elif isinstance(node, ast.arg):
             node.arg = numbered(node.arg)
+        elif isinstance(node, ast.FunctionDef):
+            node.name = "kernel"
         for child in ast.iter_child_nodes(node):
             visit(child)
 
     visit(tree)
-    return re.sub(r"sblock\('\w*'", "sblock(", ast.unparse(tree))
+    return re.sub(r"(sblock\(|'global_symbol': )'\w*'", r"\1", ast.unparse(tree))
 
 
 def _functions(module: Any) -> list[str]:
-    functions = sorted(module.functions.items(), key=lambda item: item[0].name_hint)
-    return [
-        f"# {name.name_hint}\n{_text(function)}\n"
-        for name, function in functions
-        if type(function).__name__ == "PrimFunc"
-    ]
+    functions = module.functions.values()
+    return sorted(f"{_text(each)}\n" for each in functions if type(each).__name__ == "PrimFunc")
 
 
 def _kernels_of(compile_case: Callable[[], object]) -> list[str]:
