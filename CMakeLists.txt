@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.19)
-project(tvm_miopen_fix VERSION 0.1.0 LANGUAGES CXX)
+project(tvm_miopen_fix VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

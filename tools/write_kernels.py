@@ -7,6 +7,7 @@ path. So it uses only the package's public names.
 import argparse
 import ast
 import functools
+import gc
 import importlib.util
 import re
 import tempfile
@@ -52,31 +53,29 @@ def _cases(arch: str, library: Path) -> Iterator[tuple[str, Callable[[], object]
             yield f"kernels.{name}", functools.partial(kernel_case.compile, arch)
 
 
-def _text(function: Any) -> str:
-    """Prints a function without the names of itself, its variables and its blocks."""
-    tree = ast.parse(function.script())
+def _without_names(script: str) -> str:
+    """Numbers a function's variables in the order of their use, and drops all other names."""
+    function = ast.parse(script).body[-1]
     numbers: dict[str, str] = {}
 
-    def numbered(name: str) -> str:
-        return name if name in ("T", "range") else numbers.setdefault(name, f"v{len(numbers)}")
-
     def visit(node: ast.AST) -> None:
-        if isinstance(node, ast.Name):
-            node.id = numbered(node.id)
+        if isinstance(node, ast.Name) and node.id not in ("T", "range"):
+            node.id = numbers.setdefault(node.id, f"v{len(numbers)}")
         elif isinstance(node, ast.arg):
-            node.arg = numbered(node.arg)
-        elif isinstance(node, ast.FunctionDef):
-            node.name = "kernel"
+            node.arg = numbers.setdefault(node.arg, f"v{len(numbers)}")
         for child in ast.iter_child_nodes(node):
             visit(child)
 
-    visit(tree)
-    return re.sub(r"(sblock\(|'global_symbol': )'\w*'", r"\1", ast.unparse(tree))
+    for part in (*function.body, function.args):
+        visit(part)
+    function.name = "kernel"
+    function.args.args.sort(key=lambda parameter: parameter.arg)  # TVM orders them by their names.
+    return re.sub(r"(sblock\(|'global_symbol': )'\w*'", r"\1", ast.unparse(function))
 
 
 def _functions(module: Any) -> list[str]:
-    functions = module.functions.values()
-    return sorted(f"{_text(each)}\n" for each in functions if type(each).__name__ == "PrimFunc")
+    kernels = (each for each in module.functions.values() if type(each).__name__ == "PrimFunc")
+    return sorted(f"{_without_names(kernel.script())}\n" for kernel in kernels)
 
 
 def _kernels_of(compile_case: Callable[[], object]) -> list[str]:
@@ -112,11 +111,13 @@ def main() -> None:
     parser.add_argument("pattern")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
+    gc.disable()  # The order of an index's terms depends on when unused ones are collected.
     with tempfile.TemporaryDirectory() as scratch:
         for name, compile_case in _cases(arguments.arch, Path(scratch, "model.so")):
             file = arguments.folder / f"{name}.txt"
             if re.search(arguments.pattern, name) and not file.exists():
                 file.write_text("\n".join(_kernels_of(compile_case)))
+                gc.collect()
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ class WarmUp:
     seconds: float
 
 
-def warm_up(run: Callable[..., object], /, *args: Any, **kwargs: Any) -> WarmUp:
+def warm_up(run: Callable[..., object], /, *args: object, **kwargs: object) -> WarmUp:
     """Runs a model once, so that later calls with these shapes only launch kernels.
 
     Call it on each thread and stream that will serve requests or capture a graph.

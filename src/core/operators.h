@@ -47,6 +47,14 @@ enum class SoftmaxKind { kPlain, kLog };
 void SoftmaxForward(SoftmaxKind kind, int64_t axis, const DLTensor& x, const DLTensor& y,
                     void* stream);
 
+struct MatmulOperand {
+  const DLTensor& tensor;
+  bool transposed;  // Whether to swap its last two axes first.
+};
+
+// y = a @ b, on rocBLAS. Each operand has a matrix for every one of y's, or one for all.
+void Matmul(const MatmulOperand& a, const MatmulOperand& b, const DLTensor& y, void* stream);
+
 }  // namespace tvm_miopen
 #pragma GCC visibility pop
 

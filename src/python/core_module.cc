@@ -17,5 +17,5 @@ PYBIND11_MODULE(_core, module) {
     module.def(std::strchr(name, '.') + 1, function.kPointer,
                py::call_guard<py::gil_scoped_release>());
   });
-  module.def("parse_size", tvm_miopen::ParseSize, py::arg("text"), py::arg("bytes_in_kb"));
+  module.def("parse_size", tvm_miopen::ParseSize, py::arg("text"));
 }

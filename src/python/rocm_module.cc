@@ -18,9 +18,7 @@ namespace tvm_miopen {
 
 PYBIND11_MODULE(_rocm, module) {
   py::register_local_exception_translator(RaiseInPython);
-  py::class_<RocmPlace>(module, "Place")
-      .def_readonly("prefix", &RocmPlace::prefix)
-      .def_readonly("folders", &RocmPlace::folders);
+  py::class_<RocmPlace>(module, "Place").def_readonly("prefix", &RocmPlace::prefix);
   module.def("places", RocmPlaces);
   module.def("open_hip", [](const std::filesystem::path& system_root) {
     const OpenedHip hip = OpenHip(system_root);

@@ -1,6 +1,7 @@
 """C++ programs on today's TVM, built with the CMake package and run with no Python."""
 
 import os
+import re
 import site
 
 import numpy as np
@@ -9,6 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 from support.onnx_models import parse_model, random_array, two_layer_model
 from support.processes import REPOSITORY, run
+from support.released import released_library
 from tvm_miopen_fix.compiler.building import build_library
 
 NAME = "serving/image:0"
@@ -82,6 +84,16 @@ def test_threads_graphs_a_replaced_file_and_mistakes(programs, tmp_path):
         f"ValueError: Input 'x' is int32 [1, 1, 1, 2], but the model takes {takes}.",
         "ValueError: The session is closed.",
     ]
+
+
+def test_a_failed_check_of_sizes_is_told_in_our_words_alone(programs, tmp_path):
+    graph = "(float[N] x) => (float[?, 2] y) { y = Reshape(x, pairs) }"
+    build_library(parse_model(graph, pairs=np.array([-1, 2])), tmp_path / "new.so")
+    (tmp_path / "old.so").write_bytes(released_library("size_check"))
+    random_array(3).tofile(tmp_path / "x.bin")
+    for library in ("new.so", "old.so"):
+        said = example(programs, tmp_path, library, "x=x.bin", check=False).stderr
+        assert re.fullmatch(r"[\w:]*:? ?Reshape 'y' cannot reshape [^~]* is not true\.\n", said)
 
 
 def test_cmake_says_that_tvm_is_missing(tmp_path):

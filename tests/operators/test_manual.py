@@ -5,7 +5,6 @@ from onnx import defs
 from operators import cases as _  # noqa: F401 - importing them fills the table.
 from operators.manual import documented_operators
 from operators.table import CASES, Net, Variant
-from tvm_miopen_fix.frontend.operators.operation import SHARED
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 DOCUMENTED = documented_operators()
@@ -18,22 +17,22 @@ TESTED_ELSEWHERE = {
 
 def test_each_listed_operator_has_a_converter_and_each_of_ours_is_listed():
     if installed_generation() is RELAY:
-        from tvm.relay.frontend.onnx import _get_convert_map
+        from tvm_miopen_fix.frontend.relay.importing import converters, stock_converters
 
         listed = {key for key, on_relay in DOCUMENTED.items() if on_relay}
-        ours = set(SHARED)
-        tvms = {key for key in listed if key[1] in _get_convert_map(defs.onnx_opset_version())}
+        tvms = {key for key in listed if key[1] in stock_converters(defs.onnx_opset_version())}
     else:
-        from tvm_miopen_fix.frontend.registry import our_operators
-        from tvm_miopen_fix.frontend.relax import conversion as to_relax
+        from tvm_miopen_fix.frontend.relax.conversion import converters, tvm_operators
 
         listed, domains = set(DOCUMENTED), ("", "com.microsoft")
-        ours, tvms = (
-            {(domain, name) for domain in domains for name in names(domain)}
-            for names in (our_operators, to_relax.tvm_operators)
-        )
+        tvms = {(domain, name) for domain in domains for name in tvm_operators(domain)}
+    ours = set(converters(installed_generation()))
+    # Relay refuses these unless their inputs are constants, so the manual does not list them.
+    only_of_constants = {
+        ("", name) for name in ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+    }
     assert listed - ours - tvms == set()
-    assert ours - listed == set()
+    assert ours - listed == (only_of_constants if installed_generation() is RELAY else set())
 
 
 def test_each_listed_operator_has_a_case():

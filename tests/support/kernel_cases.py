@@ -20,10 +20,10 @@ from support.forms.reference import convolve
 from support.relax_models import module, nn, random, symbol
 from tvm_miopen_fix.offload.convolution import Axis
 from tvm_miopen_fix.relax.kernels import scheduling
-from tvm_miopen_fix.relax.kernels.teams import Gpu
+from tvm_miopen_fix.relax.kernels.thread_groups import Gpu
 
 op = relax.op
-REAL = Gpu(32, 256).busy
+REAL = Gpu(32, 256).saturating_threads
 LAST, FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
@@ -39,7 +39,7 @@ class Case:
     mean: float = 0
     layout: str = "auto"
     # So few threads fill the GPU that small tensors get the schedules of large ones.
-    busy: int = 256
+    saturating_threads: int = 256
 
     def module(self):
         names = {size for shape in self.shapes for size in shape if isinstance(size, str)}
@@ -50,7 +50,9 @@ class Case:
     def compile(self, arch=None):
         describe = scheduling.describe
         with mock.patch.object(
-            scheduling, "describe", lambda t: replace(describe(t), busy=self.busy)
+            scheduling,
+            "describe",
+            lambda t: replace(describe(t), saturating_threads=self.saturating_threads),
         ):
             return tvm.compile(self.module(), tvm_miopen_fix.target(arch, layout=self.layout))
 
@@ -267,12 +269,14 @@ CASES = {
     "depthwise_channels_last_odd": depthwise((2, 9, 8, 5), 5, 2, multiplier=2, last=True),
     "depthwise_symbolic": depthwise(("n", 4, "h", "w"), 3, 2, sizes=IMAGES),
     "argmax_of_channels": reduction("argmax", (2, 21, 12, 12), 1),
-    "argmax_with_ties": reduction("argmax", (2, 20000), 1, dtype="int32", busy=REAL),
+    "argmax_with_ties": reduction("argmax", (2, 20000), 1, dtype="int32", saturating_threads=REAL),
     "global_pool": half(reduction("mean", (3, 11, 7, 7), (2, 3))),
     "global_pool_channels_last": reduction("mean", (2, 15, 15, 12), (1, 2)),
     "global_pool_symbolic": reduction("mean", ("n", 3, "h", "w"), (2, 3), sizes=IMAGES),
-    "sum_of_everything": reduction("sum", (123, 331), None, dtype="float64", busy=REAL),
-    "sum_of_columns": reduction("sum", (9001, 4), 0, dtype="int64", busy=REAL),
+    "sum_of_everything": reduction(
+        "sum", (123, 331), None, dtype="float64", saturating_threads=REAL
+    ),
+    "sum_of_columns": reduction("sum", (9001, 4), 0, dtype="int64", saturating_threads=REAL),
     "sum_of_nothing": reduction("sum", (3, "w"), 1, sizes=runs(w=(0, 300))),
     "minimum_of_bytes": reduction("min", (5, 300), 1, dtype="int8"),
     "variance": case(lambda x: op.variance(x, 1), lambda x: x.var(1), (5, 300), mean=100),
@@ -282,18 +286,22 @@ CASES = {
     "softmax_of_pairs": softmax((300, 2), -1),
     "softmax_of_channels": softmax((2, 5, 12, 12), 1),
     "softmax_of_many_channels": softmax((2, 130, 6), 1, log=True),
-    "softmax_long": softmax((1, 30011), -1, log=True, busy=REAL),
+    "softmax_long": softmax((1, 30011), -1, log=True, saturating_threads=REAL),
     "softmax_symbolic": softmax(("n", "w"), -1, sizes=ROWS),
     "layer_norm": layer_norm((7, 768), mean=100),
     "layer_norm_bfloat16": half(layer_norm((5, 100)), "bfloat16"),
     "layer_norm_symbolic": layer_norm(("n", "w"), sizes=ROWS),
     "spelt_out_norm": case(spelt_out_norm, lambda x: standardised(x, -1), (5, 96)),
     "almost_a_norm": case(lambda x: spelt_out_norm(x, 0), norm_along_other_axis, (24, 24)),
-    "instance_norm_long": group_norm((1, 2, 150, 140), None, mean=100, busy=REAL),
-    "instance_norm_channels_last": half(group_norm((1, 95, 95, 8), None, last=True, busy=REAL)),
+    "instance_norm_long": group_norm((1, 2, 150, 140), None, mean=100, saturating_threads=REAL),
+    "instance_norm_channels_last": half(
+        group_norm((1, 95, 95, 8), None, last=True, saturating_threads=REAL)
+    ),
     "group_norm": half(group_norm((2, 12, 6, 6), 3)),
     "group_norm_channels_last": group_norm((2, 9, 9, 16), 4, last=True),
-    "group_norm_symbolic": group_norm(("n", 6, "h", "w"), 2, sizes=IMAGES[:2], busy=REAL),
+    "group_norm_symbolic": group_norm(
+        ("n", 6, "h", "w"), 2, sizes=IMAGES[:2], saturating_threads=REAL
+    ),
 }
 
 

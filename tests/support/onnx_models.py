@@ -3,7 +3,10 @@
 import numpy as np
 import onnx
 import onnx.parser
+import onnx_ir
 from onnx import numpy_helper
+
+from tvm_miopen_fix.frontend.onnx.reader import read_model
 
 
 def random_array(*shape, seed=0):
@@ -44,3 +47,8 @@ def two_layer_model(batch="1"):
         w2=random_array(2, 4, 2, 2) / 4,
     )
     return rename(model, x="serving/image:0", a="/head/[red]features", b="file")
+
+
+def read_onnx(path):
+    """Reads a file as the package does, and gives it with all weights in it."""
+    return onnx_ir.serde.serialize_model(read_model(path))

@@ -10,8 +10,9 @@ from tvm import topi as topi
 from tvm import transform as transform
 from tvm._typing import Returning
 
-from tvm_miopen_fix.tvm_compat.types import Device
+from tvm_miopen_fix.tvm_compat.types import Device, TvmObject
 
+compile: Returning[TvmObject]
 device: Returning[Device]
 rocm: Returning[Device]
 cpu: Returning[Device]

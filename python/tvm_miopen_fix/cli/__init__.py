@@ -1,4 +1,4 @@
-"""The `tvm-miopen` command. Each subcommand is a module with `add_parser`."""
+"""The `tvm-miopen` command. Each subcommand is a module with `SUMMARY` and `add_arguments`."""
 
 import argparse
 import logging
@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from .. import __version__
 from ..errors import SetupError
 from ..support import early_interrupts
 from . import bench, compile, doctor, run, setup, sim, tune, verify
@@ -38,10 +39,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tvm-miopen", description="Run convolutional networks on AMD GPUs from Apache TVM."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", dest="subcommand", required=True)
     for command in _COMMANDS:
-        command.add_parser(commands)
-    for subparser in commands.choices.values():
+        name, summary = command.__name__.rpartition(".")[2], command.SUMMARY
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        command.add_arguments(subparser)
         subparser.add_argument(
             "--verbose", action="store_true", help="log each decision, and show errors in full"
         )

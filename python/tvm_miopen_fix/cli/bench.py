@@ -3,7 +3,7 @@
 import argparse
 import json
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import options
 
@@ -12,12 +12,10 @@ if TYPE_CHECKING:
 
 _JSON_VERSION = 1
 
+SUMMARY = "measure a compiled model's latency, in all and for each layer"
 
-def add_parser(commands: Any) -> None:
-    summary = "measure a compiled model's latency, in all and for each layer"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "bench", help=summary, description=summary
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_library(parser)
     options.add_plans(parser)
     options.add_shape(parser, "the shape to measure, where the model leaves it open")
@@ -59,19 +57,12 @@ def _bench(arguments: argparse.Namespace) -> int:
         require_plot(arguments.plot)
         require_writable(arguments.plot, sparing=(arguments.plans, arguments.json))
     with Activity() as activity:
-        model = open_model(
-            arguments.library,
-            arguments.rpc,
-            arguments.plans,
-            activity,
-            arguments.rpc_timeout,
-            0 if arguments.no_graph else DEFAULT_MAX_GRAPHS,
-        )
-        model.set_inputs(sample_inputs(specs, shapes))
+        model = open_model(arguments, activity, 0 if arguments.no_graph else DEFAULT_MAX_GRAPHS)
+        inputs = sample_inputs(specs, shapes)
         with following_convolutions(model, activity, "First run"):
-            first = first_run(model)
+            first = first_run(model, inputs)
         activity.show(f"Timing {counted(arguments.runs, 'run')}")
-        result = steady_runs(model, shapes, first, arguments.runs)
+        result = steady_runs(model, inputs, first, arguments.runs)
         if arguments.profile:
             activity.show("Timing each kernel")
             result = replace(result, profile=profile_calls(model, shapes, arguments.runs))

@@ -3,7 +3,6 @@
 import argparse
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from ..compiler.building import compile_onnx
 from ..library.options import DEPTHWISE_KERNELS, LAYOUTS
@@ -11,12 +10,10 @@ from ..offload.report import Decision
 from ..rocm import stand_in
 from . import options
 
+SUMMARY = "compile an ONNX model to a library; needs no GPU"
 
-def add_parser(commands: Any) -> None:
-    summary = "compile an ONNX model to a library; needs no GPU"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "compile", help=summary, description=summary
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=options.path, metavar="MODEL.onnx")
     parser.add_argument(
         "--arch",
@@ -95,7 +92,8 @@ def _print_report(decisions: Sequence[Decision]) -> None:
         )
         print()
     for decision in dict.fromkeys(d for d in decisions if d.reason):
-        print(f"Left to TVM: {decision.operator} {decision.description}: {decision.reason}.")
+        heading = f"Slow ({decision.place})" if decision.slow_schedule else "Left to TVM"
+        print(f"{heading}: {decision.operator} {decision.description}: {decision.reason}.")
     convolutions = [d for d in decisions if d.is_convolution]
     offloaded = sum(decision.offloaded for decision in convolutions)
     print(f"MIOpen runs {offloaded} of {counted(len(convolutions), 'convolution')}.")

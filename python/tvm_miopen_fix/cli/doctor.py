@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..tools.doctor.findings import Finding
@@ -13,12 +13,10 @@ _TOPIC_WIDTH = 24
 _PROBE_SECONDS = 120
 _SELF_TEST_SECONDS = 3600  # A cold MIOpen compiles and tunes each variant.
 
+SUMMARY = "check the set-up, and give a fix for each problem"
 
-def add_parser(commands: Any) -> None:
-    summary = "check the set-up, and give a fix for each problem"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "doctor", help=summary, description=summary
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--self-test",
         action="store_true",

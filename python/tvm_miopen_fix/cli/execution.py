@@ -1,15 +1,13 @@
 """What `run`, `tune` and `bench` share: opening the library, and showing its first inference."""
 
+import argparse
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from ..serving.machines import LocalMachine, RemoteMachine
-from ..serving.rpc_connection import DEFAULT_LIMITS, TimeLimits
-from ..serving.runner import LoadedModel
-from ..serving.session import DEFAULT_MAX_GRAPHS
+from ..serving.session import DEFAULT_MAX_GRAPHS, Session
 from ..support.files import require_file
 from .terminal import Activity
 
@@ -17,19 +15,15 @@ _POLL_SECONDS = 0.25
 
 
 def open_model(
-    library: Path,
-    rpc: tuple[str, int] | None,
-    plans: Path | None,
-    activity: Activity,
-    rpc_timeout: TimeLimits = DEFAULT_LIMITS,
-    max_graphs: int = DEFAULT_MAX_GRAPHS,
-) -> LoadedModel:
+    arguments: argparse.Namespace, activity: Activity, max_graphs: int = DEFAULT_MAX_GRAPHS
+) -> Session:
+    library, rpc, plans = arguments.library, arguments.rpc, arguments.plans
     if plans is not None:
         require_file(plans, "a plan file made by `tvm-miopen tune`")
     activity.show(f"Connecting to {rpc[0]}:{rpc[1]}" if rpc else "Starting TVM")
-    machine = RemoteMachine(*rpc, rpc_timeout) if rpc else LocalMachine()
+    machine = RemoteMachine(rpc[0], rpc[1], arguments.rpc_timeout) if rpc else LocalMachine()
     activity.show(f"Loading {library.name}")
-    model = LoadedModel(library, machine, max_graphs)
+    model = Session.on_machine(library, machine, max_graphs)
     if plans is not None:
         machine.load_plans(plans)
         if rpc and not machine.stats()["plans_loaded"]:
@@ -42,7 +36,7 @@ def open_model(
 
 
 @contextmanager
-def following_convolutions(model: LoadedModel, activity: Activity, step: str) -> Iterator[None]:
+def following_convolutions(model: Session, activity: Activity, step: str) -> Iterator[None]:
     """Shows how far the one inference inside the block has come."""
     total = model.manifest.convolutions
     # An RPC session answers one call at a time, so it cannot be asked meanwhile.

@@ -1,14 +1,13 @@
 """`tvm-miopen run`: one inference, from a file of arrays to a file of arrays."""
 
 import argparse
-from typing import Any
 
 from . import options
 
+SUMMARY = "run a compiled model on arrays keyed by their ONNX names"
 
-def add_parser(commands: Any) -> None:
-    summary = "run a compiled model on arrays keyed by their ONNX names"
-    parser: argparse.ArgumentParser = commands.add_parser("run", help=summary, description=summary)
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "library", type=options.path, nargs="?", metavar="MODEL.so", help="made by `compile`"
     )
@@ -44,11 +43,9 @@ def _run(arguments: argparse.Namespace) -> int:
         arguments.outputs, sparing=(arguments.library, *arguments.inputs, arguments.plans)
     )
     with Activity() as activity:
-        model = open_model(
-            arguments.library, arguments.rpc, arguments.plans, activity, arguments.rpc_timeout
-        )
+        model = open_model(arguments, activity)
         with following_convolutions(model, activity, "Running"):
-            outputs = model.session.run(inputs)
+            outputs = model.run(inputs)
     write_outputs(arguments.outputs, outputs)
     print_table(
         ("Output", "Type", "Shape"),

@@ -1,16 +1,13 @@
 """`tvm-miopen setup`: gets the linker and the device bitcode, for a machine without ROCm."""
 
 import argparse
-from typing import Any
 
 from ..rocm import compile_tools
 
+SUMMARY = "download the linker and device bitcode that compiling needs, without root"
 
-def add_parser(commands: Any) -> None:
-    summary = "download the linker and device bitcode that compiling needs, without root"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "setup", help=summary, description=summary
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--force", action="store_true", help="download them even if this machine has both"
     )

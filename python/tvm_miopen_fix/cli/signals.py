@@ -11,8 +11,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import NoReturn
+
+import psutil
 
 from ..support.files import remove_temporary_folders, temporary_folder
 
@@ -80,27 +81,18 @@ def _stop(number: int, _frame: object = None) -> NoReturn:
 
 def _stop_children() -> None:
     """SIGTERM lets a compiler remove its own temporary files."""
-    children = list(_descendants(os.getpid()))
+    children = psutil.Process().children(recursive=True)
     deadline = time.monotonic() + _CHILDREN_MAY_TAKE_SECONDS
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for child in filter(_is_running, children):
-            with suppress(ProcessLookupError):
-                os.kill(child, number)
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                stop(child)
+        # `wait_procs` would reap them, and the main thread would take that for their success.
         while any(map(_is_running, children)) and time.monotonic() < deadline:
             time.sleep(0.01)
 
 
-def _descendants(process: int) -> Iterator[int]:
-    with suppress(OSError):  # It has ended meanwhile.
-        for listing in Path(f"/proc/{process}/task").glob("*/children"):
-            for child in map(int, listing.read_text().split()):
-                yield child
-                yield from _descendants(child)
-
-
-def _is_running(process: int) -> bool:
-    try:
-        state = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[0]
-    except OSError:
-        return False
-    return state != b"Z"
+def _is_running(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

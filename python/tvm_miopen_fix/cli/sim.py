@@ -5,19 +5,16 @@ import os
 import shutil
 import signal
 from pathlib import Path
-from typing import Any
 
 from ..control import native
 from ..rocm.architectures import is_generic, normalise
 
+SUMMARY = "run a command on a simulated AMD GPU"
 
-def add_parser(commands: Any) -> None:
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "sim",
-        help="run a command on a simulated AMD GPU",
-        description="Runs a command with the real MIOpen on a GPU that the CPU simulates.",
-        usage="%(prog)s [OPTIONS] -- COMMAND...",
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Runs a command with the real MIOpen on a GPU that the CPU simulates."
+    parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
     parser.add_argument("--rocm", help="7.2 or 6.4 (default: the newest that can be had)")
     parser.add_argument(
         "--arch",
@@ -95,7 +92,7 @@ def _architectures(options: list[str]) -> tuple[str, ...]:
 
 
 def _memory_bytes(text: str) -> int:
-    size: int | None = native().parse_size(text, bytes_in_kb=1024)
+    size: int | None = native().parse_size(text)
     if size is None:
         raise ValueError(f"--memory takes a size such as 512MiB or 8G, not {text!r}.")
     return size

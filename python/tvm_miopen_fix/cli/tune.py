@@ -3,18 +3,17 @@
 import argparse
 import os
 import tempfile
-from typing import Any
 
 from . import options
 
+SUMMARY = "search for each convolution's fastest kernel, and save the plans"
 
-def add_parser(commands: Any) -> None:
-    summary = "search for each convolution's fastest kernel, and save the plans"
-    parser: argparse.ArgumentParser = commands.add_parser("tune", help=summary, description=summary)
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_library(parser, rpc_timeout=4 * 3600)  # One call tunes the whole model.
     parser.add_argument("-o", "--output", type=options.path, required=True, metavar="MODEL.plans")
     options.add_shape(parser, "a shape to tune for, where the model leaves it open; repeatable")
-    parser.set_defaults(handler=_tune)
+    parser.set_defaults(handler=_tune, plans=None)
 
 
 def _tune(arguments: argparse.Namespace) -> int:
@@ -35,13 +34,11 @@ def _tune(arguments: argparse.Namespace) -> int:
         # The file takes in all the plans and kernels that the process has: start with none.
         os.environ.pop("TVM_MIOPEN_PLANS", None)
         os.environ["MIOPEN_CUSTOM_CACHE_DIR"] = kernel_cache
-        model = open_model(
-            arguments.library, arguments.rpc, None, activity, arguments.rpc_timeout, max_graphs=0
-        )
+        model = open_model(arguments, activity, max_graphs=0)
         model.machine.configure("search", "tune")
         for shapes in shape_sets:
             with following_convolutions(model, activity, f"Tuning {format_shapes(shapes)}"):
-                model.session.run(sample_inputs(specs, shapes))
+                model.run(sample_inputs(specs, shapes))
         activity.show("Writing the plans")
         model.machine.save_plans(arguments.output)
     print(

@@ -6,7 +6,7 @@ import math
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import SetupError
 from . import options
@@ -15,18 +15,16 @@ if TYPE_CHECKING:
     import onnx_ir as ir
 
     from ..library.manifest import Manifest
-    from ..serving.runner import LoadedModel
+    from ..serving.session import Session
     from ..support.arrays import Array
     from ..tools.verify.comparison import Comparison
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 
+SUMMARY = "check a compiled model against ONNX Runtime; exits with 1 on a mismatch"
 
-def add_parser(commands: Any) -> None:
-    summary = "check a compiled model against ONNX Runtime; exits with 1 on a mismatch"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "verify", help=summary, description=summary
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=options.path, metavar="MODEL.onnx")
     options.add_library(parser)
     parser.add_argument(
@@ -89,14 +87,12 @@ def _verify(arguments: argparse.Namespace) -> int:
     with Activity() as activity:
         activity.show("Running ONNX Runtime")
         expected = expected_outputs(model, inputs)
-        library = open_model(
-            arguments.library, arguments.rpc, arguments.plans, activity, arguments.rpc_timeout
-        )
+        library = open_model(arguments, activity)
         with following_convolutions(library, activity, "Running"):
-            comparisons = compare_all(library(inputs), expected, tolerance)
+            comparisons = compare_all(library.run(inputs), expected, tolerance)
         if not any(comparison.problem for comparison in comparisons):
             activity.show("Running again")  # Later requests use kept plans, and replay a graph.
-            comparisons = compare_all(library(inputs), expected, tolerance)
+            comparisons = compare_all(library.run(inputs), expected, tolerance)
     _print_table(comparisons)
     print(f"\nThe tolerance is {tolerance:g}, {chosen}.")
     _print_caveats(model, expected)
@@ -176,18 +172,18 @@ def _print_caveats(model: "ir.Model", expected: "Mapping[str, Array]") -> None:
 
 
 def _find_node(
-    model: "ir.Model", library: "LoadedModel", inputs: "Mapping[str, Array]", tolerance: float
+    model: "ir.Model", library: "Session", inputs: "Mapping[str, Array]", tolerance: float
 ) -> None:
     from ..compiler.building import build_library
     from ..frontend.onnx.graph import label
-    from ..serving.runner import LoadedModel
+    from ..serving.session import Session
     from ..tools.verify.bisection import first_differing_node
     from .terminal import Activity
 
     def run(part: "ir.Model") -> "dict[str, Array]":
         with tempfile.TemporaryDirectory() as folder:
             build_library(part, Path(folder) / "part.so", library.manifest.options)
-            with LoadedModel(Path(folder) / "part.so", library.machine).session as session:
+            with Session.on_machine(Path(folder) / "part.so", library.machine, 0) as session:
                 return dict(session.run(inputs))
 
     with Activity() as activity:

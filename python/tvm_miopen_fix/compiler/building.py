@@ -5,18 +5,18 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import SetupError
 from ..library.options import CompileOptions
 from ..offload.report import Decision, offload_report
-from ..offload.target_queries import runs_channels_last
 from ..rocm import stand_in
 from ..rocm.architectures import normalise, present_architecture
 from ..support.files import replacing, require_library_name, require_writable
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.llvm import INSTALL_AMDGPU, NO_AMDGPU, generates_amdgpu_code
 from ..tvm_compat.releases import RELAY, installed_generation, require_onnx, tvm_version
+from ..tvm_compat.types import IRModule, Target, TvmObject
 from . import targets
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def build_library(
     else:
         target = tvm.target.Target("llvm")
     on_step("Importing the model")
-    imported = import_model(model, options.shapes, _edit_for(target, fp16=options.fp16))
+    imported = import_model(model, options.shapes, options.fp16)
     del model
     gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
     on_step("Compiling kernels")
@@ -144,23 +144,7 @@ def build_library(
     return Compiled(manifest, decisions)
 
 
-def _edit_for(target: Any, *, fp16: bool) -> "Callable[[onnx_ir.Model], None] | None":
-    from ..frontend.group_norms import keep_channels_apart
-    from ..frontend.onnx.fp16.conversion import convert_to_float16
-
-    edits = [convert_to_float16] if fp16 else []
-    on_relax_gpu = target.kind.name == "rocm" and installed_generation() is not RELAY
-    if on_relax_gpu and runs_channels_last(target, "float16"):
-        edits.insert(0, keep_channels_apart)
-
-    def edit(model: "onnx_ir.Model") -> None:
-        for step in edits:
-            step(model)
-
-    return edit if edits else None
-
-
-def _export_options() -> dict[str, Any]:
+def _export_options() -> dict[str, object]:
     if installed_generation() is RELAY:
         return {}
     from ..relax.export import pack_imports
@@ -168,8 +152,8 @@ def _export_options() -> dict[str, Any]:
     return {"fpack_imports": pack_imports}
 
 
-def _build(module: Any, target: Any) -> Any:
-    """Gives something with TVM's `export_library`."""
+def _build(module: IRModule, target: Target) -> TvmObject:
+    """Returns an object with TVM's `export_library`."""
     if installed_generation() is RELAY:
         from ..relay.building import build
 
@@ -179,4 +163,5 @@ def _build(module: Any, target: Any) -> Any:
     from ..relax.legalize import guard_kernels
 
     # Only ROCm's pipeline is ours, but our gathers rely on their guards on the CPU too.
-    return tvm.compile(module if target.kind.name == "rocm" else guard_kernels()(module), target)
+    guarded = module if target.kind.name == "rocm" else guard_kernels()(module)
+    return tvm.compile(guarded, target)

@@ -1,11 +1,10 @@
 """The front end's way in: an ONNX model to a module of the installed TVM."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import onnx
 import onnx_ir as ir
@@ -14,12 +13,12 @@ from ..errors import ModelError
 from ..library.signature import Shapes, TensorSpec
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
+from ..tvm_compat.types import IRModule
+from .onnx.fp16.conversion import convert_to_float16
 from .onnx.graph import forget_inferred_shapes, spec_of
 from .onnx.normalise import normalise
 from .onnx.opsets import infer_shapes
 from .onnx.reader import from_proto, read_model
-
-Edit = Callable[[ir.Model], None]
 
 # ONNX's checker would refuse these models up front, but also many old ones that work.
 _MALFORMED_MODEL_ERRORS = (
@@ -35,28 +34,17 @@ _MALFORMED_MODEL_ERRORS = (
 
 @dataclass(frozen=True)
 class Imported:
-    module: Any  # TVM's IRModule.
+    module: IRModule
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
 
 
 def import_model(
-    model: Path | onnx.ModelProto | ir.Model, shapes: Shapes, edit: Edit | None = None
+    model: Path | onnx.ModelProto | ir.Model, shapes: Shapes, fp16: bool = False
 ) -> Imported:
-    """Converts an ONNX model for the installed TVM.
+    """Converts an ONNX model for the installed TVM. `shapes` and `fp16` are `compile_onnx`'s.
 
-    Args:
-        model: A path, which takes the least memory; a `ModelProto`, which is left as it is; or a
-            model of onnx-ir, which is used up.
-        shapes: Fixes symbolic sizes of the inputs, by input name.
-        edit: Changes the plain form of the model, which has the types and shapes that ONNX infers.
-
-    Returns:
-        TVM's module, with the names, types and shapes of its inputs and outputs.
-
-    Raises:
-        ValueError: The file or the model is not valid, or `shapes` does not fit it.
-        ModelError: A node cannot be converted. TVM's own error, if any, is the cause.
+    A path takes the least memory. A `ModelProto` is left as it is, and an `ir.Model` is used up.
     """
     generation = installed_generation()
     if isinstance(model, Path):
@@ -68,28 +56,28 @@ def import_model(
     inputs = tuple(map(spec_of, model.graph.inputs))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TVM's, about details that users never see.
-        module, outputs = (_to_relay if generation is RELAY else _to_relax)(model, edit)
+        module, outputs = (_to_relay if generation is RELAY else _to_relax)(model, fp16)
     return Imported(module, inputs, outputs)
 
 
-def _to_relay(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec, ...]]:
+def _to_relay(model: ir.Model, fp16: bool) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     from .relay.conversion import convert, prepare
 
     with _blaming_the_model():
         prepare(model)
-    if edit:
-        edit(model)
+    if fp16:
+        convert_to_float16(model)
     outputs = tuple(map(spec_of, model.graph.outputs))
     with explaining_tvm_errors("TVM cannot import the model"):
         return convert(model), outputs
 
 
-def _to_relax(model: ir.Model, edit: Edit | None) -> tuple[Any, tuple[TensorSpec, ...]]:
+def _to_relax(model: ir.Model, fp16: bool) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     from .relax.conversion import convert
 
-    if edit:
+    if fp16:
         infer_shapes(model)
-        edit(model)
+        convert_to_float16(model)
         forget_inferred_shapes(model)
     declared = tuple(map(spec_of, model.graph.outputs))
     with explaining_tvm_errors("TVM cannot import the model"):

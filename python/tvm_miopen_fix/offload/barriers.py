@@ -6,7 +6,8 @@ of functions in LLVM IR, which are linked into the kernels.
 """
 
 from pathlib import Path
-from typing import Any
+
+from ..tvm_compat.types import PrimExpr, TvmObject
 
 DEFINITIONS = Path(__file__).with_suffix(".ll")
 BLOCK_BARRIER = "tvm_miopen_block_barrier"
@@ -16,11 +17,12 @@ _ABOVE_TVMS_RULES = 20
 _FUNCTIONS = {"shared": BLOCK_BARRIER, "shared.dyn": BLOCK_BARRIER, "warp": WAVEFRONT_BARRIER}
 
 
-def install(operator: Any, tir: Any) -> None:
-    """Lowers TVM's `tvm_storage_sync` operator for ROCm. `tir` is `tvm.tir` or `tvm.tirx`."""
+def install(operator: TvmObject) -> None:
+    """Lowers TVM's `tvm_storage_sync` operator for ROCm."""
+    from ..tvm_compat.tir import nodes  # The simulator reads this module's names without TVM.
 
-    def lower(call: Any) -> Any:
+    def lower(call: PrimExpr) -> PrimExpr:
         function = _FUNCTIONS.get(call.args[0].value)
-        return call if function is None else tir.call_extern("void", function)
+        return call if function is None else nodes.call_extern("void", function)
 
     operator.set_attr("rocm.FLowerIntrinsic", lower, _ABOVE_TVMS_RULES)

@@ -1,7 +1,8 @@
 """Which convolutions MIOpen takes, and how to ask for them. Shared by Relay and Relax."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from ..tvm_compat.types import Size
 
 # Exported libraries call this by name, with (x, w, y, *Convolution.packed_arguments()).
 CONV_FUNCTION = "tvm_miopen_fix.conv.forward"
@@ -57,17 +58,17 @@ class Convolution:
 
     @property
     def data_layout(self) -> str:
-        """That in which the runtime takes the input and gives the output."""
+        """The layout of the input and the output, as the runtime takes them."""
         return f"N{self.spatial}C" if self.channels_last else f"NC{self.spatial}"
 
     @property
     def kernel_layout(self) -> str:
-        """That in which the runtime takes the weights."""
+        """The layout of the weights, as the runtime takes them."""
         outer, inner = "IO" if self.transposed else "OI"
         return outer + (self.spatial + inner if self.channels_last else inner + self.spatial)
 
-    def output_size(self, axis: Axis, size: Any, kernel: Any, total_padding: int) -> Any:
-        """Along one axis, with `total_padding` in place of its own. The sizes may be symbolic."""
+    def output_size(self, axis: Axis, size: Size, kernel: Size, total_padding: int) -> Size:
+        """Returns the output's size along one axis, if that is padded by `total_padding`."""
         window = axis.dilation * (kernel - 1) + 1
         if self.transposed:
             return (size - 1) * axis.stride + (window + axis.output_padding - total_padding)

@@ -5,35 +5,31 @@ This works on TIR, so it covers every gather and scatter, whichever operator or 
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
 from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
+from ..tvm_compat.types import PrimExpr, Stmt, TvmObject
 
 # An index that stays outside every tensor when it is wrapped again, or flattened.
 FAR_OUTSIDE = -(1 << 33)
 
 
-def guard_indices(body: Any) -> Any:
+def guard_indices(body: Stmt) -> Stmt:
     """Makes a load outside its tensor give `marker`, and drops a store outside its tensor.
 
-    Args:
-        body: A statement whose buffers are not flattened yet.
-
-    Returns:
-        The guarded statement, or `body` itself if no index in it comes from data.
+    The buffers must not be flattened yet. If no index comes from data, `body` itself is returned.
     """
     guard = _Guard(body)
     accesses = tir.find(body, *tir.LOADS, nodes.BufferStore)
     if all(guard.condition(access) is None for access in accesses):
         return body
-    kinds = (*tir.LOADS, tir.CALL, nodes.BufferStore, nodes.Evaluate)
+    kinds: tuple[type, ...] = (*tir.LOADS, tir.CALL, nodes.BufferStore, nodes.Evaluate)
     return tir.rewrite(body, kinds, guard.replace)
 
 
-def marker(dtype: str) -> Any:
+def marker(dtype: str) -> PrimExpr:
     """What a load outside its tensor gives: NaN, or the integer that is farthest from zero."""
     if "float" in dtype:
         return nodes.FloatImm(dtype, math.nan)
@@ -44,16 +40,16 @@ def marker(dtype: str) -> Any:
     return nodes.min_value(dtype)
 
 
-def _is_tensor(buffer: Any) -> bool:
+def _is_tensor(buffer: TvmObject) -> bool:
     return not hasattr(buffer, "scope") or buffer.scope() in ("", "global")
 
 
 class _Guard:
     """Guards the accesses of one function."""
 
-    def __init__(self, body: Any) -> None:
-        self._holding_data: set[Any] = set()  # Variables, and buffers of a thread or a block.
-        self._address_conditions: list[Any] = []
+    def __init__(self, body: Stmt) -> None:
+        self._holding_data: set[TvmObject] = set()  # Variables, and buffers of a thread or a block.
+        self._address_conditions: list[PrimExpr] = []
         assignments = [
             (node.buffer if isinstance(node, nodes.BufferStore) else node.var, node.value)
             for node in tir.find(body, tir.BINDING, nodes.Let, nodes.BufferStore)
@@ -66,7 +62,7 @@ class _Guard:
         }:
             self._holding_data |= found
 
-    def _comes_from_data(self, expr: Any) -> bool:
+    def _comes_from_data(self, expr: PrimExpr) -> bool:
         if isinstance(expr, nodes.IntImm):
             return False
         if isinstance(expr, nodes.Var):
@@ -77,7 +73,7 @@ class _Guard:
                 return True
         return False
 
-    def condition(self, access: Any) -> Any:
+    def condition(self, access: TvmObject) -> PrimExpr | None:
         """When a load or a store is inside its tensor. None if it needs no guard."""
         buffer = tir.buffer_of(access)
         if not _is_tensor(buffer):
@@ -89,7 +85,7 @@ class _Guard:
                 bounds.append(nodes.And(wide >= 0, wide < size.astype("int64")))
         return functools.reduce(nodes.And, bounds) if bounds else None
 
-    def replace(self, node: Any) -> Any:
+    def replace(self, node: TvmObject) -> TvmObject:
         if isinstance(node, tir.CALL):
             return self._unguarded_address(node)
         if isinstance(node, tir.LOADS):
@@ -104,7 +100,7 @@ class _Guard:
             return node
         return nodes.IfThenElse(functools.reduce(nodes.And, conditions), node, None)
 
-    def _unguarded_address(self, call: Any) -> Any:
+    def _unguarded_address(self, call: PrimExpr) -> PrimExpr:
         """An atomic update takes an element's address. The guard moves to its statement."""
         if not (
             tir.is_call_of(call, ["address_of"]) and tir.is_call_of(call.args[0], ["if_then_else"])

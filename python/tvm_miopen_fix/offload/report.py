@@ -8,15 +8,18 @@ from dataclasses import dataclass
 
 _log = logging.getLogger(__name__)
 
+GENERAL_SCHEDULE, ONE_THREAD = "general schedule", "one thread"
+
 
 @dataclass(frozen=True)
 class Decision:
     """Where one operator of the model runs."""
 
-    operator: str  # Such as "conv2d", "conv3d_transpose" or "softmax".
+    operator: str  # Such as "conv2d", "softmax", or "kernel" for a slow kernel of any operator.
     description: str  # Shapes and types, for people.
-    reason: str | None = None  # Why it stays with TVM's own kernels.
+    reason: str | None = None  # Why it stays with TVM's own kernels, or has a slow schedule.
     own_kernel: bool = False  # It runs in a kernel of this package, fused with its neighbours.
+    slow_schedule: str | None = None  # `GENERAL_SCHEDULE` or `ONE_THREAD`.
 
     @property
     def offloaded(self) -> bool:
@@ -25,8 +28,10 @@ class Decision:
 
     @property
     def place(self) -> str:
-        """One of "MIOpen", "own kernel" and "TVM"."""
-        return "own kernel" if self.own_kernel else "MIOpen" if self.offloaded else "TVM"
+        """One of "MIOpen", "own kernel", "TVM", "general schedule" and "one thread"."""
+        if self.own_kernel:
+            return self.slow_schedule or "own kernel"
+        return "MIOpen" if self.offloaded else "TVM"
 
     @property
     def is_convolution(self) -> bool:
@@ -38,7 +43,7 @@ _open_reports: ContextVar[tuple[list[Decision], ...]] = ContextVar("open_reports
 
 @contextmanager
 def offload_report() -> Iterator[list[Decision]]:
-    """Collects where each convolution and softmax compiled inside the block will run.
+    """Collects where each convolution, softmax and slow kernel compiled in the block will run.
 
     Yields:
         A list that gains a `Decision` for each, as it is compiled. Blocks may be nested.
@@ -53,7 +58,8 @@ def offload_report() -> Iterator[list[Decision]]:
 
 def record(decision: Decision) -> None:
     """Logs a decision, and adds it to the reports that are open."""
-    place = f"not on MIOpen: {decision.reason}" if decision.reason else f"on {decision.place}"
+    place = "not on MIOpen" if decision.place == "TVM" else f"on {decision.place}"
+    place += f": {decision.reason}" if decision.reason else ""
     _log.info("%s %s: %s", decision.operator, decision.description, place)
     for decisions in _open_reports.get():
         decisions.append(decision)

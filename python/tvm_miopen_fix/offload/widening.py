@@ -9,6 +9,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 HALF_DTYPES = ("float16", "bfloat16")
 
@@ -53,17 +54,19 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Plan:
+class WideValues:
+    """The values of a graph that are computed in float32."""
+
     computed_wide: set[Hashable]
     # Those of them that reach the others unrounded.
     passed_wide: set[Hashable]
 
 
-def plan(graph: Mapping[Hashable, Node]) -> Plan:
+def choose_wide_values(graph: Mapping[Any, Node]) -> WideValues:
     """Chooses the values to compute in float32, in a graph that lists operands before their users.
 
     Only a reduction's small result stays in float32 between kernels. A reduction that has no such
-    neighbours is not in the plan.
+    neighbours is left out.
     """
     users = defaultdict(set)
     for value, node in graph.items():
@@ -99,4 +102,4 @@ def plan(graph: Mapping[Hashable, Node]) -> Plan:
                 statistics.add(value)
         elif shapes and node.role is not Role.OTHER:
             (statistics if node.shape in shapes else rounded).add(value)
-    return Plan(statistics | products | rounded, statistics | products)
+    return WideValues(statistics | products | rounded, statistics | products)

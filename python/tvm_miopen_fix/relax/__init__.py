@@ -1,11 +1,10 @@
 """The back end for TVM 0.25 to 0.27. Importing this package does not import TVM."""
 
-from typing import Any
-
 from ..tvm_compat.releases import require_supported_relax
+from ..tvm_compat.types import IRModule
 
 
-def partition_for_miopen(mod: Any) -> Any:
+def partition_for_miopen(mod: IRModule) -> IRModule:
     """Gives a module's convolutions and softmaxes to MIOpen, for a pipeline of your own.
 
     Batch norms are folded into constant weights first. Run it before `LegalizeOps`.

@@ -5,7 +5,7 @@ import functools
 import logging
 import os
 import sys
-from typing import Any
+from types import ModuleType
 
 from ..errors import SetupError
 from ..support.paths import LIBRARY_DIR
@@ -15,6 +15,7 @@ from ..tvm_compat.releases import (
     require_supported_relax,
     tvm_version,
 )
+from ..tvm_compat.types import Target
 
 _log = logging.getLogger(__name__)
 
@@ -51,12 +52,12 @@ def _load_library(name: str) -> None:
 
 
 @functools.cache
-def _install_pipeline(rocm_backend: Any) -> None:
+def _install_pipeline(rocm_backend: ModuleType) -> None:
     """TVM's ROCm pipeline ignores the target's libs, and has no hook to replace it."""
     stock_pipeline = rocm_backend.get_default_pipeline
 
     @functools.wraps(stock_pipeline)
-    def get_default_pipeline(target: Any) -> Any:
+    def get_default_pipeline(target: Target) -> object:
         if not is_supported_relax() and not {"miopen", "rocblas"} & set(
             target.attrs.get("libs", ())
         ):
@@ -73,4 +74,4 @@ def _install_pipeline(rocm_backend: Any) -> None:
                 "doctor`, and reinstall tvm-miopen-fix and TVM if it finds nothing."
             ) from error
 
-    rocm_backend.get_default_pipeline = get_default_pipeline
+    vars(rocm_backend)["get_default_pipeline"] = get_default_pipeline

@@ -2,15 +2,16 @@
 
 import ctypes
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tvm
 
+from ..tvm_compat.types import RuntimeModule
+
 _SYMBOL = "__tvm_ffi__library_bin"
 
 
-def pack_imports(module: Any, _is_system_library: bool, _prefix: str, folder: str) -> str:
+def pack_imports(module: RuntimeModule, _is_system_library: bool, _prefix: str, folder: str) -> str:
     """For `export_library(fpack_imports=...)`. Gives an assembly file that includes the bytes."""
     contents, source = Path(folder, "imports.bin"), Path(folder, "imports.s")
     ctypes.CDLL(None).malloc_trim(0)  # The heap still holds the weights that folding replaced.

@@ -1,18 +1,18 @@
 """The passes that `tvm.compile` runs for every ROCm target."""
 
-from typing import Any
-
 from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
 from ..library.options import CompileOptions
+from ..offload.target_queries import runs_channels_last
+from ..tvm_compat.types import IRModule, Pass, Target
 from .graph.constant_kernels import fold_constant_kernels
 from .graph.folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .graph.fusion import fuse_kernels
 from .graph.layout.assignment import choose_layouts
+from .graph.layout.group_norms import keep_channels_apart
 from .graph.shapes import assume_sizes_agree
 from .graph.split_layouts import merge_split_axes
-from .kernels.launches import bind_launches
 from .kernels.scheduling import schedule_kernels
 from .legalize import legalize_passes
 from .libraries.convolutions import offload_convolution
@@ -26,7 +26,7 @@ from .operators.softmax import own_softmax
 from .rewriting import named, rewriting, run_passes
 
 
-def miopen_passes(*for_target: Any) -> list[Any]:
+def miopen_passes(*for_target: Pass) -> list[Pass]:
     """Folds what it can into the weights, and gives convolutions to MIOpen.
 
     Passes that depend on the target run between the two.
@@ -44,10 +44,12 @@ def miopen_passes(*for_target: Any) -> list[Any]:
     ]
 
 
-def passes(target: Any) -> list[Any]:
+def passes(target: Target) -> list[Pass]:
     """The whole pipeline, in order."""
     libraries = target.attrs.get("libs", ())
     for_target = [named("ChooseLayouts", lambda mod: choose_layouts(mod, target))]
+    if runs_channels_last(target, "float16"):
+        for_target.insert(0, rewriting("KeepChannelsApart", keep_channels_apart))
     if CompileOptions.of_target(target).depthwise == "own":
         for_target.append(rewriting("OwnDepthwise", own_depthwise))
     return [
@@ -61,21 +63,20 @@ def passes(target: Any) -> list[Any]:
         relax.transform.AnnotateTIROpPattern(),
         named("FoldConstant", fold_constant_kernels),
         named("FuseKernels", fuse_kernels),
-        named("BindLaunches", bind_launches),
         named("ScheduleKernels", schedule_kernels),
         *stock.dataflow_lower_passes(target),
         *stock.finalize_passes(target),
     ]
 
 
-def offload_to_miopen(mod: Any) -> Any:
+def offload_to_miopen(mod: IRModule) -> IRModule:
     return run_passes(mod, [*miopen_passes(), rewriting("OffloadSoftmax", offload_softmax)])
 
 
-def library_pipeline(target: Any) -> Any:
+def library_pipeline(target: Target) -> Pass:
     """`passes(target)` as one pass."""
 
-    def run(mod: Any) -> Any:
+    def run(mod: IRModule) -> IRModule:
         with target:
             return run_passes(mod, passes(target))
 

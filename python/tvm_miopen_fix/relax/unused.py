@@ -1,17 +1,17 @@
 """Removes the bindings that nothing reads, in time that is linear in their number."""
 
-from typing import Any
-
 from tvm import relax
 
+from ..tvm_compat.types import BlockBuilder, Expr, TvmObject
 
-def sweep_unused(function: Any, result_type: Any, builder: Any) -> Any:
+
+def sweep_unused(function: Expr, result_type: TvmObject, builder: BlockBuilder) -> Expr:
     """Does most of what TVM's `remove_all_unused` would, which takes the used times the unused."""
     body = builder.normalize(_swept(function.body))
     return relax.Function(function.params, body, result_type, function.is_pure, function.attrs)
 
 
-def _swept(sequence: Any) -> Any:
+def _swept(sequence: Expr) -> Expr:
     needed = set(relax.analysis.free_vars(sequence.body))
     blocks = []
     for block in reversed(sequence.blocks):

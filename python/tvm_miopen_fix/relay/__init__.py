@@ -25,11 +25,7 @@ def install() -> None:
 
 
 def require_active() -> None:
-    """Installs the hooks, the first time.
-
-    Raises:
-        SetupError: They could not be installed, so TVM would compile without them.
-    """
+    """Installs the hooks, the first time. Raises `SetupError` if TVM would run without them."""
     if (error := _failure()) is not None:
         raise SetupError(f"tvm-miopen-fix is not active in TVM: {error}") from error
 

@@ -1,7 +1,6 @@
 """Adds to TVM's AMDGPU generator what its kernels need to be right."""
 
 import functools
-from typing import Any
 
 import tvm
 
@@ -9,6 +8,7 @@ from ..offload import barriers
 from ..offload.target_queries import require_sound_shuffles
 from ..rocm import stand_in
 from ..tvm_compat import llvm
+from ..tvm_compat.types import IRModule, Target
 from . import tool_search
 
 _BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
@@ -16,20 +16,20 @@ _BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
 
 def install() -> None:
     generate = stand_in.code_generator(tvm.get_global_func("target.build.rocm", allow_missing=True))
-    barriers.install(tvm.ir.Op.get("tir.tvm_storage_sync"), tvm.tir)
+    barriers.install(tvm.ir.Op.get("tir.tvm_storage_sync"))
     tool_search.install()
     if generate is not None:
         hook = functools.partial(_generate, generate)
         tvm.register_func("target.build.rocm", hook, override=True)
 
 
-def _generate(stock_generate: stand_in.Generator, mod: Any, target: Any) -> Any:
+def _generate(stock_generate: stand_in.Generator, mod: IRModule, target: Target) -> object:
     llvm.require_architecture(target.mcpu, allow_generic=False)
     require_sound_shuffles(mod, target)
     # This is looked up for each build, since users replace it to name their own ROCm.
     stock_files = tvm.get_global_func(_BITCODE_FILES)
 
-    def files() -> Any:
+    def files() -> object:
         chosen = tool_search.bitcode_files(stock_files)
         return tvm.runtime.convert([*chosen, str(barriers.DEFINITIONS)])
 

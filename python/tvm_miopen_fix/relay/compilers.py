@@ -20,11 +20,11 @@ def install() -> None:
     BuildModule.build = _with_distinct_names(BuildModule.build)
 
 
-def _after_our_passes(method: Callable[..., Any]) -> Callable[..., Any]:
+def _after_our_passes(method: Callable[..., object]) -> Callable[..., object]:
     signature = inspect.signature(method)
 
     @functools.wraps(method)
-    def run(*args: Any, **kwargs: Any) -> Any:
+    def run(*args: object, **kwargs: object) -> object:
         bound = signature.bind(*args, **kwargs)
         targets = Target.canon_multi_target(bound.arguments.get("target") or Target.current())
         if gpu := next((t for t in targets or () if t.kind.name == "rocm"), None):
@@ -34,11 +34,11 @@ def _after_our_passes(method: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def _with_distinct_names(build: Callable[..., Any]) -> Callable[..., Any]:
+def _with_distinct_names(build: Callable[..., Any]) -> Callable[..., object]:
     """Relay names its weights p0, p1 and so on, even where an input has that name already."""
 
     @functools.wraps(build)
-    def run(*args: Any, **kwargs: Any) -> Any:
+    def run(*args: object, **kwargs: object) -> object:
         graph_json, library, weights = build(*args, **kwargs)
         if graph_json is None:  # Only the graph executor finds weights by name.
             return graph_json, library, weights

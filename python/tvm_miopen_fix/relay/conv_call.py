@@ -1,11 +1,17 @@
 """Reads one of Relay's six convolution operators into the form that both generations share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from types import ModuleType
+from typing import TypeVar, cast
+
+from tvm import te
 
 from ..offload.convolution import Axis, Convolution, whole_axes
+from ..tvm_compat.types import Size, TvmObject
 from .hooks import static_shape
 
+_Tensor = TypeVar("_Tensor", bound=TvmObject)  # Of Relay, or of TE.
 CONVOLUTIONS = [f"conv{rank}d{suffix}" for rank in (1, 2, 3) for suffix in ("", "_transpose")]
 
 
@@ -19,7 +25,9 @@ class ConvCall:
     out_layout: str
 
     @classmethod
-    def read(cls, operator: str, attrs: Any, data: Any, weight: Any, out: Any) -> "ConvCall":
+    def read(
+        cls, operator: str, attrs: TvmObject, data: TvmObject, weight: TvmObject, out: TvmObject
+    ) -> "ConvCall":
         """`data`, `weight` and `out` are tensors or tensor types."""
         rank = int(operator[len("conv")])
         transposed = operator.endswith("_transpose")
@@ -67,7 +75,9 @@ class ConvCall:
             return f"MIOpen has no {self.kernel_layout} layout"
         return self.convolution.why_unsupported()
 
-    def arrange_weights(self, ops: Any, weight: Any, weight_type: Any, data_type: Any) -> Any:
+    def arrange_weights(
+        self, ops: ModuleType, weight: _Tensor, weight_type: TvmObject, data_type: TvmObject
+    ) -> _Tensor:
         """`weight` in the runtime's layout. `ops` is `relay` or `topi`, to suit `weight`."""
         layout = self.kernel_layout
         sizes = dict(zip(layout, static_shape(weight_type), strict=True))
@@ -81,12 +91,17 @@ class ConvCall:
             weight, layout = ops.reshape(transpose(ops, weight, layout, plain), shape), plain
         return transpose(ops, weight, layout, self.convolution.kernel_layout)
 
-    def output_shape(self, data: Any, weight: Any, total_padding: list[int]) -> list[Any]:
+    def output_shape(
+        self, data: te.Tensor, weight: te.Tensor, total_padding: list[int]
+    ) -> list[Size]:
         """In `out_layout`, for weights from `arrange_weights` and each axis's padding in all."""
         x = dict(zip(self.data_layout, data.shape, strict=True))
         w = dict(zip(self.convolution.kernel_layout, weight.shape, strict=True))
         convolution = self.convolution
-        y = {"N": x["N"], "C": w["O"] * convolution.groups if convolution.transposed else w["O"]}
+        y: dict[str, Size] = {
+            "N": x["N"],
+            "C": w["O"] * convolution.groups if convolution.transposed else w["O"],
+        }
         for name, axis, padding in zip(
             convolution.spatial, convolution.axes, total_padding, strict=True
         ):
@@ -98,13 +113,13 @@ class ConvCall:
         return [axis.pad_before + axis.pad_after for axis in self.convolution.axes]
 
 
-def _repeated(values: Any, length: int) -> list[int]:
+def _repeated(values: Sequence[Size], length: int) -> list[int]:
     """Relay lets one value stand for all axes, and one for each axis stand for both its sides."""
     return ([int(value) for value in values] * length)[:length]
 
 
-def transpose(ops: Any, tensor: Any, source: str, wanted: str) -> Any:
+def transpose(ops: ModuleType, tensor: _Tensor, source: str, wanted: str) -> _Tensor:
     """`tensor` in another layout. `ops` is `relay` or `topi`."""
     if source == wanted:
         return tensor
-    return ops.transpose(tensor, [source.index(name) for name in wanted])
+    return cast(_Tensor, ops.transpose(tensor, [source.index(name) for name in wanted]))

@@ -1,10 +1,9 @@
 """Sends Relay's convolutions to MIOpen."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import tvm
 from tvm import relay, te, topi
@@ -14,9 +13,20 @@ from ..library.options import CompileOptions
 from ..offload.convolution import CONV_FUNCTION, Convolution
 from ..offload.report import Decision, record
 from ..offload.target_queries import runs_channels_last
+from ..tvm_compat.types import Expr, TvmObject
 from .conv_call import CONVOLUTIONS, ConvCall, transpose
 from .fallback import fallback_strategy
-from .hooks import attributes, describe, hook_legalize, hook_strategy, single_strategy, static_shape
+from .hooks import (
+    Strategy,
+    Tensors,
+    Types,
+    attributes,
+    describe,
+    hook_legalize,
+    hook_strategy,
+    single_strategy,
+    static_shape,
+)
 
 _log = logging.getLogger(__name__)
 # TVM mislabels the bfloat16 tensors of a packed call, so the function's name carries the type.
@@ -31,7 +41,7 @@ def install() -> None:
     hook_legalize("contrib_conv2d_NCHWc", partial(_legalize, "conv2d"))
 
 
-def _legalize(operator: str, attrs: Any, inputs: Any, types: Any) -> Any:
+def _legalize(operator: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
     """Rearranges the weights in the graph, where constant folding does it once and for all."""
     call = ConvCall.read(operator, attrs, *types)
     reason = call.with_whole_axes().why_unsupported()
@@ -63,8 +73,13 @@ def _preferred(convolution: Convolution) -> Convolution:
 
 
 def _transposed_around(
-    operator: str, attrs: Any, given: Convolution, preferred: Convolution, data: Any, weight: Any
-) -> Any:
+    operator: str,
+    attrs: TvmObject,
+    given: Convolution,
+    preferred: Convolution,
+    data: Expr,
+    weight: Expr,
+) -> Expr:
     """Between two convolutions, the transposes cancel in the kernel of the bias and activation."""
     _log.info("%s runs as %s, not %s", operator, preferred.data_layout, given.data_layout)
     result = _with_layouts(
@@ -79,7 +94,9 @@ def _transposed_around(
     return transpose(relay, result, preferred.data_layout, given.data_layout)
 
 
-def _merge_split_axes(operator: str, call: ConvCall, attrs: Any, data: Any, weight: Any) -> Any:
+def _merge_split_axes(
+    operator: str, call: ConvCall, attrs: TvmObject, data: Expr, weight: Expr
+) -> Expr:
     """MIOpen has no layout such as NCHW4c, and TVM has a GPU kernel for only one of them."""
     whole = call.with_whole_axes()
     result = _with_layouts(
@@ -94,22 +111,28 @@ def _merge_split_axes(operator: str, call: ConvCall, attrs: Any, data: Any, weig
     return _relayout(result, whole.out_layout, call.out_layout)
 
 
-def _relayout(tensor: Any, source: str, wanted: str) -> Any:
+def _relayout(tensor: Expr, source: str, wanted: str) -> Expr:
     return tensor if source == wanted else relay.layout_transform(tensor, source, wanted)
 
 
-def _with_layouts(operator: str, attrs: Any, data: Any, weight: Any, **layouts: str) -> Any:
+def _with_layouts(
+    operator: str, attrs: TvmObject, data: Expr, weight: Expr, **layouts: str
+) -> Expr:
     return relay.Call(relay.op.get(f"nn.{operator}"), [data, weight], attributes(attrs, **layouts))
 
 
 def _choose(
-    operator: str, attrs: Any, inputs: Any, out_type: Any, tvm_kernels: Callable[[], Any]
-) -> Any:
+    operator: str,
+    attrs: TvmObject,
+    inputs: Tensors,
+    out_type: TvmObject,
+    tvm_kernels: Callable[[], Strategy],
+) -> Strategy:
     call = ConvCall.read(operator, attrs, inputs[0], inputs[1], out_type)
     if call.why_unsupported():
         return fallback_strategy(call, tvm_kernels)
 
-    def compute(tensors: Any) -> Any:
+    def compute(tensors: Tensors) -> te.Tensor:
         result = _call_miopen(call, *tensors)
         _check_inferred_shape(operator, result, out_type)
         return result
@@ -117,7 +140,7 @@ def _choose(
     return single_strategy(f"{operator}.miopen", compute)
 
 
-def _call_miopen(call: ConvCall, data: Any, weight: Any) -> Any:
+def _call_miopen(call: ConvCall, data: te.Tensor, weight: te.Tensor) -> te.Tensor:
     convolution = call.convolution
     # Nothing is left to arrange, unless the Legalize pass was off.
     weight = call.arrange_weights(topi, weight, weight, data)
@@ -146,7 +169,7 @@ def _call_miopen(call: ConvCall, data: Any, weight: Any) -> Any:
     )
 
 
-def _check_inferred_shape(operator: str, result: Any, out_type: Any) -> None:
+def _check_inferred_shape(operator: str, result: te.Tensor, out_type: TvmObject) -> None:
     """Left to itself, Relay forgets the groups of a transposed convolution, among other slips."""
     sizes = zip(static_shape(result), static_shape(out_type), strict=True)
     if any(None not in pair and pair[0] != pair[1] for pair in sizes):

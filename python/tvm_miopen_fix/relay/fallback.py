@@ -1,16 +1,16 @@
 """Convolutions that MIOpen cannot do."""
 
 from collections.abc import Callable
-from typing import Any
 
 import tvm
 from tvm import te, topi
 
+from ..tvm_compat.types import PrimExpr
 from .conv_call import ConvCall
-from .hooks import single_strategy
+from .hooks import Strategy, single_strategy
 
 
-def fallback_strategy(call: ConvCall, tvm_kernels: Callable[[], Any]) -> Any:
+def fallback_strategy(call: ConvCall, tvm_kernels: Callable[[], Strategy]) -> Strategy:
     """TVM's own GPU kernel where it has a sound one, and otherwise a plain loop."""
     if _tvm_handles(call) or not call.has_plain_layouts:
         return tvm_kernels()
@@ -28,7 +28,7 @@ def _tvm_handles(call: ConvCall) -> bool:
     )
 
 
-def _direct(call: ConvCall, data: Any, weight: Any) -> Any:
+def _direct(call: ConvCall, data: te.Tensor, weight: te.Tensor) -> te.Tensor:
     convolution = call.convolution
     weight = call.arrange_weights(topi, weight, weight, data)
     x_sizes = dict(zip(call.data_layout, data.shape, strict=True))
@@ -39,7 +39,7 @@ def _direct(call: ConvCall, data: Any, weight: Any) -> Any:
     channel = te.reduce_axis((0, group_inputs), "channel")
     taps = {name: te.reduce_axis((0, w_sizes[name]), name) for name in convolution.spatial}
 
-    def element(*indices: Any) -> Any:
+    def element(*indices: PrimExpr) -> PrimExpr:
         y = dict(zip(call.out_layout, indices, strict=True))
         x = {"N": y["N"], "C": y["C"] // group_outputs * group_inputs + channel}
         w = {**taps, "O": y["C"], "I": channel}

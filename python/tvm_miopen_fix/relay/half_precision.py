@@ -1,12 +1,12 @@
 """Makes half-precision operators that accumulate, count or interpolate compute in float32."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
 
 from tvm import relay
 
 from ..offload import widening
 from ..offload.widening import HALF_DTYPES
+from ..tvm_compat.types import Expr, IRModule, Pass, Target
 from .conv_call import CONVOLUTIONS, ConvCall
 from .hooks import attributes
 from .targets import uses_miopen
@@ -29,24 +29,25 @@ _PRODUCTS = {
 }
 
 
-def widen(mod: Any, target: Any) -> Any:
+def widen(mod: IRModule, target: Target) -> IRModule:
     """`mod` with casts to float32 and back, or as it is if it needs none."""
-    typed = relay.transform.InferType()(mod)
+    typed: IRModule = relay.transform.InferType()(mod)
     functions = [item for item in typed.functions.values() if isinstance(item, relay.Function)]
     if not any(_half_dtype(call) for function in functions for call in _calls(function)):
         return mod
     typed = relay.transform.SimplifyInference()(typed)  # Norms become means and variances.
-    return relay.transform.function_pass(
+    widen_each: Pass = relay.transform.function_pass(
         lambda function, _mod, _context: _Widener(function, target).run(),
         opt_level=0,
         name="WidenHalfPrecision",
-    )(relay.transform.InferType()(typed))
+    )
+    return widen_each(relay.transform.InferType()(typed))
 
 
-def _expressions(function: Any) -> list[Any]:
+def _expressions(function: Expr) -> list[Expr]:
     """Operands before their users, leaving out what other back ends have claimed."""
-    claimed: set[Any] = set()
-    found: list[Any] = []
+    claimed: set[Expr] = set()
+    found: list[Expr] = []
     relay.analysis.post_order_visit(function.body, found.append)
     for inner in found:
         if isinstance(inner, relay.Function) and inner.attrs and _is_claimed(inner):
@@ -54,24 +55,24 @@ def _expressions(function: Any) -> list[Any]:
     return [expr for expr in found if expr not in claimed]
 
 
-def _is_claimed(function: Any) -> bool:
+def _is_claimed(function: Expr) -> bool:
     return any(key in function.attrs for key in ("Compiler", "Composite", "Primitive"))
 
 
-def _calls(function: Any) -> list[Any]:
+def _calls(function: Expr) -> list[Expr]:
     return [expr for expr in _expressions(function) if _operator(expr)]
 
 
-def _operator(expr: Any) -> str | None:
+def _operator(expr: Expr) -> str | None:
     return getattr(expr.op, "name", None) if isinstance(expr, relay.Call) else None
 
 
-def _half_dtype(expr: Any) -> str | None:
+def _half_dtype(expr: Expr) -> str | None:
     dtype = getattr(expr.checked_type, "dtype", None)
     return dtype if dtype in HALF_DTYPES else None
 
 
-def _node(expr: Any) -> widening.Node:
+def _node(expr: Expr) -> widening.Node:
     operands: list[Hashable] = []
     for field in ("args", "fields"):
         operands += getattr(expr, field, [])
@@ -81,22 +82,22 @@ def _node(expr: Any) -> widening.Node:
     return widening.Node(role, operands, str(getattr(expr.checked_type, "shape", "")))
 
 
-class _Widener(relay.ExprMutator):  # type: ignore[misc]
+class _Widener(relay.ExprMutator):
     """Rewrites one function."""
 
-    def __init__(self, function: Any, target: Any) -> None:
+    def __init__(self, function: Expr, target: Target) -> None:
         super().__init__()
         self._function = function
         self._target = target
         self._graph = {expr: _node(expr) for expr in _expressions(function)}
-        self._plan = widening.plan(self._graph)
+        self._wide = widening.choose_wide_values(self._graph)
 
-    def run(self) -> Any:
+    def run(self) -> Expr:
         for expr in filter(_operator, self._graph):
             self.visit(expr)  # In this order, a deep network needs no deep recursion.
         return self.visit(self._function)
 
-    def visit_call(self, call: Any) -> Any:
+    def visit_call(self, call: Expr) -> Expr:
         name = _operator(call)
         dtype = _half_dtype(call) if name and call in self._graph else None
         if dtype is None or self._goes_to_miopen(call):
@@ -108,23 +109,25 @@ class _Widener(relay.ExprMutator):  # type: ignore[misc]
             is_typed = call.attrs is not None and getattr(call.attrs, "dtype", "") in HALF_DTYPES
             attrs = attributes(call.attrs, dtype="float32") if is_typed else call.attrs
             return self._rounded(call, self._widened, attrs, dtype)
-        if call in self._plan.computed_wide:
+        if call in self._wide.computed_wide:
             return self._rounded(call, self._widened, call.attrs, dtype)
         return super().visit_call(call)
 
-    def _rounded(self, call: Any, convert: Callable[[Any], Any], attrs: Any, dtype: str) -> Any:
+    def _rounded(
+        self, call: Expr, convert: Callable[[Expr], Expr], attrs: object, dtype: str
+    ) -> Expr:
         operands = [convert(operand) for operand in call.args]
         return relay.cast(relay.Call(call.op, operands, attrs, span=call.span), dtype)
 
-    def _widened(self, operand: Any) -> Any:
+    def _widened(self, operand: Expr) -> Expr:
         if isinstance(operand, relay.Tuple):
             return relay.Tuple([self._widened(field) for field in operand.fields])
         current = self.visit(operand)
-        if operand in self._plan.passed_wide:
+        if operand in self._wide.passed_wide:
             return current.args[0]
         return relay.cast(current, "float32") if _half_dtype(operand) else current
 
-    def _goes_to_miopen(self, call: Any) -> bool:
+    def _goes_to_miopen(self, call: Expr) -> bool:
         name = call.op.name.removeprefix("nn.")
         if name not in CONVOLUTIONS or not uses_miopen(self._target):
             return uses_miopen(self._target) and call.op.name in _SOFTMAXES
@@ -132,7 +135,7 @@ class _Widener(relay.ExprMutator):  # type: ignore[misc]
         return ConvCall.read(name, call.attrs, *types).with_whole_axes().why_unsupported() is None
 
 
-def _scatters_sums(call: Any) -> bool:
+def _scatters_sums(call: Expr) -> bool:
     if call.op.name == "scatter_elements":
         return call.attrs.reduction in ("add", "mul", "mean")
     return call.op.name == "scatter_nd" and call.attrs.mode in ("add", "mul")

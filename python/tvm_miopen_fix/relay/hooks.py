@@ -1,22 +1,25 @@
 """The two places where Relay lets us decide about an operator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import tvm
 from tvm import relay, te, topi
 from tvm.target import Target
 
+from ..tvm_compat.types import Expr, TvmObject
 from .targets import uses_miopen
 
 ABOVE_TVM = 11  # TVM registers its operators' attributes at level 10.
 _INLINED = 2  # TVM's AttachType::kInline.
 
+Strategy = TvmObject  # How Relay computes and schedules an operator.
+Tensors = Sequence[te.Tensor]
+Types = Sequence[TvmObject]
 # (attrs, inputs, types) -> a replacement for the call, or None to keep it.
-Legalizer = Callable[[Any, Any, Any], Any]
+Legalizer = Callable[[TvmObject, Sequence[Expr], Types], Expr | None]
 # (attrs, inputs, out_type, the strategy of TVM's own kernels) -> a strategy.
-Chooser = Callable[[Any, Any, Any, Callable[[], Any]], Any]
+Chooser = Callable[[TvmObject, Tensors, TvmObject, Callable[[], Strategy]], Strategy]
 
 
 def hook_legalize(operator: str, legalize: Legalizer) -> None:
@@ -24,7 +27,7 @@ def hook_legalize(operator: str, legalize: Legalizer) -> None:
     name = f"nn.{operator}"
     previous = relay.op.get(name).get_attr("FTVMLegalize")
 
-    def dispatch(attrs: Any, inputs: Any, types: Any) -> Any:
+    def dispatch(attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
         rule = legalize if uses_miopen(Target.current(allow_none=True)) else previous
         return rule(attrs, inputs, types) if rule else None
 
@@ -38,7 +41,7 @@ def hook_strategy(operator: str, choose: Chooser) -> None:
     without_libraries = getattr(relay.op.strategy.cuda, f"{name}_cuda")
     previous = getattr(relay.op.strategy.rocm, f"{name}_rocm", without_libraries)
 
-    def dispatch(attrs: Any, inputs: Any, out_type: Any, target: Any) -> Any:
+    def dispatch(attrs: TvmObject, inputs: Tensors, out_type: TvmObject, target: Target) -> object:
         if not uses_miopen(target):
             return previous(attrs, inputs, out_type, target)
         tvm_kernels = partial(without_libraries, attrs, inputs, out_type, target)
@@ -47,9 +50,9 @@ def hook_strategy(operator: str, choose: Chooser) -> None:
     getattr(relay.op.strategy, name).register("rocm", dispatch, override=True)
 
 
-def single_strategy(name: str, compute: Callable[[Any], Any]) -> Any:
+def single_strategy(name: str, compute: Callable[[Tensors], te.Tensor]) -> Strategy:
     """A strategy with no rival, so that no tuning log can outvote it."""
-    strategy = relay.op.OpStrategy()
+    strategy: Strategy = relay.op.OpStrategy()
     strategy.add_implementation(
         lambda _attrs, inputs, _out_type: [compute(inputs)],
         relay.op.strategy.wrap_topi_schedule(_schedule),
@@ -58,7 +61,7 @@ def single_strategy(name: str, compute: Callable[[Any], Any]) -> Any:
     return strategy
 
 
-def _schedule(outs: Any) -> Any:
+def _schedule(outs: Tensors) -> object:
     """Inlines all that is fused to the operator into one kernel, with a thread for each element."""
     schedule = te.create_schedule([out.op for out in outs])
     te.schedule.AutoInlineInjective(schedule)
@@ -75,19 +78,19 @@ def _schedule(outs: Any) -> Any:
     return schedule
 
 
-def attributes(attrs: Any, **changes: Any) -> Any:
+def attributes(attrs: TvmObject, **changes: object) -> object:
     """A copy of an operator's attributes with some of them changed."""
     fields = {str(name): getattr(attrs, name) for name in attrs.keys()}  # noqa: SIM118 (not a dict)
     type_key = repr(attrs).partition("(")[0]
     return tvm.ir.make_node(type_key, **(fields | changes))
 
 
-def describe(tensor: Any) -> str:
+def describe(tensor: TvmObject) -> str:
     """Such as `float32[1, 3, 224, 224]`."""
     sizes = ("?" if size is None else str(size) for size in static_shape(tensor))
     return f"{tensor.dtype}[{', '.join(sizes)}]"
 
 
-def static_shape(tensor: Any) -> list[int | None]:
+def static_shape(tensor: TvmObject) -> list[int | None]:
     """The sizes of a tensor or a tensor type, with None for those known only at run time."""
     return [int(size) if isinstance(size, tvm.tir.IntImm) else None for size in tensor.shape]

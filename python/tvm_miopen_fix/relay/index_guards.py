@@ -1,6 +1,7 @@
 """Guards the indices of each operator before Relay fuses it with others."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from tvm import te, tir
@@ -8,6 +9,8 @@ from tvm.relay.backend import te_compiler
 
 from ..offload.index_guards import guard_indices
 from ..tvm_compat.tir import rewrite
+from ..tvm_compat.types import PrimExpr, Stmt, Target, TvmObject
+from .hooks import Tensors
 
 
 def install() -> None:
@@ -15,8 +18,14 @@ def install() -> None:
 
     @functools.wraps(stock_select)
     def select(
-        op: Any, attrs: Any, inputs: Any, out_type: Any, target: Any, *args: Any, **kwargs: Any
-    ) -> Any:
+        op: object,
+        attrs: object,
+        inputs: Tensors,
+        out_type: object,
+        target: Target,
+        *args: object,
+        **kwargs: object,
+    ) -> object:
         implementation, outputs = stock_select(op, attrs, inputs, out_type, target, *args, **kwargs)
         if outputs is not None and target.kind.name == "rocm":
             outputs = list(map(_Stages(inputs).guarded, outputs))
@@ -28,15 +37,15 @@ def install() -> None:
 class _Stages:
     """The stages that compute one operator from `inputs`."""
 
-    def __init__(self, inputs: Any) -> None:
+    def __init__(self, inputs: Tensors) -> None:
         self._replacements = {tensor.op: tensor.op for tensor in inputs}
 
-    def guarded(self, tensor: Any) -> Any:
+    def guarded(self, tensor: te.Tensor) -> Any:
         if tensor.op not in self._replacements:
             self._replacements[tensor.op] = self._guarded_stage(tensor.op)
         return self._replacements[tensor.op].output(tensor.value_index)
 
-    def _guarded_stage(self, stage: Any) -> Any:
+    def _guarded_stage(self, stage: TvmObject) -> Any:
         labels = (stage.name, stage.tag, stage.attrs)
         if isinstance(stage, te.ComputeOp):
             values = [self._guarded_body(tir.Evaluate(value)).value for value in stage.body]
@@ -49,8 +58,8 @@ class _Stages:
                 return te._ffi_api.ExternOp(*labels, inputs, *buffers, body)
         return stage
 
-    def _guarded_body(self, body: Any) -> Any:
-        def redirect(load: Any) -> Any:
+    def _guarded_body(self, body: Stmt) -> Stmt:
+        def redirect(load: PrimExpr) -> PrimExpr:
             source = self.guarded(load.producer)
             unchanged = source.op.same_as(load.producer.op)
             return load if unchanged else tir.ProducerLoad(source, load.indices)
@@ -58,5 +67,5 @@ class _Stages:
         return guard_indices(rewrite(body, (tir.ProducerLoad,), redirect))
 
 
-def _same(left: Any, right: Any) -> bool:
+def _same(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> bool:
     return all(a.same_as(b) for a, b in zip(left, right, strict=True))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import tvm
 from tvm import tir
 
+from ..tvm_compat.types import PrimExpr
 from .hooks import ABOVE_TVM
 
+_Rule = Callable[[PrimExpr], PrimExpr]
 _RULE = "rocm.FLowerIntrinsic"
 
 
@@ -19,12 +20,12 @@ def install() -> None:
         _override(name, _shuffle_as_integer)
 
 
-def _override(name: str, lower: Callable[[Any, Any], Any]) -> None:
+def _override(name: str, lower: Callable[[_Rule, PrimExpr], PrimExpr]) -> None:
     operator = tvm.ir.Op.get(f"tir.{name}")
     operator.set_attr(_RULE, partial(lower, operator.get_attr(_RULE)), ABOVE_TVM)
 
 
-def _float64_from_device_library(tvm_rule: Any, call: Any) -> Any:
+def _float64_from_device_library(tvm_rule: _Rule, call: PrimExpr) -> PrimExpr:
     """TVM 0.19 leaves these to LLVM, which has them in float32 only on AMD GPUs."""
     if call.dtype != "float64":
         return tvm_rule(call)
@@ -32,7 +33,7 @@ def _float64_from_device_library(tvm_rule: Any, call: Any) -> Any:
     return tir.call_pure_extern("float64", f"__ocml_{name}_f64", *call.args)
 
 
-def _shuffle_as_integer(tvm_rule: Any, call: Any) -> Any:
+def _shuffle_as_integer(tvm_rule: _Rule, call: PrimExpr) -> PrimExpr:
     """The instruction moves one integer. TVM 0.14 forgets to convert, and 0.19 to split vectors."""
     mask, value, *lanes = call.args
     if call.dtype.startswith("float32x"):

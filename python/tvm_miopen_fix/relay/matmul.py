@@ -5,13 +5,13 @@ that are known only at run time.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from tvm import relay, topi
 from tvm.contrib import rocblas
 from tvm.target import Target
 
-from .hooks import hook_strategy, single_strategy, static_shape
+from ..tvm_compat.types import TvmObject
+from .hooks import Strategy, Tensors, hook_strategy, single_strategy, static_shape
 
 
 def install() -> None:
@@ -20,25 +20,29 @@ def install() -> None:
     relay.op.strategy.einsum_strategy.register("rocm", _einsum_strategy, override=True)
 
 
-def _einsum_strategy(attrs: Any, _inputs: Any, _out_type: Any, _target: Any) -> Any:
+def _einsum_strategy(
+    attrs: TvmObject, _inputs: Tensors, _out_type: TvmObject, _target: Target
+) -> Strategy:
     """TVM's schedule leaves the sum on the host once anything is fused after it, such as a cast."""
     return single_strategy("einsum.rocm", lambda tensors: topi.einsum(attrs.equation, *tensors))
 
 
-def _rocblas_takes(inputs: Any, out_type: Any) -> bool:
+def _rocblas_takes(inputs: Tensors, out_type: TvmObject) -> bool:
     dtypes = {tensor.dtype for tensor in (*inputs, out_type)}
     return "rocblas" in Target.current().libs and dtypes == {"float32"}
 
 
-def _choose_dense(_attrs: Any, inputs: Any, out_type: Any, tvm_kernels: Callable[[], Any]) -> Any:
+def _choose_dense(
+    _attrs: TvmObject, inputs: Tensors, out_type: TvmObject, tvm_kernels: Callable[[], Strategy]
+) -> Strategy:
     if not _rocblas_takes(inputs, out_type):
         return tvm_kernels()
     return single_strategy("dense.rocblas", lambda tensors: rocblas.matmul(*tensors, transb=True))
 
 
 def _choose_batch_matmul(
-    attrs: Any, inputs: Any, out_type: Any, tvm_kernels: Callable[[], Any]
-) -> Any:
+    attrs: TvmObject, inputs: Tensors, out_type: TvmObject, tvm_kernels: Callable[[], Strategy]
+) -> Strategy:
     first_batch, second_batch = (static_shape(tensor)[0] for tensor in inputs)
     usual_form = attrs.transpose_b and not attrs.transpose_a and first_batch == second_batch
     if not (usual_form and _rocblas_takes(inputs, out_type)):

@@ -3,8 +3,8 @@
 TVM's kernels flatten the indices first, so one out of range would land in another row.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import tvm
@@ -12,7 +12,8 @@ from tvm import relay
 from tvm.target import Target
 
 from ..offload.index_guards import FAR_OUTSIDE
-from .hooks import ABOVE_TVM, static_shape
+from ..tvm_compat.types import Expr, TvmObject
+from .hooks import ABOVE_TVM, Types, static_shape
 
 
 def install() -> None:
@@ -20,7 +21,7 @@ def install() -> None:
         tvm.ir.register_op_attr(name, "FTVMLegalize", partial(_legalize, name), level=ABOVE_TVM)
 
 
-def _legalize(name: str, attrs: Any, inputs: Any, types: Any) -> Any:
+def _legalize(name: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
     target = Target.current(allow_none=True)
     shape, index_shape = map(static_shape, types[:2])
     if target is None or target.kind.name != "rocm":

@@ -1,13 +1,13 @@
 """Fixes the two things that TVM guesses about a ROCm target."""
 
 import logging
-from typing import Any
 
 import tvm
 from tvm.target import Target
 
 from ..offload.target_queries import wavefront_size
 from ..rocm.architectures import device_architecture, present_architecture
+from ..tvm_compat import types
 
 _log = logging.getLogger(__name__)
 # Stands for a missing -mcpu until the target is used. Merely to parse one, as `tvm.testing` does,
@@ -26,11 +26,11 @@ def install() -> None:
     Target.canon_target = staticmethod(lambda target: _mended(_canon_target(target)))
 
 
-def uses_miopen(target: Any) -> bool:
+def uses_miopen(target: types.Target | None) -> bool:
     return target is not None and target.kind.name == "rocm" and "miopen" in target.libs
 
 
-def _mended(target: Any) -> Any:
+def _mended(target: Target | None) -> Target | None:
     if target is None or target.kind.name != "rocm":
         return target
     if target.mcpu == _NO_GPU:

@@ -8,22 +8,22 @@ import ctypes
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import tvm
 from tvm.runtime.vm import VirtualMachine
+
+from ..tvm_compat.types import Device
+from .runtime import STREAM_FUNCTION
 
 _turns: dict[int, threading.RLock] = {}  # By GPU, like the pools.
 
 
 def install() -> None:
-    current_stream = tvm.get_global_func("tvm_miopen_fix.stream.current", allow_missing=True)
-    if current_stream is None:  # A TVM that was built with release 0.1.0.
-        return
+    current_stream = tvm.get_global_func(STREAM_FUNCTION)
     set_up = VirtualMachine._setup_device
 
     @functools.wraps(set_up)
-    def set_up_in_turns(machine: Any, dev: Any, memory_cfg: Any) -> None:
+    def set_up_in_turns(machine: object, dev: Device | list[Device], memory_cfg: object) -> None:
         set_up(machine, dev, memory_cfg)
         for device in dev if isinstance(dev, list | tuple) else [dev]:
             allocator = memory_cfg.get(device) if isinstance(memory_cfg, dict) else memory_cfg
@@ -39,8 +39,11 @@ def install() -> None:
 
 
 def _in_turn(
-    call: Callable[..., Any], device: Any, current_stream: Callable[[], int], *arguments: Any
-) -> Any:
+    call: Callable[..., object],
+    device: Device,
+    current_stream: Callable[[], int],
+    *arguments: object,
+) -> object:
     with _turns.setdefault(device.device_id, threading.RLock()):
         stream = current_stream()
         if not stream:

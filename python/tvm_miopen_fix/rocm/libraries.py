@@ -47,20 +47,8 @@ def search_prefixes() -> list[Path]:
     return [place.prefix for place in native_rocm().places(_SYSTEM_ROOT)]
 
 
-def search_folders() -> list[Path]:
-    """Returns the folders in which HIP is sought before the loader is asked, best first."""
-    return [folder for place in native_rocm().places(_SYSTEM_ROOT) for folder in place.folders]
-
-
 def open_hip() -> Hip:
-    """Loads the HIP that the runtime uses.
-
-    Returns:
-        Its functions, its file, and why that one was chosen.
-
-    Raises:
-        SetupError: There is none, or it does not load.
-    """
+    """Loads the HIP that the runtime uses. Raises `SetupError` if there is none that loads."""
     try:
         file, source = native_rocm().open_hip(_SYSTEM_ROOT)
     except RuntimeError as error:
@@ -70,14 +58,7 @@ def open_hip() -> Hip:
 
 
 def open_miopen() -> Path:
-    """Loads the MIOpen that the runtime uses.
-
-    Returns:
-        Its file.
-
-    Raises:
-        SetupError: There is none, or it does not load.
-    """
+    """Like `open_hip`, for MIOpen. Returns its file."""
     open_hip()
     try:
         return Path(native_rocm().open_miopen())

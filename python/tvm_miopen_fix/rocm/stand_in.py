@@ -8,14 +8,13 @@ import json
 import os
 import pkgutil
 from collections.abc import Callable
-from typing import Any
 
 # A JSON object of the variables that the stand-in has added to the environment.
 ADDED_VARIABLES = "TVM_MIOPEN_SIM_ADDED"
 # `module:function`, called with (TVM's generator, module, target) for each build of ROCm kernels.
 CODE_GENERATOR = "TVM_MIOPEN_SIM_CODEGEN"
 
-Generator = Callable[[Any, Any], Any]
+Generator = Callable[..., object]
 
 
 def active() -> bool:

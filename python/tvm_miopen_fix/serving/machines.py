@@ -2,15 +2,16 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..errors import SetupError
 from ..support.files import private_copy, replacing
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
+from ..tvm_compat.types import Device, PackedFunction, RuntimeModule
 from .rpc_connection import DEFAULT_LIMITS, Connection, TimeLimits
 
 
@@ -20,10 +21,10 @@ class Machine(ABC):
     name: str
 
     @abstractmethod
-    def device(self, kind: str, index: int = 0) -> Any: ...
+    def device(self, kind: str, index: int = 0) -> Device: ...
 
     @abstractmethod
-    def load_copy(self, copy: Path) -> Any:
+    def load_copy(self, copy: Path) -> RuntimeModule:
         """Loads a file from `private_copy`. The module is freed with its last reference."""
 
     @abstractmethod
@@ -33,10 +34,10 @@ class Machine(ABC):
     def save_plans(self, path: Path) -> None: ...
 
     @abstractmethod
-    def function(self, name: str) -> Callable[..., Any] | None:
+    def function(self, name: str) -> PackedFunction | None:
         """A packed function, or None if TVM has none of that name."""
 
-    def load_module(self, library: Path) -> Any:
+    def load_module(self, library: Path) -> RuntimeModule:
         with private_copy(library) as copy:
             return self.load_copy(copy)
 
@@ -81,16 +82,17 @@ class LocalMachine(Machine):
 
         self._tvm = tvm
 
-    def device(self, kind: str, index: int = 0) -> Any:
+    def device(self, kind: str, index: int = 0) -> Device:
         return self._tvm.device(kind, index)
 
-    def load_copy(self, copy: Path) -> Any:
+    def load_copy(self, copy: Path) -> RuntimeModule:
         if installed_generation() is RELAY:
             # tvm.runtime.load_module would resolve the link.
-            return self.function("runtime.ModuleLoadFromFile")(str(copy), "")
+            load = self._tvm.get_global_func("runtime.ModuleLoadFromFile")
+            return cast(RuntimeModule, load(str(copy), ""))
         import tvm_ffi
 
-        return tvm_ffi.load_module(copy, keep_module_alive=False)
+        return cast(RuntimeModule, tvm_ffi.load_module(copy, keep_module_alive=False))
 
     def load_plans(self, path: Path) -> None:
         self._call("load_plans", str(path))
@@ -98,8 +100,8 @@ class LocalMachine(Machine):
     def save_plans(self, path: Path) -> None:
         self._call("save_plans", str(path))
 
-    def function(self, name: str) -> Any:
-        return self._tvm.get_global_func(name, allow_missing=True)
+    def function(self, name: str) -> PackedFunction | None:
+        return cast("PackedFunction | None", self._tvm.get_global_func(name, allow_missing=True))
 
 
 class RemoteMachine(Machine):
@@ -109,12 +111,12 @@ class RemoteMachine(Machine):
         self._session = self._connection.session
         self.name = self._connection.name
 
-    def device(self, kind: str, index: int = 0) -> Any:
-        return self._session.device(kind, index)
+    def device(self, kind: str, index: int = 0) -> Device:
+        return cast(Device, self._session.device(kind, index))
 
-    def load_copy(self, copy: Path) -> Any:
+    def load_copy(self, copy: Path) -> RuntimeModule:
         self._session.upload(str(copy), copy.name)
-        return self._session.load_module(copy.name)
+        return cast(RuntimeModule, self._session.load_module(copy.name))
 
     def load_plans(self, path: Path) -> None:
         with self.explaining(f"Cannot send {path} to {self.name}"):
@@ -136,8 +138,8 @@ class RemoteMachine(Machine):
     def _server_path(self, name: str) -> str:
         return str(self._session.get_function("tvm.rpc.server.workpath")(name))
 
-    def function(self, name: str) -> Any:
+    def function(self, name: str) -> PackedFunction | None:
         try:
-            return self._session.get_function(name)
+            return cast("PackedFunction | None", self._session.get_function(name))
         except AttributeError:
             return None

@@ -1,21 +1,21 @@
 """Serves requests on TVM 0.25 and later, through the session of src/runtime/relax/session."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import cast
 
 import numpy as np
 import tvm_ffi
 
 from ..library.manifest import Manifest
 from ..support.arrays import Array
-from .engine import Status, Tensor
+from ..tvm_compat.types import Device, DeviceTensor, PackedFunction, RuntimeModule, TvmObject
+from .engine import Engine, Status, Tensors
 
 
-def _function(name: str) -> Any:
+def _function(name: str) -> PackedFunction:
     function = tvm_ffi.get_global_func(f"tvm_miopen_fix.session.{name}")
     function.release_gil = False  # These are too quick to be worth a switch of threads.
-    return function
+    return cast(PackedFunction, function)
 
 
 _borrow, _address, _type_name = map(_function, ("borrow", "address", "type_name"))
@@ -24,7 +24,7 @@ _borrow, _address, _type_name = map(_function, ("borrow", "address", "type_name"
 class _HostBytes:
     """Shows a tensor's memory to NumPy, whose own DLPack has no bfloat16."""
 
-    def __init__(self, tensor: Tensor, dtype: np.dtype[Any]) -> None:
+    def __init__(self, tensor: DeviceTensor, dtype: np.dtype[np.generic]) -> None:
         self._tensor = tensor
         self.__array_interface__ = {
             "version": 3,
@@ -34,26 +34,26 @@ class _HostBytes:
         }
 
 
-def _as_array(tensor: Tensor) -> Array:
+def _as_array(tensor: DeviceTensor) -> Array:
     dtype = np.dtype(_type_name(tensor))  # Several times quicker than tensor.dtype.
     array: Array = np.asarray(_HostBytes(tensor, dtype)).view(dtype)
     return array
 
 
-class RelaxEngine:
-    def __init__(self, module: Any, device: Any, manifest: Manifest, max_graphs: int) -> None:
+class RelaxEngine(Engine):
+    def __init__(
+        self, module: RuntimeModule, device: Device, manifest: Manifest, max_graphs: int
+    ) -> None:
         open_module = tvm_ffi.get_global_func("tvm_miopen_fix.session.open_module")
         specs = ([asdict(spec) for spec in end] for end in (manifest.inputs, manifest.outputs))
         parts = open_module(module, *specs, device.index, max_graphs)
         self._run, self._status, self._close = parts["run"], parts["status"], parts["close"]
         self._run.release_gil = self._close.release_gil = True
-        self._device = device
+        self.device = device
         self._types = {spec.name: tvm_ffi.dtype(spec.dtype) for spec in manifest.inputs}
         self._names = [spec.name for spec in manifest.outputs]
 
-    def run(
-        self, inputs: Mapping[str, Array | Tensor], out: Mapping[str, Tensor], on_device: bool
-    ) -> dict[str, Array | Tensor]:
+    def run(self, inputs: Tensors, out: Tensors, on_device: bool) -> Tensors:
         tensors = {
             name: _borrow(value.ctypes.data, value.shape, self._types[name])
             if isinstance(value, np.ndarray)
@@ -66,9 +66,9 @@ class RelaxEngine:
             for name in self._names
         }
 
-    def import_tensor(self, tensor: Any) -> Tensor:
-        stream = tvm_ffi.get_raw_stream(self._device)
-        return tvm_ffi.from_dlpack(tensor.__dlpack__(stream=stream))
+    def import_tensor(self, tensor: TvmObject) -> DeviceTensor:
+        stream = tvm_ffi.get_raw_stream(self.device)
+        return cast(DeviceTensor, tvm_ffi.from_dlpack(tensor.__dlpack__(stream=stream)))
 
     def status(self) -> Status:
         return Status(**self._status())

@@ -1,14 +1,15 @@
 """One object that serves a compiled model to any number of threads."""
 
+import functools
 import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
+from .. import relay
 from ..errors import SetupError
 from ..library.manifest import Manifest, read_manifest
 from ..library.signature import TensorSpec, check_inputs
@@ -16,8 +17,10 @@ from ..support.arrays import Array
 from ..support.files import private_copy, require_file
 from ..tvm_compat.errors import summarise
 from ..tvm_compat.releases import RELAY, installed_generation
-from .engine import Engine, SerialEngine, Status, Tensor
+from ..tvm_compat.types import DeviceTensor, RuntimeModule
+from .engine import Engine, Status, Tensors
 from .machines import LocalMachine, Machine
+from .serial_engine import SerialEngine
 
 DEFAULT_MAX_GRAPHS = 16
 
@@ -115,6 +118,29 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @classmethod
+    def on_machine(cls, library: Path, machine: Machine, max_graphs: int) -> "Session":
+        """Opens a session for the command line, which may be behind an RPC server."""
+        session = cls.__new__(cls)
+        session._open(library, machine, 0, None, max_graphs)
+        return session
+
+    @functools.cached_property
+    def device_name(self) -> str:
+        """The name of the GPU, or "CPU"."""
+        with self.machine.explaining("Cannot ask for the GPU's name"):
+            return str(self._device.device_name) if self.manifest.device == "rocm" else "CPU"
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the GPU is the simulator's. Its name tells that, also over RPC."""
+        return "simulated" in self.device_name.lower()
+
+    def time(self, inputs: Mapping[str, Array], count: int) -> list[float]:
+        """Returns the seconds of `count` inferences, without the network or copies to the host."""
+        with self.machine.explaining("The model failed"):
+            return self._engine.time(self._arrange(inputs), count)
+
     def _open(
         self,
         library: Path,
@@ -153,7 +179,7 @@ class Session:
             )
         return bool(self._device.exist)
 
-    def _start_engine(self, module: Any, max_graphs: int) -> Engine:
+    def _start_engine(self, module: RuntimeModule, max_graphs: int) -> Engine:
         if not isinstance(self.machine, LocalMachine):
             reason = "the model runs behind an RPC server"
         elif self.manifest.device != "rocm":
@@ -162,15 +188,14 @@ class Session:
             from .relax_engine import RelaxEngine
 
             return RelaxEngine(module, self._device, self.manifest, max_graphs)
-        elif self.machine.function("tvm_miopen_fix.stream.create") is None:
-            reason = "this TVM was built with an older tvm-miopen-fix"
         else:
+            relay.require_active()
             from .relay_engine import RelayEngine
 
             return RelayEngine(module, self._device, self.manifest)
         return SerialEngine(module, self._device, self.manifest, reason)
 
-    def _arrange(self, inputs: Mapping[str, Any]) -> dict[str, Array | Tensor]:
+    def _arrange(self, inputs: Tensors) -> Tensors:
         if not isinstance(inputs, Mapping):
             example = ", ".join(f"{spec.name!r}: array" for spec in self.inputs)
             raise TypeError(f"Give the inputs by name, as in run({{{example}}}).")
@@ -185,7 +210,7 @@ class Session:
             for value in [given[spec.name]]
         }
 
-    def _accept(self, name: str, value: Any) -> Array | Tensor:
+    def _accept(self, name: str, value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):
             return np.asarray(value)
         if not hasattr(value, "__dlpack_device__"):
@@ -197,13 +222,13 @@ class Session:
             return np.from_dlpack(value)
         return self._gpu_tensor(f"Input {name!r}", value)
 
-    def _destination(self, name: str, value: Any) -> Tensor:
+    def _destination(self, name: str, value: Any) -> DeviceTensor:
         if name not in (spec.name for spec in self.outputs):
             known = ", ".join(map(str, self.outputs))
             raise ValueError(f"The model has no output {name!r}. It gives {known}.")
         return self._gpu_tensor(f"The tensor for output {name!r}", value)
 
-    def _gpu_tensor(self, subject: str, value: Any) -> Tensor:
+    def _gpu_tensor(self, subject: str, value: Any) -> DeviceTensor:
         place = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else ()
         if tuple(place) != (_ROCM, self._device_index):
             raise ValueError(f"{subject} is not on the session's GPU, rocm:{self._device_index}.")

@@ -1,12 +1,13 @@
 """Makes TVM compile its ROCm kernels for the simulated GPU."""
 
 import functools
-from typing import Any
 
+from ..rocm.stand_in import Generator
 from ..tvm_compat.releases import has_relay_tvm
+from ..tvm_compat.types import IRModule, Target
 
 
-def build(tvm_generator: Any, module: Any, target: Any) -> Any:
+def build(tvm_generator: Generator, module: IRModule, target: Target) -> object:
     """The simulator's `target.build.rocm`, in whichever generation of TVM is installed."""
     if has_relay_tvm():
         from . import relay_codegen

@@ -7,10 +7,9 @@ import platform
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import SetupError
@@ -69,17 +68,9 @@ class Installation:
 
 
 def install(release: str | None = None) -> Installation:
-    """Gives the simulator for this version of the package; the first call downloads and builds it.
+    """Returns the simulator for a ROCm such as "7.2". The first call downloads and builds it.
 
-    Args:
-        release: Such as "7.2". By default that of TVM_MIOPEN_SIM_ROCM, else the newest to be had.
-
-    Returns:
-        The folders to run from.
-
-    Raises:
-        SetupError: The host lacks a tool, or neither the cache nor Debian has the release.
-        ValueError: The simulator does not serve such a release.
+    The default release is that of TVM_MIOPEN_SIM_ROCM, or else the newest that can be had.
     """
     if name := release or os.environ.get(RELEASE_VARIABLE, "").strip():
         if name not in RELEASES:
@@ -137,8 +128,7 @@ def _install(installation: Installation) -> Installation:
             # A download that was killed has left its temporary folder.
             for outdated in (root, *root.parent.glob("build-*"), *root.parent.glob("tmp*")):
                 shutil.rmtree(outdated, ignore_errors=True)
-            if not _adopt_former_download(installation):
-                packages.download(release, root)
+            packages.download(release, root)
         if not _is_ready(installation):
             print(f"tvm-miopen sim: building ROCm {release.name} (once)", file=sys.stderr)
             shutil.rmtree(installation.folder, ignore_errors=True)
@@ -150,18 +140,6 @@ def _install(installation: Installation) -> Installation:
                 raise packages.cannot_serve(version, reason)
             (installation.folder / "finished").touch()
     return installation
-
-
-def _adopt_former_download(installation: Installation) -> bool:
-    """Earlier versions kept their one release in sim/debian. Debian may have dropped it since."""
-    former = replace(installation, debian_root=cache_dir() / "sim" / "debian")
-    if not (former.is_downloaded and former.miopen_version.startswith(former.release.name)):
-        return False
-    with tempfile.TemporaryDirectory(dir=installation.debian_root.parent) as scratch:
-        copy = Path(scratch, "root")
-        shutil.copytree(former.debian_root, copy, symlinks=True)
-        copy.rename(installation.debian_root)
-    return True
 
 
 def why_miopen_cannot_load(installation: Installation) -> str | None:

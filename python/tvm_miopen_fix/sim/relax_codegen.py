@@ -4,20 +4,23 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import tvm_ffi
 
 from ..offload import barriers
+from ..rocm.stand_in import Generator
+from ..tvm_compat.types import IRModule, Target
 from .kernels import amdgpu_ir, tvm_object
 
 _CREATE_MODULE = "ffi.Module.create.rocm"
 
 
-def build(build_for_gpu: Any, module: Any, target: Any) -> Any:
+def build(build_for_gpu: Generator, module: IRModule, target: Target) -> object:
     create_module = tvm_ffi.get_global_func(_CREATE_MODULE)
 
-    def create_for_cpu(_: bytes, code_format: str, functions: Any, sources: Any) -> Any:
+    def create_for_cpu(
+        _: bytes, code_format: str, functions: object, sources: Mapping[str, str]
+    ) -> object:
         code = _code_object(str(sources["hip"]))
         return create_module(code, code_format, functions, sources)
 
@@ -42,7 +45,7 @@ def _code_object(ir: str) -> bytes:
 
 
 @contextmanager
-def _replaced(functions: Mapping[str, Any]) -> Iterator[None]:
+def _replaced(functions: Mapping[str, object]) -> Iterator[None]:
     before = {name: tvm_ffi.get_global_func(name, allow_missing=True) for name in functions}
     for name, function in functions.items():
         tvm_ffi.register_global_func(name, function, override=True)

@@ -6,13 +6,13 @@ This needs no AMDGPU in TVM's LLVM. What only a GPU has becomes a call into tvm_
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import tvm
 from tvm import tir
 
 from ..offload import barriers
 from ..tvm_compat.releases import tvm_version
+from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
 from .kernels import tvm_object
 from .kernels.code_object import Kernel
 
@@ -29,7 +29,7 @@ _INTRINSICS = {
 }
 
 
-def build(module: Any, target: Any) -> Any:
+def build(module: IRModule, target: Target) -> object:
     # The bound that TVM's AMDGPU generator would declare.
     device = tvm.rocm(0)
     bound = str(device.max_threads_per_block if device.exist else 256)
@@ -62,7 +62,7 @@ def _cpp_type(dtype: str) -> str:
     return tvm_object.scalar_type(dtype.startswith("float"), tvm.DataType(dtype).bits)
 
 
-def _keep_in_memory(let: Any) -> Any:
+def _keep_in_memory(let: Stmt) -> TvmObject | None:
     """The CPU generator gives a float variable debug information that recent LLVMs refuse."""
     if not let.var.dtype.startswith("float"):
         return None
@@ -72,12 +72,12 @@ def _keep_in_memory(let: Any) -> Any:
     return tir.Allocate(cell.data, cell.dtype, [1], tir.const(True), body)
 
 
-def _lockstep() -> Any:
+def _lockstep() -> PrimExpr:
     return tir.call_extern("void", "hipsim_lockstep", 0)
 
 
-def _loads_other_cells(store: Any) -> bool:
-    nodes: list[Any] = []
+def _loads_other_cells(store: Stmt) -> bool:
+    nodes: list[TvmObject] = []
     tir.stmt_functor.post_order_visit(store.value, nodes.append)
     return any(
         isinstance(node, tir.BufferLoad)
@@ -94,16 +94,16 @@ class _Rewriter:
         self.cooperates = False
         self._name = name
         self._shared_bytes = 0
-        self._indices: dict[Any, Any] = {}
+        self._indices: dict[PrimExpr, PrimExpr] = {}
 
-    def rewrite(self, body: Any) -> Any:
+    def rewrite(self, body: Stmt) -> Stmt:
         kinds = ["tir.AttrStmt", "tir.Allocate", "tir.BufferStore", "tir.Call", "tir.LetStmt"]
         body = tir.stmt_functor.ir_transform(body, None, self._replace, kinds)
         for variable, index in self._indices.items():
             body = tir.LetStmt(variable, index, body)
         return body
 
-    def _replace(self, node: Any) -> Any:
+    def _replace(self, node: TvmObject) -> TvmObject | None:
         if isinstance(node, tir.AttrStmt):
             return self._bind_index(node) if node.attr_key == "thread_extent" else None
         if isinstance(node, tir.Allocate):
@@ -114,14 +114,15 @@ class _Rewriter:
             return self._load_before_storing(node)
         return self._replace_call(node)
 
-    def _bind_index(self, node: Any) -> Any:
+    def _bind_index(self, node: TvmObject) -> TvmObject | None:
         scope, _, axis = str(node.node.thread_tag).partition(".")
         hook = "hipsim_local_id" if scope == "threadIdx" else "hipsim_group_id"
         index = tir.call_extern("int32", hook, "xyz".index(axis))
         self._indices[node.node.var] = tir.Cast(node.node.var.dtype, index)
-        return node.body
+        body: Stmt = node.body
+        return body
 
-    def _place_shared(self, node: Any) -> Any:
+    def _place_shared(self, node: TvmObject) -> TvmObject | None:
         scope = str(node.buffer_var.type_annotation.storage_scope)
         if not scope.startswith("shared"):
             return None
@@ -139,7 +140,7 @@ class _Rewriter:
         address = tir.call_extern("handle", "hipsim_shared", offset)
         return tir.LetStmt(node.buffer_var, address, node.body)
 
-    def _load_before_storing(self, store: Any) -> Any:
+    def _load_before_storing(self, store: Stmt) -> TvmObject | None:
         """TVM puts no barrier inside a statement, where real lanes all load before any stores."""
         if not store.buffer.scope().startswith("shared") or not _loads_other_cells(store):
             return None
@@ -152,7 +153,7 @@ class _Rewriter:
         ]
         return tir.Allocate(cell.data, cell.dtype, [1], tir.const(True), tir.SeqStmt(steps))
 
-    def _replace_call(self, node: Any) -> Any:
+    def _replace_call(self, node: TvmObject) -> TvmObject | None:
         operator = getattr(node.op, "name", "")
         if operator == "tir.tvm_storage_sync":
             self.cooperates = True

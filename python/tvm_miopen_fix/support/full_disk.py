@@ -17,13 +17,9 @@ class DiskFullError(OSError):
 
 @contextmanager
 def naming_full_disk(*paths: Path) -> Iterator[None]:
-    """Turns an error that a full disk has caused, in this process or a child, into a plain one.
+    """Raises `DiskFullError` for an error that a full disk caused, in this process or a child.
 
-    Args:
-        *paths: What the block writes, besides temporary files.
-
-    Raises:
-        DiskFullError: With the path that has the least room, unless the error had named one.
+    It names the fullest of the temporary folder and `paths`, which the block writes.
     """
     try:
         yield

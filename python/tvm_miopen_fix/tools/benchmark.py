@@ -2,11 +2,13 @@
 
 import statistics
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..library.signature import Shapes
-from ..serving.runner import LoadedModel
+from ..serving.session import Session
+from ..support.arrays import Array
 from .profiling.calls import Call
 
 SIMULATOR_NOTICE = "Measured on the simulator: these times say nothing about a real GPU."
@@ -58,28 +60,30 @@ class FirstRun:
     stats: dict[str, Any]  # The runtime's, with the calls of just this inference.
 
 
-def first_run(model: LoadedModel) -> FirstRun:
-    """Needs a model that has its inputs and has not run yet."""
+def first_run(model: Session, inputs: Mapping[str, Array]) -> FirstRun:
+    """Needs a model that has not run yet."""
     start = time.perf_counter()
-    model.infer()
+    model.run(inputs)
     return FirstRun(time.perf_counter() - start, model.machine.stats())
 
 
-def steady_runs(model: LoadedModel, shapes: Shapes, first: FirstRun, runs: int) -> Benchmark:
-    times = [seconds * 1e3 for seconds in model.time_inferences(runs)]
+def steady_runs(
+    model: Session, inputs: Mapping[str, Array], first: FirstRun, runs: int
+) -> Benchmark:
+    times = [seconds * 1e3 for seconds in model.time(inputs, runs)]
     layers = [_layer(fields) for fields in first.stats["layers"] if fields["calls"]]
     return Benchmark(
         library=model.library.name,
         device=model.device_name,
         simulated=model.simulated,
-        inputs=shapes,
+        inputs={name: array.shape for name, array in inputs.items()},
         first_run_ms=first.seconds * 1e3,
         finds=first.stats["finds"],
         steady=Latency(runs, min(times), statistics.median(times), max(times)),
         workspace_bytes=first.stats["workspace_bytes"],
         layers=sorted(layers, key=lambda layer: -layer.total_ms),
-        mode=model.session.status.mode,
-        mode_reason=model.session.status.reason,
+        mode=model.status.mode,
+        mode_reason=model.status.reason,
     )
 
 

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from ..errors import SetupError
 from ..support.full_disk import naming_full_disk
 
-# Stands on both sides of our own words, in the error that TVM raises for a failed check of sizes.
-_MARK = " ~~ "
+# Our own words in the error that TVM raises for a failed check of sizes. They have a line to
+# themselves, or stand between two " ~~ " in the libraries of release 0.1.
+_SIZE_CHECK = re.compile(r"^(?:.*? ~~ )?(.* is not true\.)(?: ~~ |$)", re.MULTILINE)
 
 
-def size_check_message(text: str) -> str:
-    """Returns what a library passes to the virtual machine, so that a failed check says `text`."""
-    return f"{_MARK}{text}{_MARK}"
+def size_check_message(need: str, condition: str) -> str:
+    """Returns what a library has the virtual machine say when `condition` does not hold."""
+    return f"\n{need}: {condition} is not true.\n"
 
 
 @contextmanager
@@ -32,6 +33,6 @@ def summarise(error: BaseException) -> str:
     frame = re.compile(r"\s*(Traceback |Stack trace|\d+: |at \S+:\d+|File \".*\", line |\[bt\])")
     lines = [line.strip() for line in str(error).splitlines() if not frame.match(line)]
     text = "\n".join(filter(None, lines))
-    if check := re.search(f"{_MARK}(.*){_MARK}", text, re.DOTALL):
+    if check := _SIZE_CHECK.search(text):
         return check[1]
     return text[-2000:] or type(error).__name__

@@ -23,6 +23,10 @@ _CONSTANT, _CONSTANT_FIELD = (
 )
 
 FLOAT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+# Attributes of a kernel that say how TVM may fuse it. It fuses on only one side of a reduction.
+FUSES_WITH_PRODUCERS = {"op_pattern": 3}  # kCommReduce
+FUSES_WITH_CONSUMERS = {"op_pattern": 4}  # kOutEWiseFusable
+NOT_FUSED = {"op_pattern": 8}  # kOpaque
 _SHARED_DTYPES = ("float16", "float32", "float64", "int8", "uint8")
 
 
@@ -62,8 +66,19 @@ def tensor_info(expr: Expr) -> TensorInfo | None:
     return TensorInfo(tuple(shape), str(type_.dtype), type_.vdevice)
 
 
+def known_info(expr: Expr) -> TensorInfo:
+    """Like `tensor_info`, for a tensor that must have a shape."""
+    if (info := tensor_info(expr)) is None:
+        raise TypeError(f"Expected a tensor of a known shape, but got {type_of(expr)}")
+    return info
+
+
 def same_sizes(left: Sequence[Size], right: Sequence[Size]) -> bool:
     return bool(tvm_ffi.structural_equal(list(left), list(right)))
+
+
+def is_one(size: Size) -> bool:
+    return isinstance(size, int) and size == 1
 
 
 def is_constant(expr: object) -> bool:
@@ -112,6 +127,12 @@ def call_pure_packed(name: str, arguments: Sequence[Expr | str], result: TensorI
     """Returns a call of a packed function that has no effect and gives a tensor."""
     keyword = "sinfo_args" if _HAS_STRUCT_INFO else "ty_args"
     return relax.call_pure_packed(name, *arguments, **{keyword: result.as_type()})
+
+
+def view_of(tensor: Expr, shape: Sequence[int], dtype: str) -> Expr:
+    """Returns a view that the virtual machine makes, which TVM cannot fold into a constant."""
+    operands = [tensor, relax.ShapeExpr(shape)]
+    return call_pure_packed("vm.builtin.reshape", operands, TensorInfo(tuple(shape), dtype))
 
 
 def takes_sizes(function: PrimFunc | Expr) -> bool:

@@ -30,15 +30,7 @@ def major_version() -> int:
 
 
 def require_architecture(arch: str, *, allow_generic: bool = True) -> None:
-    """Checks that TVM's LLVM knows an architecture.
-
-    Args:
-        arch: Such as "gfx1102".
-        allow_generic: False where the version of the code object format is TVM's to choose.
-
-    Raises:
-        ValueError: It does not. The message lists the nearest that it knows.
-    """
+    """Refuses an architecture that TVM's LLVM does not know, and lists the nearest that it does."""
     name, known = normalise(arch), _known_architectures()
     if is_generic(name) and not allow_generic:
         raise ValueError(f"{name} needs TVM 0.25 or later. Compile for one GPU, such as gfx1100.")
@@ -53,14 +45,7 @@ def require_architecture(arch: str, *, allow_generic: bool = True) -> None:
 
 
 def require_readable(files: Iterable[str]) -> None:
-    """Checks the bitcode that TVM has chosen by itself.
-
-    Args:
-        files: What TVM is about to link into the kernels.
-
-    Raises:
-        SetupError: One is damaged, or was written by a newer LLVM.
-    """
+    """Refuses bitcode that TVM has chosen by itself, if it is damaged or from a newer LLVM."""
     for file in map(Path, files):
         if file.suffix == ".bc" and (reason := why_unreadable(file, major_version())):
             raise SetupError(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import tvm
 
-from .types import Buffer, PrimExpr, Stmt, TvmObject
+from .types import Buffer, PrimExpr, PrimFunc, Size, Stmt, TvmObject
 
 # TIR's nodes and functions. TVM renamed the module when it dropped Relay.
 if TYPE_CHECKING:
@@ -16,6 +16,16 @@ else:
 # TVM 0.27 replaced TIR's own visitors with those of tvm-ffi.
 _VISITORS = getattr(nodes, "stmt_functor", None)
 _COMMON_NAMES = {"TensorLoad": "BufferLoad", "SizeVar": "Var"}
+BINARY = (
+    *("Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max"),
+    *("EQ", "NE", "LT", "LE", "GT", "GE", "And", "Or"),
+    *("LShift", "RShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"),
+)
+_OPERANDS = {
+    **dict.fromkeys(BINARY, ("a", "b")),
+    **{"Not": ("a",), "BitwiseNot": ("a",), "Cast": ("value",)},
+    "Select": ("condition", "true_value", "false_value"),
+}
 
 LOADS: tuple[type[PrimExpr], ...] = (
     tvm.ir.expr.TensorLoad if _VISITORS is None else nodes.BufferLoad,
@@ -32,6 +42,14 @@ def kind(node: object) -> str:
     return _COMMON_NAMES.get(name, name)
 
 
+def operation(node: PrimExpr) -> tuple[str, list[PrimExpr]]:
+    """Returns the name of an expression's class or intrinsic, and its operands."""
+    name = kind(node)
+    if name == "Call":
+        return str(getattr(node.op, "name", name)), list(node.args)
+    return name, [getattr(node, field) for field in _OPERANDS.get(name, ())]
+
+
 def dtype_of(value: TvmObject) -> str:
     """Returns the type of an expression, or of a buffer's elements."""
     return str(value.dtype if hasattr(value, "dtype") else value.ty)
@@ -44,6 +62,13 @@ def buffer_of(access: TvmObject) -> Buffer:
     return buffer
 
 
+def parameter_buffer(function: PrimFunc, position: int) -> Buffer:
+    """Returns the buffer of a function's parameter, which was only its handle before TVM 0.27."""
+    parameter = function.params[position]
+    buffer: Buffer = getattr(function, "buffer_map", {}).get(parameter, parameter)
+    return buffer
+
+
 def is_call_of(expr: PrimExpr, names: Collection[str]) -> bool:
     """Tells whether `expr` calls one of TIR's operators, which are named without their prefix."""
     return isinstance(expr, CALL) and getattr(expr.op, "name", "").rpartition(".")[2] in names
@@ -52,6 +77,19 @@ def is_call_of(expr: PrimExpr, names: Collection[str]) -> bool:
 def call_like(call: PrimExpr, dtype: str, arguments: Sequence[PrimExpr]) -> PrimExpr:
     """Returns a call of the same operator with other arguments."""
     return nodes.call_intrin(dtype, call.op.name, *arguments)
+
+
+def int64(value: Size) -> PrimExpr:
+    return nodes.const(value, "int64") if isinstance(value, int) else value.astype("int64")
+
+
+def unflattened(position: PrimExpr, shape: Sequence[Size]) -> list[PrimExpr]:
+    """Returns the index of the element at a row-major position."""
+    index = []
+    for size in reversed(shape[1:]):
+        index.append(position % size)
+        position = position // size
+    return [position, *reversed(index)] if len(shape) else []
 
 
 def size_symbol(name: str) -> PrimExpr:

@@ -64,7 +64,7 @@ class PrimFunc(TvmObject):
 
     body: Stmt
     with_body: "Callable[[Stmt], PrimFunc]"
-    with_attr: "Callable[[str, object], PrimFunc]"
+    with_attr: "Callable[..., PrimFunc]"
 
 
 class IRModule(TvmObject):
@@ -94,6 +94,9 @@ class BlockBuilder(TvmObject):
 
 class Target(TvmObject):
     """The kind of device to compile for, with its architecture and libraries."""
+
+    __enter__: Callable[..., object]
+    __exit__: Callable[..., None]
 
 
 class RuntimeModule(TvmObject):

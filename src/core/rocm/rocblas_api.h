@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/rocm/loading.h"
+#include "core/support/messages.h"
 
 namespace tvm_miopen::rocblas {
 
@@ -43,6 +44,17 @@ inline const Functions& Api() {
   return functions;
 }
 
+inline void Check(const char* function, Status status) {
+  if (status == Status::kSuccess) return;
+  Fail(function, " returned ", Api().rocblas_status_to_string(status),
+       ". Check that the GPU has memory free and that this ROCm supports it, or leave rocblas out "
+       "of the target's libs.");
+}
+
 }  // namespace tvm_miopen::rocblas
+
+// Calls a function of rocBLAS, and throws an error that names it if it fails.
+#define TVM_MIOPEN_ROCBLAS_CALL(function, ...) \
+  ::tvm_miopen::rocblas::Check(#function, ::tvm_miopen::rocblas::Api().function(__VA_ARGS__))
 
 #endif  // TVM_MIOPEN_CORE_ROCBLAS_API_H_

@@ -38,9 +38,8 @@ inline std::optional<long double> ParseDecimal(const std::string& text) {
   return number;
 }
 
-// Bytes, up to SIZE_MAX. K and KiB are 1024. Units such as kB and MB are powers of `bytes_in_kb`:
-// 1000 in a limit, and 1024 in a GPU's memory, as on its data sheet.
-inline std::optional<size_t> ParseSize(const std::string& typed, int bytes_in_kb) {
+// Bytes, up to SIZE_MAX. K and KiB are 1024, and kB is 1000. M, G and T go on likewise.
+inline std::optional<size_t> ParseSize(const std::string& typed) {
   const std::string text = Tidy(typed);
   const size_t unit_start = std::min(text.find_first_not_of("0123456789."), text.size());
   std::optional<long double> bytes = ParseDecimal(text.substr(0, unit_start));
@@ -50,7 +49,7 @@ inline std::optional<size_t> ParseSize(const std::string& typed, int bytes_in_kb
     const size_t prefix = std::string_view("kmgt").find(unit[0]);
     const std::string suffix = unit.substr(1);
     if (prefix == unit.npos || !IsOneOf(suffix, {"", "i", "ib", "b"})) return std::nullopt;
-    for (size_t power = 0; power <= prefix; ++power) *bytes *= suffix == "b" ? bytes_in_kb : 1024;
+    for (size_t power = 0; power <= prefix; ++power) *bytes *= suffix == "b" ? 1000 : 1024;
   }
   return *bytes < SIZE_MAX ? static_cast<size_t>(*bytes) : SIZE_MAX;
 }

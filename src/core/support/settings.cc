@@ -35,7 +35,7 @@ bool SetWorkspaceLimit(const std::string& text, Settings& settings) {
     settings.workspace_limit = kNoLimit;
     return true;
   }
-  const std::optional<size_t> bytes = ParseSize(text, /*bytes_in_kb=*/1000);
+  const std::optional<size_t> bytes = ParseSize(text);
   if (bytes) settings.workspace_limit = *bytes;
   return bytes.has_value();
 }

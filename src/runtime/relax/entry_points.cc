@@ -5,7 +5,6 @@
 #include "core/memory/pool.h"
 #include "core/operators.h"
 #include "core/support/messages.h"
-#include "matmul.h"
 #include "runtime/common/control.h"
 #include "runtime/common/conv_arguments.h"
 #include "runtime/common/function_names.h"

@@ -7,11 +7,10 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from support.onnx_models import parse_model, random_array, two_layer_model
+from support.onnx_models import parse_model, random_array, read_onnx, two_layer_model
 from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.errors import SetupError
-from tvm_miopen_fix.frontend.onnx.reader import read_onnx
 from tvm_miopen_fix.library.options import CompileOptions
 from tvm_miopen_fix.tvm_compat.releases import installed_generation
 

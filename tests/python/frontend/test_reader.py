@@ -6,9 +6,8 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from support.onnx_models import parse_model, random_array, two_layer_model
+from support.onnx_models import parse_model, random_array, read_onnx, two_layer_model
 from tvm_miopen_fix.frontend.importer import import_model
-from tvm_miopen_fix.frontend.onnx.reader import read_onnx
 
 
 def save_with_external_weights(model, path):

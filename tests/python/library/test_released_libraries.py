@@ -1,12 +1,4 @@
-"""Libraries that the first release compiled under its simulator still open and are right.
-
-released/ holds model.onnxtxt as commit 8f8f070 compiled it, with TVM 0.27 and 0.19:
-`tvm-miopen sim -- tvm-miopen compile model.onnx --arch gfx1102 -o NAME.so`, then `strip` and `xz`.
-Never make them again with a later version.
-"""
-
-import lzma
-from pathlib import Path
+"""Libraries that released versions compiled under their simulator still open and are right."""
 
 import numpy as np
 import onnx.parser
@@ -16,17 +8,14 @@ from onnx.reference import ReferenceEvaluator
 
 import tvm_miopen_fix
 from support.onnx_models import random_array
+from support.released import RELEASED, released_library
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
-
-RELEASED = Path(__file__).with_name("released")
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     file = tmp_path_factory.mktemp("released") / "model.so"
-    file.write_bytes(
-        lzma.decompress((RELEASED / f"{installed_generation().name}.so.xz").read_bytes())
-    )
+    file.write_bytes(released_library(installed_generation().name))
     return file
 
 

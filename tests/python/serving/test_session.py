@@ -19,8 +19,8 @@ from support.onnx_models import parse_model, random_array, two_layer_model
 from support.processes import REPOSITORY, run
 from tvm_miopen_fix import sim
 from tvm_miopen_fix.compiler.building import build_library
-from tvm_miopen_fix.serving.executor import installed_runtime
 from tvm_miopen_fix.serving.session import Session
+from tvm_miopen_fix.tvm_compat import tensors
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 NAME, FEATURES, SCORES = "serving/image:0", "/head/[red]features", "file"
@@ -85,7 +85,7 @@ def session(library):
 
 
 def on_gpu(array, device=0):
-    return installed_runtime().to_device(array, tvm.rocm(device))
+    return tensors.to_device(array, tvm.rocm(device))
 
 
 def test_it_runs_by_name_and_results_are_the_callers(session):
@@ -102,7 +102,7 @@ def test_arrays_may_lie_in_memory_in_any_way(session):
     x = image()
     spread = np.repeat(x, 2, axis=-1)[..., ::2]
     read_only = np.frombuffer(x.tobytes(), "float32").reshape(x.shape)
-    on_cpu = installed_runtime().to_device(x, tvm.cpu())
+    on_cpu = tensors.to_device(x, tvm.cpu())
     for given in (np.asfortranarray(x), spread, x.astype(">f4"), read_only, on_cpu):
         assert_right(session.run({NAME: given}), x)
 

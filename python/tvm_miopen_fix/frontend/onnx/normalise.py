@@ -28,16 +28,7 @@ _OLDEST_IR_VERSION = 7  # In the earliest ones, every initializer had to be an i
 def normalise(model: ir.Model, shapes: Shapes, *, static: bool) -> ir.Model:
     """Inlines functions, names all nodes and sizes, and upgrades old operators.
 
-    Args:
-        model: It is changed, and must not be used afterwards.
-        shapes: The shapes of some inputs.
-        static: Whether no size of an input may stay symbolic.
-
-    Returns:
-        The model in its plain form.
-
-    Raises:
-        ValueError: The model is not valid, or `shapes` does not fit it.
+    The model that is given is used up. With `static`, no size of an input stays symbolic.
     """
     if "ai.onnx" in model.opset_imports:
         model.opset_imports[""] = model.opset_imports.pop("ai.onnx")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import onnx_ir as ir
 
 from ...errors import ModelError
+from ...tvm_compat.types import Size
 from .graph import attributes_of, input_of, label, nodes_of, set_attributes, shape_of
 
 POOLS = ("AveragePool", "LpPool", "MaxPool")
@@ -40,12 +41,12 @@ def windows_from(
 
 def explicit_padding(
     node_label: str, attributes: Mapping[str, Any], windows: list[Window], *, transposed: bool
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """The attributes to change so that only `pads` says how to pad. None removes one."""
     mode = attributes.get("auto_pad") or "NOTSET"
     if mode not in (*SAME, "VALID", "NOTSET"):
         raise ModelError(f"{node_label} has the invalid auto_pad {mode!r}. Export it again.")
-    changes: dict[str, Any] = {"auto_pad": None, "output_shape": None}
+    changes: dict[str, object] = {"auto_pad": None, "output_shape": None}
     if transposed and (mode in SAME or attributes.get("output_shape")):
         totals, output_padding = _transposed_totals(node_label, attributes, windows)
         return changes | {"pads": split_padding(totals, mode), "output_padding": output_padding}
@@ -55,7 +56,7 @@ def explicit_padding(
     return changes | ({"pads": None} if mode == "VALID" else {})
 
 
-def split_padding(totals: list[Any], mode: str) -> list[Any]:
+def split_padding(totals: Sequence[Size], mode: str) -> list[Size]:
     """The pads before each axis, then those after each."""
     smaller = [total // 2 for total in totals]
     larger = [total - total // 2 for total in totals]

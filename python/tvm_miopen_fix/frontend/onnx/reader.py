@@ -24,17 +24,7 @@ _TEXT_FORMATS = {
 
 
 def read_model(path: Path) -> ir.Model:
-    """Reads a model. Weights in other files stay there until they are needed.
-
-    Args:
-        path: The ONNX file.
-
-    Returns:
-        The model.
-
-    Raises:
-        ValueError: The file is something else or is damaged, or its weights are missing.
-    """
+    """Reads and checks a model. Weights in other files stay there until they are needed."""
     _refuse_other_formats(path)
     damaged = ValueError(f"{path} is not {_WANTED}, or is cut short. Export or download it again.")
     try:
@@ -47,11 +37,6 @@ def read_model(path: Path) -> ir.Model:
     model = from_proto(proto)
     _find_weights(model, path)
     return model
-
-
-def read_onnx(path: Path) -> onnx.ModelProto:
-    """Like `read_model`, but gives ONNX's own form of the model, with all weights in it."""
-    return ir.serde.serialize_model(read_model(path))
 
 
 def from_proto(proto: onnx.ModelProto) -> ir.Model:

@@ -1,7 +1,7 @@
 """Our converters of ONNX operators, one module for each family.
 
-A converter is written once, against `Operation` and `Tensor`. `on_relax` and `on_relay` put the
-converters into the two importers. The families in `serial` are for Relax alone.
+A converter is written once, against `Operation` and `Tensor`, and entered into the registry with
+`converts`. `relax` and `relay` have those that only one generation of TVM uses.
 """
 
 from . import (  # noqa: F401 - importing a family registers its converters.
@@ -20,5 +20,6 @@ from . import (  # noqa: F401 - importing a family registers its converters.
     reductions,
     regions,
     resize,
+    sequences,
     signals,
 )

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 
-from .operation import Operation, Results, converts
+from .operation import Operation, Results
+from .registry import converts
 from .tensor import Tensor
 
 _Function = Callable[[Operation, Tensor], Tensor]

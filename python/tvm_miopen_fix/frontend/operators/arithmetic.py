@@ -6,8 +6,10 @@ import math
 import numpy as np
 from tvm import te
 
-from .operation import Operation, Results, converts
-from .scalars import Index, Scalar, broadcast_element, is_float, real_type
+from ...tvm_compat.types import PrimExpr
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import Index, broadcast_element, is_float, real_type
 from .tensor import Tensor
 
 _LARGEST_MULTIPLIED_POWER = 4
@@ -43,7 +45,7 @@ def _pow(op: Operation) -> Results:
     return power.astype(base.dtype)
 
 
-def _float_remainder(dividend: Scalar, divisor: Scalar) -> Scalar:
+def _float_remainder(dividend: PrimExpr, divisor: PrimExpr) -> PrimExpr:
     """TVM has no `fmod` on a GPU. In float64 this is exact for quotients below 2**29."""
     a, b = dividend.astype("float64"), divisor.astype("float64")
     return te.if_then_else(te.abs(a) < te.abs(b), a, a - te.trunc(a / b) * b)
@@ -55,7 +57,7 @@ def _mod(op: Operation) -> Results:
     like_c = op.attribute("fmod", 0)
     shape = (dividend + divisor).shape
 
-    def remainder(index: Index, left: te.Tensor, right: te.Tensor) -> Scalar:
+    def remainder(index: Index, left: te.Tensor, right: te.Tensor) -> PrimExpr:
         a, b = broadcast_element(left, index), broadcast_element(right, index)
         rest = (
             _float_remainder(a, b).astype(dividend.dtype)
@@ -123,7 +125,7 @@ def _bit_shift(op: Operation) -> Results:
     to_the_left = op.choice("direction", "LEFT", ("LEFT", "RIGHT")) == "LEFT"
     width = np.iinfo(x.dtype).bits
 
-    def shifted(index: Index, values: te.Tensor, shifts: te.Tensor) -> Scalar:
+    def shifted(index: Index, values: te.Tensor, shifts: te.Tensor) -> PrimExpr:
         value, shift = broadcast_element(values, index), broadcast_element(shifts, index)
         zero, last = te.const(0, x.dtype), te.const(width - 1, x.dtype)
         fits = te.all(shift >= zero, shift <= last)

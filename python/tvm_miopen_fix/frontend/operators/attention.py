@@ -5,16 +5,11 @@ import math
 import numpy as np
 from tvm import te
 
-from .operation import MICROSOFT, Operation, Results, converts
-from .scalars import (
-    Index,
-    Scalar,
-    Size,
-    broadcast_element,
-    clamped,
-    from_either_end,
-    integer,
-)
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import MICROSOFT, converts
+from .scalars import Index, broadcast_element, clamped, from_either_end
 from .tensor import Tensor
 
 
@@ -49,13 +44,11 @@ def _attention(op: Operation) -> Results:
     keys, values = (_by_head(op, op.input(position), "kv_num_heads") for position in (1, 2))
     past = op.optional(4)
     if past:
-        keys, values = (
-            op.call("Concat", past, keys, axis=2),
-            op.call("Concat", op.input(5), values, axis=2),
-        )
+        keys = op.call("Concat", past, keys, axis=2)
+        values = op.call("Concat", op.input(5), values, axis=2)
     if not op.attributes.get("scale") and not isinstance(query.shape[3], int):
         op.refuse("has heads of a symbolic size and no scale. Fix the size with --shape.")
-    scale = op.attributes.get("scale") or query.shape[3] ** -0.5
+    scale = op.attributes.get("scale") or int(query.shape[3]) ** -0.5
     # Scores of half precision overflow.
     raw = _grouped_product(op, query.widened() * scale, keys.widened().transpose(0, 1, 3, 2))
     cap = op.number("softcap", 0.0)
@@ -86,7 +79,7 @@ def _masked(op: Operation, scores: Tensor, past_length: Size) -> Tensor:
 
     def element(
         index: Index, x: te.Tensor, mask: te.Tensor, lengths: te.Tensor, offset: Size
-    ) -> Scalar:
+    ) -> PrimExpr:
         value, key, visible = x(*index), index[3], []
         if lengths is not None:
             length = lengths(clamped(index[0], lengths.shape[0]))
@@ -98,7 +91,7 @@ def _masked(op: Operation, scores: Tensor, past_length: Size) -> Tensor:
                 visible.append(broadcast_element(mask, index))
             else:
                 value += broadcast_element(mask, index).astype(scores.dtype)
-        ahead = integer(key - index[2]) - offset
+        ahead = int64(key - index[2]) - offset
         visible += [side <= reach for side, reach in ((-ahead, left), (ahead, right)) if reach >= 0]
         return te.if_then_else(te.all(*visible), value, te.const(-math.inf, scores.dtype))
 
@@ -130,14 +123,12 @@ def _self_attention(op: Operation) -> Results:
 @converts("RotaryEmbedding")
 def _rotary_embedding(op: Operation) -> Results:
     x = _by_head(op, op.input(0), "num_heads").widened()
-    turned, interleaved = (
-        op.attribute("rotary_embedding_dim", 0) or x.shape[3],
-        op.attribute("interleaved", 0),
-    )
+    turned = op.attribute("rotary_embedding_dim", 0) or x.shape[3]
+    interleaved = op.attribute("interleaved", 0)
 
     def element(
         index: Index, data: te.Tensor, tables: list[te.Tensor], positions: te.Tensor, half: Size
-    ) -> Scalar:
+    ) -> PrimExpr:
         at = clamped(index[3], half * 2)
         pair, is_second = (at // 2, at % 2 > 0) if interleaved else (at % half, at >= half)
         step = 1 if interleaved else half

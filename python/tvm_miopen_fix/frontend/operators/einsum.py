@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .operation import Operation, Results, converts
-from .scalars import Size, is_fixed, product
+from ...tvm_compat.types import Size
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import is_fixed, product
 from .tensor import Tensor
 
 

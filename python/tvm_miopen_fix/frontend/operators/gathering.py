@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from tvm import te
 
-from .operation import Operation, Results, converts
-from .scalars import Index, Scalar, Size, clamped, from_either_end, integer, only_element, or_zero
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import Index, clamped, from_either_end, only_element, or_zero
 from .tensor import Tensor, replaced
 
 
@@ -45,7 +48,7 @@ def _gather(op: Operation) -> Results:
         only = int(positions.item())
         return data.narrow(axis, only if only >= 0 else data.shape[axis] + only, 1).reshape(shape)
 
-    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> Scalar:
+    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> PrimExpr:
         position = from_either_end(chosen(*index[axis:end]), x.shape[axis])
         return x(*index[:axis], position, *index[end:])
 
@@ -58,7 +61,7 @@ def _gather_elements(op: Operation) -> Results:
     axis = op.axis(0, data.rank)
     indices = checked_indices(op, data, indices, [axis])
 
-    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> Scalar:
+    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> PrimExpr:
         inside = list(map(clamped, index, x.shape))
         return x(*replaced(inside, axis, from_either_end(chosen(*index), x.shape[axis])))
 
@@ -72,7 +75,7 @@ def _gather_nd(op: Operation) -> Results:
     count = coordinate_count(op, indices, data.rank - batch)
     indices = checked_indices(op, data, indices, range(batch, batch + count))
 
-    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> Scalar:
+    def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> PrimExpr:
         place = [
             from_either_end(chosen(*index[:rows], k), x.shape[batch + k]) for k in range(count)
         ]
@@ -87,8 +90,8 @@ def _one_hot(op: Operation) -> Results:
     depth = int(depth) if isinstance(depth, float) else depth  # ONNX allows any type of number.
     axis = op.axis(-1, indices.rank + 1)
 
-    def element(index: Index, chosen: te.Tensor, values: te.Tensor, size: Size) -> Scalar:
-        hot = integer(chosen(*index[:axis], *index[axis + 1 :]))
+    def element(index: Index, chosen: te.Tensor, values: te.Tensor, size: Size) -> PrimExpr:
+        hot = int64(chosen(*index[:axis], *index[axis + 1 :]))
         is_hot = te.any(hot.equal(index[axis]), (hot + size).equal(index[axis]))
         return te.if_then_else(is_hot, values(1), values(0))
 
@@ -100,11 +103,9 @@ def _one_hot(op: Operation) -> Results:
 def _reverse_sequence(op: Operation) -> Results:
     batch, time = op.attribute("batch_axis", 1), op.attribute("time_axis", 0)
 
-    def element(index: Index, x: te.Tensor, lengths: te.Tensor) -> Scalar:
+    def element(index: Index, x: te.Tensor, lengths: te.Tensor) -> PrimExpr:
         length = lengths(clamped(index[batch], lengths.shape[0]))
-        source = te.if_then_else(
-            index[time] < length, length - 1 - index[time], integer(index[time])
-        )
+        source = te.if_then_else(index[time] < length, length - 1 - index[time], int64(index[time]))
         return x(*replaced(index, time, clamped(source, x.shape[time])))
 
     return op.compute(op.input(0).shape, element, *op.inputs)
@@ -114,8 +115,8 @@ def _reverse_sequence(op: Operation) -> Results:
 def _trilu(op: Operation) -> Results:
     data, upper = op.input(0), op.attribute("upper", 1)
 
-    def element(index: Index, x: te.Tensor, k: te.Tensor) -> Scalar:
-        above, diagonal = integer(index[-1] - index[-2]), only_element(k)
+    def element(index: Index, x: te.Tensor, k: te.Tensor) -> PrimExpr:
+        above, diagonal = int64(index[-1] - index[-2]), only_element(k)
         return or_zero(above >= diagonal if upper else above <= diagonal, x(*index), data.dtype)
 
     return op.compute(data.shape, element, data, op.optional(1) or op.constant(0, "int64"))

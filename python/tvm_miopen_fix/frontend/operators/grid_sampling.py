@@ -4,13 +4,15 @@ import math
 
 from tvm import te
 
-from .operation import Operation, Results, converts
+from ...tvm_compat.tir import unflattened
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import converts
 from .scalars import (
     Index,
-    Scalar,
-    Size,
     clamped,
     cubic_weight,
+    fixed_sizes,
     is_inside,
     linear_weight,
     or_zero,
@@ -19,7 +21,6 @@ from .scalars import (
     real_type,
     reflected,
     taps,
-    unflattened,
     whole,
 )
 from .windows import window_of
@@ -36,7 +37,7 @@ def _grid_sample(op: Operation) -> Results:
     padding = op.choice("padding_mode", "zeros", ("zeros", "border", "reflection"))
     dtype = image.dtype if mode == "nearest" else real_type(image.dtype)
 
-    def sources(index: Index, x: te.Tensor, points: te.Tensor) -> list[Scalar]:
+    def sources(index: Index, x: te.Tensor, points: te.Tensor) -> list[PrimExpr]:
         unit = (
             points(index[0], *index[2:], k).astype("float32") + 1.0 for k in reversed(range(rank))
         )
@@ -45,17 +46,17 @@ def _grid_sample(op: Operation) -> Results:
             for u, size in zip(unit, x.shape[2:], strict=True)
         ]
 
-    def pixel(index: Index, x: te.Tensor, place: Index) -> Scalar:
+    def pixel(index: Index, x: te.Tensor, place: Index) -> PrimExpr:
         sizes = x.shape[2:]
         if padding == "reflection":
             place = [reflected(at, size, corners) for at, size in zip(place, sizes, strict=True)]
         value = x(*index[:2], *map(clamped, place, sizes)).astype(dtype)
         return or_zero(is_inside(place, sizes), value, dtype) if padding == "zeros" else value
 
-    def nearest(index: Index, x: te.Tensor, points: te.Tensor) -> Scalar:
+    def nearest(index: Index, x: te.Tensor, points: te.Tensor) -> PrimExpr:
         return pixel(index, x, [whole(te.nearbyint(at)) for at in sources(index, x, points)])
 
-    def interpolated(index: Index, x: te.Tensor, points: te.Tensor) -> Scalar:
+    def interpolated(index: Index, x: te.Tensor, points: te.Tensor) -> PrimExpr:
         reach, weigh = (1, linear_weight) if mode == "linear" else (2, cubic_weight)
         steps, place, weights = taps([2 * reach] * rank), [], []
         for source, step in zip(sources(index, x, points), steps, strict=True):
@@ -74,12 +75,12 @@ def _affine_grid(op: Operation) -> Results:
     theta, sizes = op.input(0), op.sizes(1)[2:]
     rank, dtype = len(sizes), real_type(theta.dtype)
 
-    def centre(at: Scalar, size: Size) -> Scalar:
+    def centre(at: PrimExpr, size: Size) -> PrimExpr:
         if op.attribute("align_corners", 0):
             return real(at) * 2.0 / te.max(real(size - 1), 1.0) - 1.0
         return (real(at) * 2.0 + 1.0) / real(size) - 1.0
 
-    def element(index: Index, matrix: te.Tensor, sizes: list[Size]) -> Scalar:
+    def element(index: Index, matrix: te.Tensor, sizes: list[Size]) -> PrimExpr:
         point = [*reversed(list(map(centre, index[1:-1], sizes))), real(1)]
         terms = [
             matrix(index[0], index[-1], k).astype(dtype) * at.astype(dtype)
@@ -95,9 +96,9 @@ def _affine_grid(op: Operation) -> Results:
 def _deformable_convolution(op: Operation) -> Results:
     """Samples each window into a column, so that the rest is a matrix product."""
     image, weight = op.input(0), op.input(1)
-    if not all(isinstance(size, int) for size in weight.shape):
+    if (sizes := fixed_sizes(weight.shape)) is None:
         op.refuse("has weights of a symbolic size. Fix it with --shape.")
-    window, rank = window_of(op, weight.shape[2:]), image.rank - 2
+    window, rank = window_of(op, sizes[2:]), image.rank - 2
     groups, offset_groups = op.attribute("group", 1), op.attribute("offset_group", 1)
     batch, channels, area = image.shape[0], weight.shape[1] * groups, math.prod(window.kernel)
     pads = op.attribute("pads", [0] * 2 * rank)
@@ -108,7 +109,7 @@ def _deformable_convolution(op: Operation) -> Results:
         op.with_shape(m, [batch, offset_groups * area, *counts]) for m in [op.optional(4)] if m
     ]
 
-    def sample(index: Index, x: te.Tensor, shifts: te.Tensor, factors: list[te.Tensor]) -> Scalar:
+    def sample(index: Index, x: te.Tensor, shifts: te.Tensor, factors: list[te.Tensor]) -> PrimExpr:
         n, channel, cell, *output = index
         point = channel // (channels // offset_groups) * area + cell
         steps, place = taps([2] * rank), []

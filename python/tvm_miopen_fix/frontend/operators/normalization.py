@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from tvm import te
 
 from ...offload.widening import wide_type
+from ...tvm_compat.releases import RELAX
 from ...tvm_compat.types import PrimExpr, Size
-from .operation import MICROSOFT, Operation, Results, converts
+from .operation import Operation, Results
+from .registry import MICROSOFT, converts
 from .scalars import Index, clamped, is_inside, or_zero, product, taps
 from .tensor import Tensor, replaced
 
@@ -18,11 +20,25 @@ def _moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
     return mean, (deviation * deviation).reduce("mean", axes)
 
 
-def _standardised(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
-    """With the mean and the inverse of the standard deviation."""
+def _standardised(
+    op: Operation, x: Tensor, axes: Sequence[int], epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Returns `x` at mean 0 and variance 1, its mean, and the inverse of its standard deviation.
+
+    Relax gets a whole operator, for which it has one kernel. Unused statistics cost nothing.
+    """
     mean, variance = _moments(x, axes)
     inverse = _inverse_root(variance + epsilon)
-    return (x.widened() - mean) * inverse, mean, inverse
+    if op.generation is not RELAX or not axes:
+        return (x.widened() - mean) * inverse, mean, inverse
+    wide, options = x.widened(), {"epsilon": epsilon, "scale": False, "center": False}
+    operands = [wide, *(_uniform(op, wide, axes, value) for value in (1, 0))]
+    return op.apply("nn.layer_norm", operands, list(axes), **options), mean, inverse
+
+
+def _uniform(op: Operation, x: Tensor, axes: Sequence[int], value: float) -> Tensor:
+    """Returns the neutral scale or bias, which Relax's norms need even when they ignore it."""
+    return op.apply("broadcast_to", [x.like(value)], [x.shape[axis] for axis in axes])
 
 
 def _inverse_root(x: Tensor) -> Tensor:
@@ -39,10 +55,10 @@ def _by_channel(op: Operation, x: Tensor) -> Tensor:
     return _affine(op, x, scale, bias).astype(op.input(0).dtype)
 
 
-def _suits_one_kernel(op: Operation, shape: tuple[Size, ...]) -> bool:
-    """Relax's operator for a whole normalization needs a scale and a bias of exactly `shape`."""
+def _affine_fits(op: Operation, shape: tuple[Size, ...]) -> bool:
+    """Tells whether Relax's norms can take the scale and the bias, which needs exactly `shape`."""
     return (
-        op.has_relax
+        op.generation is RELAX
         and all(isinstance(size, int) for size in shape)
         and all(
             each.dtype == op.input(0).dtype
@@ -60,10 +76,10 @@ def _layer_normalization(op: Operation) -> Results:
     axes = range(op.axis(-1, x.rank), x.rank)
     epsilon, scale, bias = op.number("epsilon", 1e-5), op.input(1), op.optional(2)
     only_result = not (op.wants(1) or op.wants(2))
-    if only_result and _suits_one_kernel(op, x.shape[axes[0] :]):
+    if only_result and _affine_fits(op, x.shape[axes[0] :]):
         bias = bias or op.filled(scale.shape, 0, x.dtype)
         return op.apply("nn.layer_norm", [x, scale, bias], axes=list(axes), epsilon=epsilon)
-    plain, mean, inverse = _standardised(x, axes, epsilon)
+    plain, mean, inverse = _standardised(op, x, axes, epsilon)
     stash = op.element_type("stash_type", "float32")
     result = _affine(op, plain, scale, bias).astype(x.dtype)
     return [result, mean.astype(stash), inverse.astype(stash)]
@@ -75,7 +91,7 @@ def _skip_layer_normalization(op: Operation) -> Results:
     total = op.call("Add", op.input(0).widened(), op.input(1).widened())
     if bias := op.optional(4):
         total = total + bias.widened()
-    plain, mean, inverse = _standardised(total, [total.rank - 1], op.number("epsilon", 1e-12))
+    plain, mean, inverse = _standardised(op, total, [total.rank - 1], op.number("epsilon", 1e-12))
     result = _affine(op, plain, op.input(2), op.optional(3))
     return [result.astype(dtype), mean, inverse, total.astype(dtype)]
 
@@ -83,9 +99,14 @@ def _skip_layer_normalization(op: Operation) -> Results:
 @converts("RMSNormalization")
 def _rms_normalization(op: Operation) -> Results:
     x, scale = op.inputs
+    axes, epsilon = list(range(op.axis(-1, x.rank), x.rank)), op.number("epsilon", 1e-5)
+    if _affine_fits(op, x.shape[axes[0] :]):
+        return op.apply("nn.rms_norm", [x, scale], axes, epsilon)
     wide = x.widened()
-    mean_square = (wide * wide).reduce("mean", range(op.axis(-1, x.rank), x.rank))
-    plain = x.widened() * _inverse_root(mean_square + op.number("epsilon", 1e-5))
+    if op.generation is RELAX:
+        plain = op.apply("nn.rms_norm", [wide, _uniform(op, wide, axes, 1)], axes, epsilon)
+    else:
+        plain = x.widened() * _inverse_root((wide * wide).reduce("mean", axes) + epsilon)
     return _affine(op, plain, scale, None).astype(scale.dtype)
 
 
@@ -93,9 +114,9 @@ def _rms_normalization(op: Operation) -> Results:
 def _instance_normalization(op: Operation) -> Results:
     x = op.input(0)
     axes, epsilon = list(range(2, x.rank)), op.number("epsilon", 1e-5)
-    if _suits_one_kernel(op, x.shape[1:2]):
+    if _affine_fits(op, x.shape[1:2]):
         return op.apply("nn.instance_norm", op.inputs, channel_axis=1, axes=axes, epsilon=epsilon)
-    return _by_channel(op, _standardised(x, axes, epsilon)[0])
+    return _by_channel(op, _standardised(op, x, axes, epsilon)[0])
 
 
 @converts("GroupNormalization")
@@ -104,10 +125,10 @@ def _group_normalization(op: Operation) -> Results:
     if isinstance(x.shape[1], int) and x.shape[1] % groups:
         op.refuse(f"cannot split {x.shape[1]} channels into {groups} groups. Export it again.")
     epsilon = op.number("epsilon", 1e-5)
-    if op.opset >= 21 and x.rank > 2 and _suits_one_kernel(op, x.shape[1:2]):
+    if op.opset >= 21 and x.rank > 2 and _affine_fits(op, x.shape[1:2]):
         return op.apply("nn.group_norm", op.inputs, groups, 1, list(range(2, x.rank)), epsilon)
     grouped = x.reshape([x.shape[0], groups, x.shape[1] // groups, product(x.shape[2:])])
-    plain = _standardised(grouped, [2, 3], epsilon)[0]
+    plain = _standardised(op, grouped, [2, 3], epsilon)[0]
     if op.opset < 21:  # Until then the scale and the bias were those of a group.
         return _by_channel(op, plain).reshape(x.shape)
     return _by_channel(op, plain.reshape(x.shape))

@@ -2,18 +2,11 @@
 
 from tvm import te
 
-from .operation import Operation, Results, converts
-from .scalars import (
-    Index,
-    Scalar,
-    Size,
-    clamped,
-    integer,
-    is_fixed,
-    is_inside,
-    only_element,
-    reflected,
-)
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import Index, clamped, is_fixed, is_inside, only_element, reflected
 
 
 @converts("Pad")
@@ -37,7 +30,7 @@ def _pad(op: Operation) -> Results:
 
     def element(
         index: Index, data: te.Tensor, value: te.Tensor, amounts: list[list[Size]]
-    ) -> Scalar:
+    ) -> PrimExpr:
         place = list(index)
         for axis, (before, after) in zip(margins, amounts, strict=True):
             place[axis] = _source(mode, index[axis] - before, data.shape[axis], before, after)
@@ -51,11 +44,11 @@ def _pad(op: Operation) -> Results:
     return op.compute(shape, element, x, fill, list(margins.values()))
 
 
-def _source(mode: str, position: Scalar, size: Size, before: Size, after: Size) -> Scalar:
+def _source(mode: str, position: PrimExpr, size: Size, before: Size, after: Size) -> PrimExpr:
     """Negative pads crop first, and only what is left is repeated."""
     if mode == "constant":
         return position
-    start, end = te.max(-integer(before), 0), size + te.min(integer(after), 0)
+    start, end = te.max(-int64(before), 0), size + te.min(int64(after), 0)
     length = te.max(end - start, 1)
     if mode == "edge":
         return start + clamped(position - start, length)

@@ -1,25 +1,24 @@
 """Pools. TVM's operators serve where they are right, since its passes know their layouts."""
 
 from collections.abc import Callable
-from typing import Any
 
 from tvm import te
 
+from ...tvm_compat.tir import int64, unflattened
+from ...tvm_compat.types import PrimExpr, Size
 from ..onnx.padding import SAME, split_padding
-from .operation import Operation, Results, converts
+from .operation import Operation, Results
+from .registry import converts
 from .scalars import (
     Index,
-    Scalar,
-    Size,
     clamped,
+    fixed_sizes,
     flattened,
-    integer,
     is_fixed,
     is_inside,
     product,
     real,
     taps,
-    unflattened,
 )
 from .tensor import Tensor
 from .windows import window_of
@@ -43,7 +42,7 @@ class _Pool:
         mode = self.op.choice("auto_pad", "NOTSET", ("NOTSET", "VALID", *SAME, ""))
         if mode not in SAME:
             none = [0] * 2 * self.rank
-            return none if mode == "VALID" else list(self.op.attribute("pads", none))
+            return list(none if mode == "VALID" else self.op.attribute("pads", none))
         axes = zip(self.sizes, self.window.extents, self.window.strides, strict=True)
         totals = [
             self.op.larger(extent - 1 - (size - 1) % stride, 0) for size, extent, stride in axes
@@ -72,15 +71,14 @@ class _Pool:
 
     def pads_for_tvm(self) -> list[int] | None:
         """Fixed padding that gives the same windows without `ceil_mode`, if there is any."""
-        if self.rank > 3 or not all(isinstance(pad, int) for pad in self.pads):
+        if self.rank > 3 or (pads := fixed_sizes(self.pads)) is None:
             return None
-        pads = list(self.pads)
         for axis, slack in enumerate(self.window.slack(self.sizes, self.pads)):
             if isinstance(slack, int):
                 if slack < 0:
                     return None
                 pads[axis + self.rank] += max(
-                    0, (self.counts[axis] - 1) * self.window.strides[axis] - slack
+                    0, (int(self.counts[axis]) - 1) * self.window.strides[axis] - slack
                 )
             elif self.op.attribute("ceil_mode", 0):
                 return None
@@ -88,14 +86,18 @@ class _Pool:
 
     def with_tvm(self, name: str, pads: list[int], count_padding: bool = False) -> Tensor:
         window = self.window
-        options: dict[str, Any] = {"pool_size": window.kernel, "strides": window.strides}
+        options: dict[str, object] = {"pool_size": window.kernel, "strides": window.strides}
         options |= {"padding": pads, "dilation": window.dilations}
         if name == "avg":
             options["count_include_pad"] = count_padding
         return self.op.apply(f"nn.{name}_pool{self.rank}d", [self.op.input(0)], **options)
 
     def fold(
-        self, reducer: Any, term: Callable[..., Scalar], identity: Scalar, *tensors: Tensor
+        self,
+        reducer: Callable[..., PrimExpr],
+        term: Callable[..., PrimExpr],
+        identity: PrimExpr,
+        *tensors: Tensor,
     ) -> Tensor:
         """Reduces `term(index, place, *tensors)` over the places of each window that hold data."""
         window = self.window
@@ -105,13 +107,13 @@ class _Pool:
             for kernel, size in zip(window.kernel, self.sizes, strict=True)
         ]
 
-        def element(index: Index, pads: list[Size], lengths: list[Size], *args: Any) -> Scalar:
+        def element(
+            index: Index, pads: list[Size], lengths: list[Size], *args: te.Tensor
+        ) -> PrimExpr:
             steps, place, conditions = taps(lengths), [], []
             for axis, step in enumerate(steps):
-                start, dilation = (
-                    index[2 + axis] * window.strides[axis] - pads[axis],
-                    window.dilations[axis],
-                )
+                start = index[2 + axis] * window.strides[axis] - pads[axis]
+                dilation = window.dilations[axis]
                 if window.kernel[axis] > _LARGE_KERNEL:
                     step = step + _steps_to(0, start, dilation)
                     conditions.append(step < window.kernel[axis])
@@ -130,7 +132,7 @@ class _Pool:
         """The number of places in each window, leaving out those that `ceil_mode` adds."""
         window = self.window
 
-        def area(index: Index, sizes: list[Size], pads: list[Size]) -> Scalar:
+        def area(index: Index, sizes: list[Size], pads: list[Size]) -> PrimExpr:
             lengths = []
             for axis, at in enumerate(index):
                 start, dilation = at * window.strides[axis] - pads[axis], window.dilations[axis]
@@ -142,8 +144,8 @@ class _Pool:
         return self.op.compute(self.counts, area, self.sizes, self.pads)
 
 
-def _steps_to(end: Size, start: Scalar, step: int) -> Scalar:
-    return te.max((integer(end) - start + (step - 1)) // step, integer(0))
+def _steps_to(end: Size, start: PrimExpr, step: int) -> PrimExpr:
+    return te.max((int64(end) - start + (step - 1)) // step, int64(0))
 
 
 @converts("MaxPool")
@@ -160,15 +162,15 @@ def _places_of(pool: _Pool, peaks: Tensor) -> Tensor:
     """Of equal values the first wins."""
     op, x = pool.op, pool.op.input(0)
 
-    def place_if_peak(index: Index, place: Index, data: te.Tensor, peak: te.Tensor) -> Scalar:
-        last = integer(product(data.shape)) - 1
+    def place_if_peak(index: Index, place: Index, data: te.Tensor, peak: te.Tensor) -> PrimExpr:
+        last = int64(product(data.shape)) - 1
         return te.if_then_else(data(*place) < peak(*index), last, flattened(place, data.shape))
 
     places = pool.fold(te.min, place_if_peak, te.max_value("int64"), x, peaks)
     if not op.attribute("storage_order", 0):
         return places
 
-    def column_major(index: Index, found: te.Tensor, shape: list[Size]) -> Scalar:
+    def column_major(index: Index, found: te.Tensor, shape: list[Size]) -> PrimExpr:
         place = unflattened(found(*index), shape)
         return flattened([*place[:2], *place[:1:-1]], [*shape[:2], *shape[:1:-1]])
 

@@ -3,9 +3,11 @@
 import numpy as np
 from tvm import te
 
+from ...tvm_compat.types import PrimExpr
 from .arithmetic import rounded
-from .operation import MICROSOFT, Operation, Results, converts
-from .scalars import Index, Scalar, clamped, is_fixed
+from .operation import Operation, Results
+from .registry import MICROSOFT, converts
+from .scalars import Index, clamped, is_fixed
 from .tensor import Tensor, replaced
 
 _TYPES = ("int8", "uint8", "int16", "uint16", "int32")
@@ -50,7 +52,7 @@ def _parameters(op: Operation) -> tuple[Tensor, Tensor | None]:
         if not block:
             return op.with_shape(parameter, [x.shape[axis]]).along(axis, x.rank)
 
-        def of_block(index: Index, values: te.Tensor) -> Scalar:
+        def of_block(index: Index, values: te.Tensor) -> PrimExpr:
             return values(*map(clamped, replaced(index, axis, index[axis] // block), values.shape))
 
         return op.compute(x.shape, of_block, parameter)

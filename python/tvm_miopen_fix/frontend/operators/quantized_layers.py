@@ -2,8 +2,9 @@
 
 from ..onnx.padding import explicit_padding, windows_from
 from .arithmetic import rounded
-from .operation import MICROSOFT, Operation, Results, converts
+from .operation import Operation, Results
 from .quantization import aligned, centred, dequantized, quantized, saturated
+from .registry import MICROSOFT, converts
 from .tensor import Tensor
 
 
@@ -40,12 +41,11 @@ def _requantized(op: Operation, sums: Tensor, scale: Tensor, first: int) -> Tens
 
 def _convolution(op: Operation, x: Tensor, weight: Tensor) -> Tensor:
     """Rounding undoes the error of solvers that do not multiply directly, such as Winograd's."""
-    attributes = dict(op.attributes)
+    changes = {}
     if all(isinstance(size, int) for size in x.shape[2:]):
-        windows = windows_from(x.shape[2:], weight.shape[2:], attributes)
-        attributes |= explicit_padding(op.op_type, attributes, windows, transposed=False)
-    given = {name: value for name, value in attributes.items() if value is not None}
-    return rounded(op.call("Conv", x, weight, **given))
+        windows = windows_from(x.shape[2:], list(map(int, weight.shape[2:])), op.attributes)
+        changes = explicit_padding(op.label, op.attributes, windows, transposed=False)
+    return rounded(op.call("Conv", x, weight, **op.changed_attributes(changes)))
 
 
 @converts("ConvInteger")

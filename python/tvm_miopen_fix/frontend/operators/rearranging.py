@@ -4,18 +4,11 @@ import math
 
 from tvm import te
 
-from .operation import Operation, Results, converts
-from .scalars import (
-    Index,
-    Scalar,
-    Size,
-    clamped,
-    flattened,
-    integer,
-    is_inside,
-    or_zero,
-    taps,
-)
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import Index, clamped, flattened, is_inside, or_zero, taps
 from .windows import window_of
 
 
@@ -38,7 +31,8 @@ def _depth_to_space(op: Operation) -> Results:
 @converts("SpaceToDepth")
 def _space_to_depth(op: Operation) -> Results:
     x, block = op.input(0), op.attribute("blocksize")
-    batch, channels, height, width = (*x.shape[:2], *(size // block for size in x.shape[2:]))
+    batch, channels = x.shape[:2]
+    height, width = (size // block for size in x.shape[2:])
     x = op.with_shape(x, [batch, channels, height * block, width * block])
     depth_first = op.choice("mode", "DCR", ("DCR", "CRD")) == "DCR"
     order = (0, 3, 5, 1, 2, 4) if depth_first else (0, 1, 3, 5, 2, 4)
@@ -53,9 +47,9 @@ def _center_crop_pad(op: Operation) -> Results:
     for axis, size in zip(op.attribute("axes", range(data.rank)), op.sizes(1), strict=True):
         shape[op.checked_axis(axis, data.rank)] = size
 
-    def element(index: Index, x: te.Tensor, sizes: list[Size]) -> Scalar:
+    def element(index: Index, x: te.Tensor, sizes: list[Size]) -> PrimExpr:
         margins = (
-            te.truncdiv(integer(old) - new, 2) for old, new in zip(x.shape, sizes, strict=True)
+            te.truncdiv(int64(old) - new, 2) for old, new in zip(x.shape, sizes, strict=True)
         )
         source = [at + margin for at, margin in zip(index, margins, strict=True)]
         return or_zero(is_inside(source, x.shape), x(*map(clamped, source, x.shape)), data.dtype)
@@ -72,7 +66,7 @@ def _columns_to_image(op: Operation) -> Results:
     area = math.prod(window.kernel)
     columns = op.with_shape(columns, [*columns.shape[:2], math.prod(counts)])
 
-    def element(index: Index, x: te.Tensor, sizes: list[Size]) -> Scalar:
+    def element(index: Index, x: te.Tensor, sizes: list[Size]) -> PrimExpr:
         offsets = taps(window.kernel)
         starts = [
             at + pad - offset * dilation

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .operation import Operation, Results, converts
+from .operation import Operation, Results
+from .registry import converts
 from .scalars import is_fixed, is_float
 from .tensor import Tensor
 

@@ -3,13 +3,14 @@
 import numpy as np
 from tvm import te
 
-from .operation import Operation, Ragged, Results, converts
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import PrimExpr
+from .operation import Operation, Ragged, Results
+from .registry import converts
 from .scalars import (
     Index,
-    Scalar,
     clamped,
     from_either_end,
-    integer,
     linear_weight,
     or_zero,
     quotient,
@@ -34,7 +35,7 @@ def _roi_align(op: Operation) -> Results:
     centred = op.choice("coordinate_transformation_mode", modes[op.opset >= 16], modes) == modes[1]
     dtype = real_type(image.dtype)
 
-    def bin_on(axis: int, index: Index, corners: te.Tensor) -> tuple[Scalar, Scalar, Scalar]:
+    def bin_on(axis: int, index: Index, corners: te.Tensor) -> tuple[PrimExpr, PrimExpr, PrimExpr]:
         """Its start, its length and its number of samples."""
         start, end = (corners(index[0], k - axis) * scale - 0.5 * centred for k in (1, 3))
         length = quotient(end - start if centred else te.max(end - start, 1.0), bins[axis])
@@ -44,7 +45,7 @@ def _roi_align(op: Operation) -> Results:
     def pooled(index: Index, x: te.Tensor, corners: te.Tensor, images: te.Tensor) -> Ragged:
         spans = [bin_on(axis, index, corners) for axis in (0, 1)]
 
-        def term(*steps: Scalar) -> Scalar:
+        def term(*steps: PrimExpr) -> PrimExpr:
             """Each sample takes two steps on each axis, for the pixels on its two sides."""
             place, weight, bounds = [], real(1), []
             for (start, length, samples), step, size in zip(spans, steps, x.shape[2:], strict=True):
@@ -58,7 +59,7 @@ def _roi_align(op: Operation) -> Results:
             value = x(from_either_end(images(index[0]), x.shape[0]), index[1], *place).astype(dtype)
             return or_zero(te.all(*bounds), value * weight.astype(dtype), dtype)
 
-        return Ragged([te.max(whole(samples), integer(0)) * 2 for _, _, samples in spans], term)
+        return Ragged([te.max(whole(samples), int64(0)) * 2 for _, _, samples in spans], term)
 
     shape = [boxes.shape[0], image.shape[1], *bins]
     result = op.compute_ragged(
@@ -74,7 +75,7 @@ def _max_roi_pool(op: Operation) -> Results:
     bins, scale = op.attribute("pooled_shape"), op.number("spatial_scale", 1.0)
     dtype = real_type(image.dtype)
 
-    def nearest(corner: Scalar) -> Scalar:
+    def nearest(corner: PrimExpr) -> PrimExpr:
         away = te.floor(te.abs(corner * scale) + 0.5)
         return te.if_then_else(corner < 0.0, -away, away)
 
@@ -87,7 +88,7 @@ def _max_roi_pool(op: Operation) -> Results:
             start = clamped(whole(first + te.floor(at * length)), limit)
             end = clamped(whole(first + te.ceil((at + 1.0) * length)), limit)
             starts.append(start)
-            extents.append(te.max(end - start, integer(0)))
+            extents.append(te.max(end - start, int64(0)))
         owner = clamped(whole(corners(index[0], 0)), x.shape[0])
         return Ragged(
             extents,

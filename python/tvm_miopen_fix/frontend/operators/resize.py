@@ -2,18 +2,17 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from tvm import te
 
+from ...tvm_compat.types import PrimExpr, Size
 from .arithmetic import rounded
-from .operation import Operation, Results, converts
+from .operation import Operation, Results
+from .registry import converts
 from .resize_axes import CROP, TRANSFORMS, Axis, resized_axes
 from .scalars import (
     Index,
-    Scalar,
-    Size,
     clamped,
     cubic_weight,
     is_float,
@@ -28,7 +27,7 @@ from .scalars import (
 )
 from .tensor import Tensor
 
-_ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
+_ROUNDINGS: dict[str, Callable[[PrimExpr], PrimExpr]] = {
     "round_prefer_floor": lambda x: te.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: te.floor(x + 0.5),
     "floor": te.floor,
@@ -63,7 +62,7 @@ def _nearest(op: Operation, x: Tensor, axes: Sequence[Axis], transform: str) -> 
         transform in _CENTRED and rounding.startswith("round")
     )
 
-    def element(index: Index, data: te.Tensor, fields: list[Any]) -> Scalar:
+    def element(index: Index, data: te.Tensor, fields: list[list[object]]) -> PrimExpr:
         place = list(index)
         for axis in map(Axis._make, fields):
             at = index[axis.number]
@@ -89,7 +88,7 @@ class _Interpolation:
         self._inside_only = op.attribute("exclude_outside", 0)
         self._is_linear = mode == "linear"
         cubic = functools.partial(cubic_weight, a=op.number("cubic_coeff_a", -0.75))
-        self._filter: Callable[[Scalar], Scalar] = linear_weight if self._is_linear else cubic
+        self._filter: Callable[[PrimExpr], PrimExpr] = linear_weight if self._is_linear else cubic
 
     def resize(self, x: Tensor, axes: Sequence[Axis]) -> Tensor:
         plain = self._is_linear and not any(map(self._widens, axes))
@@ -129,8 +128,8 @@ class _Interpolation:
         return 2 * radius * axis.old // self._op.larger(2 * axis.new - 1, 1) + 1
 
     def _tap(
-        self, axis: Axis, reach: Size, at: Scalar, step: Any, normalised: bool
-    ) -> tuple[Scalar, Scalar]:
+        self, axis: Axis, reach: Size, at: PrimExpr, step: PrimExpr, normalised: bool
+    ) -> tuple[PrimExpr, PrimExpr]:
         """One input's place and weight."""
         source = axis.source(self._transform, at)
         offset = step - (reach - 1)
@@ -147,8 +146,8 @@ class _Interpolation:
         reaches = [self._reach(axis) for axis in axes]
 
         def element(
-            index: Index, data: te.Tensor, fields: list[Any], reaches: list[Size]
-        ) -> Scalar:
+            index: Index, data: te.Tensor, fields: list[list[object]], reaches: list[Size]
+        ) -> PrimExpr:
             place, weights, steps = list(index), [], taps(2 * reach for reach in reaches)
             for axis, reach, step in zip(map(Axis._make, fields), reaches, steps, strict=True):
                 place[axis.number], weight = self._tap(
@@ -157,7 +156,7 @@ class _Interpolation:
                 weights.append(weight)
             return te.sum(data(*place) * product(weights).astype(x.dtype), steps)
 
-        def total_weight(index: Index, fields: list[Any], reach: Size) -> Scalar:
+        def total_weight(index: Index, fields: list[list[object]], reach: Size) -> PrimExpr:
             (step,) = taps([2 * reach])
             return te.sum(self._tap(Axis._make(fields), reach, index[0], step, True)[1], step)
 
@@ -171,7 +170,7 @@ class _Interpolation:
 def _extrapolated(op: Operation, x: Tensor, axes: Sequence[Axis]) -> Tensor:
     outside = te.const(op.number("extrapolation_value", 0.0), "float32").astype(x.dtype)
 
-    def element(index: Index, data: te.Tensor, fields: list[Any]) -> Scalar:
+    def element(index: Index, data: te.Tensor, fields: list[list[object]]) -> PrimExpr:
         bounds = []
         for axis in map(Axis._make, fields):
             source = axis.source(CROP, index[axis.number])

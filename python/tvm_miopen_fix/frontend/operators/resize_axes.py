@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from tvm import te
 
+from ...tvm_compat.types import PrimExpr, Size
 from .operation import Operation
-from .scalars import Scalar, Size, is_fixed, quotient, real
+from .scalars import fixed_sizes, is_fixed, only_element, quotient, real
 from .tensor import Tensor
 
 CROP = "tf_crop_and_resize"
@@ -34,24 +35,24 @@ class Axis(NamedTuple):
     @property
     def scale_is_ratio_of_sizes(self) -> bool:
         if isinstance(self.scale, float):
-            fixed = isinstance(self.old, int)
-            return self.scale.is_integer() or (fixed and _ratio(self.new, self.old) == self.scale)
+            fixed = fixed_sizes([self.new, self.old])
+            return self.scale.is_integer() or (fixed is not None and _ratio(*fixed) == self.scale)
         return isinstance(self.scale, tuple) and self.scale[0] is self.new
 
-    def factor(self) -> Any:
+    def factor(self) -> float | PrimExpr:
         """The scale as a number or a float32 expression."""
         if isinstance(self.scale, float):
             return self.scale
         if isinstance(self.scale, list | tuple):
             return real(self.scale[0]) / real(self.scale[1])
-        return self.scale(0)
+        return only_element(self.scale)
 
-    def source(self, transform: str, position: Scalar) -> Scalar:
+    def source(self, transform: str, position: PrimExpr) -> PrimExpr:
         x, last_old = real(position), real(self.old - 1)
         if transform == "align_corners":
             return self._spread(x * last_old, real(0))
         if transform == CROP:
-            start, end = (bound(0) for bound in self.crop)
+            start, end = (only_element(bound) for bound in self.crop)
             middle = (end - start) * 0.5 * last_old
             return start * last_old + self._spread(x * (end - start) * last_old, middle)
         if transform == "asymmetric":
@@ -64,7 +65,7 @@ class Axis(NamedTuple):
             return te.if_then_else(real(self.new) > 1.0, centre - 0.5, 0.0)
         return centre if transform == "tf_half_pixel_for_nn" else centre - 0.5
 
-    def _spread(self, distance: Scalar, if_alone: Scalar) -> Scalar:
+    def _spread(self, distance: PrimExpr, if_alone: PrimExpr) -> PrimExpr:
         """`distance` divided by the number of gaps between the output's pixels."""
         if isinstance(self.new, int):
             return quotient(distance, self.new - 1) if self.new > 1 else if_alone
@@ -110,7 +111,7 @@ def _given(op: Operation, position: int, length: int) -> Tensor | None:
     return op.with_shape(tensor, [length])
 
 
-def _entries(vector: Tensor) -> list[Any]:
+def _entries(vector: Tensor) -> list[object]:
     return [vector.astype("float32").narrow(0, k, 1) for k in range(vector.shape[0])]
 
 
@@ -120,7 +121,7 @@ def _ratio(new: int, old: int) -> float:
 
 def _to_sizes(
     op: Operation, olds: Sequence[Size], wanted: list[Size]
-) -> tuple[list[Size], list[Any]]:
+) -> tuple[list[Size], list[object]]:
     policy = op.choice(
         "keep_aspect_ratio_policy", "stretch", ("stretch", "not_larger", "not_smaller")
     )
@@ -136,7 +137,7 @@ def _to_sizes(
     return news, [_scale_between(op, top, bottom)] * len(olds)
 
 
-def _scale_between(op: Operation, new: Size, old: Size) -> Any:
+def _scale_between(op: Operation, new: Size, old: Size) -> object:
     if isinstance(new, int) and isinstance(old, int):
         return _ratio(new, old) if old else 1.0
     return 1.0 if op.same_size(new, old) else (new, old)

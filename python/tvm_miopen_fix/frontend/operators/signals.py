@@ -5,9 +5,12 @@ import math
 import numpy as np
 from tvm import te
 
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import PrimExpr, Size
 from ..onnx.evaluation import evaluate
-from .operation import Operation, Results, converts
-from .scalars import Index, Scalar, Size, integer, is_fixed, real, taps
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import Index, is_fixed, real, taps
 from .tensor import Tensor, replaced
 
 # The weights of the cosines of 0, 1 and 2 turns across the window.
@@ -39,7 +42,7 @@ def _filter_bank(op: Operation) -> Results:
 def _unit_circle(op: Operation, length: Size, dtype: str, sign: int) -> Tensor:
     """The cosine and the sine of each multiple of a turn's `length`th part."""
 
-    def element(index: Index, steps: Size) -> Scalar:
+    def element(index: Index, steps: Size) -> PrimExpr:
         turns = real(index[0]).astype(dtype) / real(steps).astype(dtype)
         angle = turns * te.const(sign * 2 * math.pi, dtype)
         return te.if_then_else(index[1] < 1, te.cos(angle), te.sin(angle))
@@ -55,12 +58,10 @@ def _transform(
         op.refuse("needs a last axis of size 1 for a real signal, or 2 for a complex one.")
     is_complex = x.shape[-1] == 2
 
-    def element(index: Index, data: te.Tensor, circle: te.Tensor, terms: Size) -> Scalar:
+    def element(index: Index, data: te.Tensor, circle: te.Tensor, terms: Size) -> PrimExpr:
         (step,), part = taps([terms]), index[-1]
-        place, turn = (
-            replaced(index[:-1], axis, step),
-            integer(step) * index[axis] % circle.shape[0],
-        )
+        place = replaced(index[:-1], axis, step)
+        turn = int64(step) * index[axis] % circle.shape[0]
         value = data(*place, 0) * circle(turn, part)
         if is_complex:
             crossed = data(*place, 1) * circle(turn, 1 - part)
@@ -78,11 +79,9 @@ def _dft(op: Operation) -> Results:
     axis = op.checked_axis(
         op.required_constant(2, "axis").item() if op.optional(2) else axis, x.rank
     )
-    inverse, one_sided, given = (
-        op.attribute("inverse", 0),
-        op.attribute("onesided", 0),
-        x.shape[axis],
-    )
+    inverse = op.attribute("inverse", 0)
+    one_sided = op.attribute("onesided", 0)
+    given = x.shape[axis]
     to_real = inverse and one_sided
     (length,) = op.sizes(1) if op.optional(1) else [2 * (given - 1) if to_real else given]
     count = length // 2 + 1 if one_sided and not inverse else length
@@ -100,7 +99,7 @@ def _dft(op: Operation) -> Results:
 def _with_mirrored_half(op: Operation, spectrum: Tensor, axis: int, length: Size) -> Tensor:
     """For the real part of the inverse, a bin's mirror image counts as the bin once more."""
 
-    def element(index: Index, x: te.Tensor, size: Size) -> Scalar:
+    def element(index: Index, x: te.Tensor, size: Size) -> PrimExpr:
         mirrored = te.all(index[axis] > 0, index[axis] * 2 < size)
         return te.if_then_else(mirrored, x(*index) + x(*index), x(*index))
 
@@ -121,7 +120,7 @@ def _stft(op: Operation) -> Results:
     batch, samples, parts = signal.shape
     count = (samples - length) // hop + 1
 
-    def framed(index: Index, x: te.Tensor, taper: te.Tensor, step: Size) -> Scalar:
+    def framed(index: Index, x: te.Tensor, taper: te.Tensor, step: Size) -> PrimExpr:
         value = x(index[0], index[1] * step + index[2], index[3])
         return value if taper is None else value * taper(index[2]).astype(signal.dtype)
 

@@ -1,19 +1,24 @@
 """A tensor of either TVM version, with the arithmetic that converters need."""
 
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
+from numpy.typing import ArrayLike
+from tvm import te
 
 from ...offload.widening import wide_type
 from ...support.arrays import Array
-from .scalars import Scalar, Size, is_fixed
+from ...tvm_compat.types import Expr, PrimExpr, Size
+from .scalars import is_fixed
 
-Expr = Any  # Of Relax or Relay.
+_Entry = TypeVar("_Entry")
+
 
 # Weights are converted here, which saves compiling a kernel for each.
-_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+_ON_CONSTANTS: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "astype": np.ndarray.astype,
     "multiply": np.multiply,
@@ -26,20 +31,15 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
 class Builder(Protocol):
     """What a TVM version supplies to build tensors with."""
 
-    def constant(self, value: Any, dtype: str | None = None) -> "Tensor": ...
-
-    def array_of(self, expr: Expr) -> Array | None:
-        """None unless `expr` is a constant."""
-
-    def is_constant(self, expr: Expr) -> bool: ...
+    def constant(self, value: ArrayLike, dtype: str | None = None) -> "Tensor": ...
 
     def apply(
-        self, operator: str, operands: Sequence["Tensor"], *options: Any, **named: Any
+        self, operator: str, operands: Sequence["Tensor"], *options: object, **named: object
     ) -> "Tensor":
         """Calls an operator by its name in Relax."""
 
     def compute(
-        self, shape: Sequence[Size], element: Callable[..., Scalar], *args: Any
+        self, shape: Sequence[Size], element: Callable[..., PrimExpr], *args: object
     ) -> "Tensor":
         """A kernel whose result at `index` is `element(index, *args)`.
 
@@ -51,11 +51,21 @@ class Builder(Protocol):
 class Tensor:
     """Numbers that are combined with a tensor take its type."""
 
-    def __init__(self, builder: Builder, expr: Expr, shape: Sequence[Size], dtype: str) -> None:
-        self.builder = builder
-        self.expr = expr
-        self.shape = tuple(shape)
-        self.dtype = dtype
+    def __init__(
+        self,
+        builder: Builder,
+        expr: Expr,
+        shape: Sequence[Size],
+        dtype: str,
+        read: Callable[[], Array] | None = None,
+    ) -> None:
+        self.builder, self.expr, self.shape, self.dtype = builder, expr, tuple(shape), dtype
+        self.read = read  # Gives the elements of a constant.
+
+    def for_builder(self, builder: Builder) -> "Tensor":
+        tensor = copy.copy(self)
+        tensor.builder = builder
+        return tensor
 
     @property
     def rank(self) -> int:
@@ -64,7 +74,7 @@ class Tensor:
     @property
     def array(self) -> Array | None:
         """The values of a constant."""
-        return self.builder.array_of(self.expr)
+        return self.read() if self.read else None
 
     def apply(self, operator: str, *others: "Tensor | float") -> "Tensor":
         """An elementwise operator of Relax, such as "exp" or "maximum"."""
@@ -73,7 +83,7 @@ class Tensor:
     def like(self, value: "Tensor | float") -> "Tensor":
         return value if isinstance(value, Tensor) else self.builder.constant(value, self.dtype)
 
-    def map(self, function: Callable[[Scalar], Scalar]) -> "Tensor":
+    def map(self, function: Callable[[PrimExpr], PrimExpr]) -> "Tensor":
         return self.builder.compute(self.shape, lambda index, x: function(x(*index)), self)
 
     def astype(self, dtype: str) -> "Tensor":
@@ -103,7 +113,7 @@ class Tensor:
         if isinstance(start, int) and isinstance(length, int) and (array := self.array) is not None:
             return self.builder.constant(array.take(range(start, start + length), axis))
 
-        def element(index: Sequence[Scalar], x: Any, first: Size) -> Scalar:
+        def element(index: Sequence[PrimExpr], x: te.Tensor, first: Size) -> PrimExpr:
             return x(*replaced(index, axis, index[axis] + first))
 
         return self.builder.compute(replaced(self.shape, axis, length), element, self, start)
@@ -135,20 +145,20 @@ class Tensor:
     def __gt__(self, other: "Tensor | float") -> "Tensor":
         return self.apply("greater", other)
 
-    def _call(self, operator: str, operands: Sequence["Tensor"], *options: Any) -> "Tensor":
-        if operator in _ON_CONSTANTS and all(self.builder.is_constant(x.expr) for x in operands):
+    def _call(self, operator: str, operands: Sequence["Tensor"], *options: object) -> "Tensor":
+        if operator in _ON_CONSTANTS and all(operand.read for operand in operands):
             with np.errstate(all="ignore"):
                 arrays = (operand.array for operand in operands)
                 return self.builder.constant(_ON_CONSTANTS[operator](*arrays, *options))
         return self.builder.apply(operator, operands, *options)
 
 
-def replaced(values: Sequence[Any], position: int, value: Any) -> list[Any]:
+def replaced(values: Sequence[_Entry], position: int, value: _Entry) -> list[_Entry]:
     """A shape or an index with one entry changed."""
     return [*values[:position], value, *values[position + 1 :]]
 
 
-def unwrapped(argument: Any, unwrap: Callable[[Tensor], Any]) -> Any:
+def unwrapped(argument: object, unwrap: Callable[[Tensor], object]) -> Any:
     """An argument of a kernel, with `unwrap` applied to each tensor in it."""
     if isinstance(argument, list | tuple):
         return [unwrapped(each, unwrap) for each in argument]

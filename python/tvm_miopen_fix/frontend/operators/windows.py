@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...tvm_compat.types import Size
 from .operation import Operation
-from .scalars import Size
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import onnx_ir
@@ -12,16 +12,20 @@ from tvm import relax
 from ...errors import ModelError
 from ...library.signature import Dimension, TensorSpec
 from ...tvm_compat import ir
-from .. import structure  # noqa: F401
-from ..node import Node
+from ...tvm_compat.releases import RELAX
+from ...tvm_compat.types import Expr, IRModule, Size
 from ..onnx.graph import attributes_of, is_used, label, name_of, opset_of, spec_of
-from ..operators import on_relax  # noqa: F401
-from ..registry import find_converter
-from ..structure.broadcasting import with_agreeing_operands
+from ..operators import relax as _  # noqa: F401 - importing it registers its converters.
+from ..operators.operation import Value, as_list
+from ..operators.registry import converters
+from ..operators.relax.broadcasting import with_agreeing_operands
+from ..operators.scalars import fixed_sizes
+from ..operators.tensor import Tensor
+from .ahead import compute_ahead
+from .known import Known, known_of
+from .operation import RelaxOperation
 from .program import Program
-from .sizes.arithmetic import compute_ahead
-from .sizes.expressions import describe_shape, is_symbol
-from .tensors import Container, Expr, Known, Size, Value, dtype_of, is_number, shape_of
+from .sizes.expressions import describe_shape, is_number, is_symbol
 from .tvm_converters import tvm_operators
 
 _log = logging.getLogger(__name__)
@@ -31,7 +35,7 @@ _NODES_NAMED = 3
 
 def convert(
     model: onnx_ir.Model, outputs: Sequence[TensorSpec]
-) -> tuple[Any, tuple[TensorSpec, ...]]:
+) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     """The module, and the `outputs` with the shapes that they turn out to have."""
     _refuse_unsupported_operators(model.graph)
     program = Program()
@@ -40,16 +44,17 @@ def convert(
     parameters = [_parameter(spec_of(value), symbols, program) for value in model.graph.inputs]
     builder.begin_scope(parameters)
     with program.body() as body:
-        values = _Converter(program, opset_of(model)).graph(model.graph, parameters)
-        results = [_result(program, *pair) for pair in zip(values, outputs, strict=True)]
-    result = results[0] if len(results) == 1 else relax.Tuple(results)
+        converter = _Converter(program, opset_of(model))
+        values = converter.graph(model.graph, list(map(converter.model.tensor, parameters)))
+        results = [_result(converter.model, *pair) for pair in zip(values, outputs, strict=True)]
+    result = results[0].expr if len(results) == 1 else relax.Tuple([x.expr for x in results])
     sequence = builder.normalize(relax.SeqExpr(body.blocks, result))
     builder.end_scope()
     function = relax.Function(parameters, sequence, is_pure=program.is_pure)
     attributes = {"global_symbol": "main", "num_input": len(parameters)}
     builder.add_func(function.with_attrs(attributes), "main")
     specs = tuple(
-        TensorSpec(spec.name, spec.dtype, tuple(_dimension(s, symbols) for s in shape_of(tensor)))
+        TensorSpec(spec.name, spec.dtype, tuple(_dimension(s, symbols) for s in tensor.shape))
         for spec, tensor in zip(outputs, results, strict=True)
     )
     return relax.transform.ConvertToDataflow(1)(builder.get()), specs
@@ -58,7 +63,7 @@ def convert(
 def _refuse_unsupported_operators(graph: onnx_ir.Graph) -> None:
     nodes = defaultdict(list)
     for node in graph.all_nodes():
-        if not find_converter(node.op_type, node.domain):
+        if (node.domain, node.op_type) not in converters(RELAX):
             nodes[node.domain, node.op_type].append(repr(name_of(node)))
     lines = []
     for (domain, operator), names in sorted(nodes.items()):
@@ -84,115 +89,93 @@ def _parameter(spec: TensorSpec, symbols: dict[str, Size], program: Program) -> 
     return relax.Var(name, ir.TensorInfo(shape, spec.dtype).as_type())
 
 
-def _result(program: Program, value: Value, spec: TensorSpec) -> Expr:
-    tensor = program.tensor(value)
-    if not isinstance(tensor, relax.Expr) or ir.tensor_info(tensor) is None:
+def _result(model: RelaxOperation, value: Value, spec: TensorSpec) -> Tensor:
+    if not isinstance(value, Tensor):
         raise ModelError(f"The model's output {spec.name!r} is not a tensor of numbers.")
-    if dtype_of(tensor) != spec.dtype:
-        tensor = relax.op.astype(tensor, spec.dtype)
-    return program.builder.emit(tensor)
+    expr = model.adopt(value).expr
+    expr = expr if value.dtype == spec.dtype else relax.op.astype(expr, spec.dtype)
+    return model.tensor(model.program.builder.emit(expr))
 
 
 def _dimension(size: Size, input_symbols: dict[str, Size]) -> Dimension:
-    if is_number(size):
-        return int(size)
+    if isinstance(size, int):
+        return size
     return str(size.name) if is_symbol(size) and size.name in input_symbols else "?"
 
 
 class _Converter:
     def __init__(self, program: Program, opset: int) -> None:
-        self._program, self._opset = program, opset
+        # It owns the tensors that no node makes: the inputs and the weights.
+        self.model = RelaxOperation(
+            RELAX, "The model", "", opset, {}, [], [], program, "", _convert_node, self.graph
+        )
         self._values: dict[onnx_ir.Value, Value] = {}
 
     def graph(self, graph: onnx_ir.Graph, inputs: Sequence[Value]) -> list[Value]:
-        """The outputs of the main graph, a branch or a loop's body."""
+        """Returns the outputs of the main graph, a branch or a loop's body."""
         for value in graph.initializers.values():
             if (tensor := value.const_value) is not None and value not in self._values:
-                dtype = tensor.dtype.numpy().name
-                self._values[value] = Known(tensor.numpy, tensor.shape.numpy(), dtype)
+                known = Known(tensor.numpy, tensor.shape.numpy(), tensor.dtype.numpy().name)
+                self._values[value] = self.model.tensor(known)
         self._values.update(zip(graph.inputs, inputs, strict=True))
-        outer_label = self._program.node_label
+        outer_label = self.model.program.node_label
         for node in graph:
-            self._values.update(zip(node.outputs, self._explained(node), strict=False))
-        self._program.node_label = outer_label
+            results = zip(node.outputs, self._explained(node), strict=False)
+            self._values.update((output, result) for output, result in results if result)
+        self.model.program.node_label = outer_label
         return [self._values[value] for value in graph.outputs]
 
-    def _explained(self, source: onnx_ir.Node) -> list[Value]:
-        node = Node(
-            op_type=source.op_type,
-            domain=source.domain,
-            opset=self._opset,
-            label=label(source),
-            values=[None if value is None else self._values[value] for value in source.inputs],
-            attributes=attributes_of(source),
-            wanted=[is_used(value) for value in source.outputs],
-            program=self._program,
-            convert=_convert_node,
-            convert_graph=self.graph,
+    def _explained(self, node: onnx_ir.Node) -> list[Value | None]:
+        op = replace(
+            self.model,
+            label=label(node),
+            op_type=node.op_type,
+            domain=node.domain,
+            attributes=attributes_of(node),
+            given=[None if value is None else self._values[value] for value in node.inputs],
+            wanted=[is_used(value) for value in node.outputs],
         )
-        self._program.node_label = node.label
+        op.program.node_label = op.label
         try:
-            return _convert_node(node)
+            return _convert_node(op)
         except (ModelError, MemoryError, OSError):
             raise
         except Exception as error:
-            _log.debug("Converting %s failed", node.label, exc_info=True)
-            raise ModelError(_describe_failure(node)) from error
+            _log.debug("Converting %s failed", op.label, exc_info=True)
+            raise ModelError(_describe_failure(op)) from error
 
 
-def _convert_node(node: Node) -> list[Value]:
-    if (known := compute_ahead(node)) is not None:
-        return [known]
-    node = with_agreeing_operands(node)
-    result = (find_converter(node.op_type, node.domain) or Node.convert_with_tvm)(node)
-    parts = zip(_unpack(node, result), node.wanted, strict=False)
-    results = [node.as_value(part) if wanted else None for part, wanted in parts]
-    for index in filter(node.wants, range(node.output_count)):
-        if index >= len(results) or results[index] is None:
-            node.refuse(f"cannot give its output {index}. Export the model without that output.")
-        results[index] = _checked(node, results[index])
-    return results
+def _convert_node(op: RelaxOperation) -> list[Value | None]:
+    if (known := compute_ahead(op)) is not None:
+        return [op.tensor(known)]
+    op = with_agreeing_operands(op)
+    converter = converters(RELAX).get((op.domain, op.op_type))
+    results = as_list(converter(op) if converter else op.convert_with_tvm(*op.optional_inputs))
+    return [_output(op, results, k) if wanted else None for k, wanted in enumerate(op.wanted)]
 
 
-def _unpack(node: Node, result: Any) -> list[Any]:
-    if isinstance(result, list | tuple):
-        return list(result)
-    if isinstance(result, relax.Tuple):
-        return list(result.fields)
-    if isinstance(result, relax.Expr):
-        result = node.builder.normalize(result)
-        if isinstance(result_type := ir.type_of(result), ir.TupleType):
-            whole = node.emit(result)
-            return [relax.TupleGetItem(whole, i) for i in range(len(result_type.fields))]
-    return [result]
-
-
-def _checked(node: Node, value: Value) -> Value:
-    """Raises unless the value has a shape. An empty tensor needs no kernel."""
-    if isinstance(value, Known | Container):
+def _output(op: RelaxOperation, results: list[Value | None], position: int) -> Value:
+    """Checks an output's sizes. An empty tensor becomes a constant, which needs no kernel."""
+    if position >= len(results) or (value := results[position]) is None:
+        op.refuse(f"cannot give its output {position}. Export the model without that output.")
+    if not isinstance(value, Tensor) or known_of(value):
         return value
-    shape = shape_of(value)
-    if sum(map(node.algebra.adopt, shape)):
-        node.program.note_new_symbols(value)
-    for size in shape:
-        if (size < 0) if is_number(size) else node.algebra.may_be_negative(size):
-            node.require(size >= 0, "needs a larger input")
-    if all(map(is_number, shape)) and 0 in shape:
-        return Known.of(np.zeros(shape, dtype_of(value)))
-    return value
+    if sum(map(op.algebra.adopt, value.shape)):
+        op.program.note_new_symbols(value.expr, value.rank)
+    for size in value.shape:
+        if (size < 0) if is_number(size) else op.algebra.may_be_negative(size):
+            op.require(size >= 0, "needs a larger input")
+    fixed = fixed_sizes(value.shape)
+    return op.tensor(Known.of(np.zeros(fixed, value.dtype))) if fixed and 0 in fixed else value
 
 
-def _describe_failure(node: Node) -> str:
-    tensors = [
-        value
-        for value in node.values
-        if isinstance(value, Known) or (isinstance(value, relax.Expr) and ir.tensor_info(value))
-    ]
-    inputs = ", ".join(f"{dtype_of(value)} {describe_shape(shape_of(value))}" for value in tensors)
-    is_fixed = all(is_number(size) for value in tensors for size in shape_of(value))
+def _describe_failure(op: RelaxOperation) -> str:
+    tensors = [value for value in op.given if isinstance(value, Tensor)]
+    inputs = ", ".join(f"{tensor.dtype} {describe_shape(tensor.shape)}" for tensor in tensors)
+    is_fixed = all(is_number(size) for tensor in tensors for size in tensor.shape)
     advice = "Simplify that part of the model" if is_fixed else "Fix the sizes with --shape"
     return (
-        f"{node.label} cannot be converted with the inputs {inputs or '(none)'}. Either the ONNX "
+        f"{op.label} cannot be converted with the inputs {inputs or '(none)'}. Either the ONNX "
         f"model is not valid, or this variant of the operator is not supported. {advice}, or "
         "export it again. --verbose shows TVM's own error."
     )

@@ -5,16 +5,16 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
-import tvm
 from tvm import relax, te, tirx
 
 from ...tvm_compat import ir
 from ...tvm_compat.errors import size_check_message
+from ...tvm_compat.types import Expr, PrimExpr, Size, TvmObject
+from ..operators.tensor import Builder, Tensor
+from .known import Known, KnownTensor
 from .sizes.algebra import Algebra
-from .sizes.expressions import as_expression, describe, select
-from .tensors import Expr, Known, Number, Size, Value, constant, dtype_of, shape_of
+from .sizes.expressions import Number, as_expression, describe, select
 
 _log = logging.getLogger(__name__)
 
@@ -30,12 +30,10 @@ class Body:
     and the sizes that the host computes, and then the kernels. So no check stops a fusion.
     """
 
-    blocks: list[Any] = field(default_factory=list)
-    checks: list[Callable[[], Any]] = field(default_factory=list)
+    blocks: list[TvmObject] = field(default_factory=list)
+    checks: list[Callable[[], object]] = field(default_factory=list)
     sizes_read: dict[Expr, list[tuple[Size, Size]]] = field(default_factory=dict)
-    required: list[tuple[Number, str]] = field(
-        default_factory=list
-    )  # Conditions, with their needs.
+    required: list[tuple[Number, str]] = field(default_factory=list)  # With their needs.
 
 
 class Program:
@@ -74,21 +72,33 @@ class Program:
         name = self.builder.add_func(relax.utils.copy_with_new_vars(function), "branch")
         return relax.Call(name, [relax.ShapeExpr(symbols), *tensors])
 
-    def tensor(self, value: Value) -> Expr:
-        """The value as an expression of Relax."""
-        if not isinstance(value, Known):
-            return value
+    def tensor(self, owner: Builder, source: Expr | Known) -> Tensor:
+        """Makes a tensor of an expression, which is added to the function, or of known elements."""
+        if isinstance(source, Known):
+            return KnownTensor(owner, source, self._emit_known)
+        is_atom = isinstance(source, relax.Var) or ir.is_constant(source)
+        expr = source if is_atom else self.builder.emit(source)
+        info = ir.known_info(expr)
+        if not ir.is_constant(expr):
+            return Tensor(owner, expr, info.shape, info.dtype)
+        known = Known(lambda: ir.constant_array(expr), list(map(int, info.shape)), info.dtype)
+        known.as_constant = expr
+        return self.tensor(owner, known)
+
+    def _emit_known(self, value: Known) -> Expr:
         if not value.count:  # TVM saves an empty constant in a form that it cannot load.
-            return self.builder.emit(_empty(value.shape, value.dtype))
+            return self.builder.emit(
+                ir.view_of(ir.constant([0], value.dtype), value.shape, value.dtype)
+            )
         if not value.is_symbolic:
             return value.as_constant
 
-        def tensor_of_sizes(numbers: list[Any]) -> Any:
-            def element(*index: Any) -> Any:
+        def tensor_of_sizes(numbers: list[PrimExpr]) -> te.Tensor:
+            def element(*index: PrimExpr) -> PrimExpr:
                 result = numbers[0].astype(value.dtype)
                 places = itertools.product(*map(range, value.shape))
                 for place, number in list(zip(places, numbers, strict=True))[1:]:
-                    is_here = tirx.all(*(i == p for i, p in zip(index, place, strict=True)))
+                    is_here = tirx.all(*(i.equal(p) for i, p in zip(index, place, strict=True)))
                     result = tirx.Select(is_here, number.astype(value.dtype), result)
                 return result
 
@@ -97,45 +107,46 @@ class Program:
         numbers = [as_expression(number, value.dtype) for number in value.numbers()]
         return self.builder.emit_te(tensor_of_sizes, numbers)
 
-    def read_integers(self, tensor: Expr) -> list[tuple[Size, Size]]:
+    def read_integers(self, tensor: Tensor) -> list[tuple[Size, Size]]:
         """Copies a small tensor to the host at run time.
 
         Each number is the first of two new symbols less the second, and one of the two is 0:
         TVM takes every symbol for a size, which cannot be negative.
         """
-        if tensor not in self._body.sizes_read:
+        if tensor.expr not in self._body.sizes_read:
             _log.debug("%s has a size that depends on data", self.node_label)
-            count = self.algebra.product(shape_of(tensor))
-            flat = relax.op.reshape(relax.op.astype(tensor, "int64"), [count])
+            count = self.algebra.product(tensor.shape)
+            flat = relax.op.reshape(relax.op.astype(tensor.expr, "int64"), [count])
             parts = self.builder.emit_te(_positive_and_negative_parts, self.builder.emit(flat))
             symbols = [self.algebra.symbol() for _ in range(2 * count)]
             self._define(symbols, "vm.builtin.tensor_to_shape", parts)
             self._next_stretch()
-            self._body.sizes_read[tensor] = list(zip(symbols[::2], symbols[1::2], strict=True))
-        return self._body.sizes_read[tensor]
+            self._body.sizes_read[tensor.expr] = list(zip(symbols[::2], symbols[1::2], strict=True))
+        return self._body.sizes_read[tensor.expr]
 
     def give_shape(self, tensor: Expr, shape: Sequence[Size], dtype: str) -> Expr:
         """States the shape of a tensor that has none. New symbols in it take their values."""
         result = self.builder.match_cast(tensor, ir.TensorInfo(tuple(shape), dtype).as_type())
-        self.note_new_symbols(result)
+        self.note_new_symbols(result, len(shape))
         return result
 
-    def note_new_symbols(self, tensor: Expr) -> None:
+    def note_new_symbols(self, tensor: Expr, rank: int) -> None:
         """To be called after a cast whose shape defines symbols."""
-        self._keep(self.builder.emit(relax.op.shape_of(tensor)), len(shape_of(tensor)))
+        self._keep(self.builder.emit(relax.op.shape_of(tensor)), rank)
         self._next_stretch()
 
-    def forget_shape(self, tensor: Expr) -> Expr:
-        unknown = ir.tensor_type_of_rank(len(shape_of(tensor)), dtype_of(tensor))
-        return self.builder.match_cast(tensor, unknown)
+    def forget_shape(self, tensor: Tensor) -> Expr:
+        unknown = ir.tensor_type_of_rank(tensor.rank, tensor.dtype)
+        return self.builder.match_cast(tensor.expr, unknown)
 
     def _check(self, condition: Number, need: str) -> None:
-        text = f"{self.node_label} {need}: {describe(condition)[:_LONGEST_CONDITION]} is not true."
-        _log.debug("Checked at run time: %s", text)
+        text = size_check_message(
+            f"{self.node_label} {need}", describe(condition)[:_LONGEST_CONDITION]
+        )
+        _log.debug("Checked at run time: %s", text.strip())
         self._body.required.append((condition, need))
-        marked = size_check_message(text)
         holds = relax.ShapeExpr([select(condition, 1, 0)])
-        call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, marked)
+        call = self._builtin("vm.builtin.match_shape", holds, _NO_HEAP, 1, _MUST_EQUAL, 1, text)
         self._body.checks.append(lambda: self.builder.emit(call))
 
     def _bind(self, symbol: Size, size: Size) -> None:
@@ -164,7 +175,7 @@ class Program:
         blocks = (self.builder._end_block(), kernels)
         self._body.blocks += [block for block in blocks if len(block.bindings)]
 
-    def _builtin(self, name: str, *arguments: Any, result: Any = None) -> Expr:
+    def _builtin(self, name: str, *arguments: object, result: TvmObject | None = None) -> Expr:
         """A call of the virtual machine's own functions, which C++ programs have too."""
         self.is_pure = False
         operands = [relax.utils.convert_to_expr(argument) for argument in arguments]
@@ -172,15 +183,8 @@ class Program:
         return relax.Call(relax.ExternFunc(name), operands, None, [result_type])
 
 
-def _empty(shape: Sequence[int], dtype: str) -> Expr:
-    """A view of none of a constant's elements, which is not folded."""
-    view = [relax.ExternFunc("vm.builtin.reshape"), constant([0], dtype), relax.ShapeExpr(shape)]
-    result = ir.TensorInfo(tuple(shape), dtype).as_type()
-    return relax.Call(tvm.ir.Op.get("relax.call_pure_packed"), view, None, [result])
-
-
-def _positive_and_negative_parts(numbers: Any) -> Any:
-    def part(i: Any) -> Any:
-        return tirx.max(tirx.Select(i % 2 == 0, numbers[i // 2], -numbers[i // 2]), 0)
+def _positive_and_negative_parts(numbers: te.Tensor) -> te.Tensor:
+    def part(i: PrimExpr) -> PrimExpr:
+        return tirx.max(tirx.Select((i % 2).equal(0), numbers[i // 2], -numbers[i // 2]), 0)
 
     return te.compute([numbers.shape[0] * 2], part, "parts")

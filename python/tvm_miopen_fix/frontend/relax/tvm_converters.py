@@ -1,15 +1,14 @@
 """Calls the converters of TVM's own importer, for the operators that have none of ours."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
 from tvm.relax.frontend.onnx import onnx_frontend
 
-from .tensors import Expr
+from ...tvm_compat.types import BlockBuilder, Expr, TvmObject
 
-_CONVERTERS = onnx_frontend._get_convert_map()
+_CONVERTERS: dict[str, TvmObject] = onnx_frontend._get_convert_map()
 # TVM ignores domains. These of its operators are ONNX Runtime's, and not the standard's.
 _OF_ONNX_RUNTIME = {
     *("Attention", "BiasGelu", "EmbedLayerNormalization", "FastGelu", "MatMulInteger16"),
@@ -21,25 +20,26 @@ _OF_BOTH = {"Gelu", "GridSample", "Trilu", "QuantizeLinear", "DequantizeLinear"}
 def tvm_operators(domain: str = "") -> set[str]:
     """The operators of a domain that the installed TVM has a converter for."""
     if domain == "com.microsoft":
-        return _CONVERTERS.keys() & (_OF_ONNX_RUNTIME | _OF_BOTH)  # type: ignore[no-any-return]
+        return _CONVERTERS.keys() & (_OF_ONNX_RUNTIME | _OF_BOTH)
     return set() if domain else set(_CONVERTERS) - _OF_ONNX_RUNTIME
 
 
 def convert_with_tvm(
-    builder: Any,
+    builder: BlockBuilder,
     operator: str,
     opset: int,
     inputs: Sequence[Expr | None],
-    attributes: Mapping[str, Any],
+    attributes: Mapping[str, object],
     output_count: int,
 ) -> Expr:
     arguments = {name: _as_in_protobuf(value) for name, value in attributes.items()}
     arguments["tvm_custom"] = {"name": operator, "num_outputs": output_count}
     convert = _CONVERTERS[operator].get_converter(opset)
-    return convert(builder, onnx_frontend.onnx_input(inputs), arguments, [{}, {}])
+    result: Expr = convert(builder, onnx_frontend.onnx_input(inputs), arguments, [{}, {}])
+    return result
 
 
-def _as_in_protobuf(value: Any) -> Any:
+def _as_in_protobuf(value: object) -> object:
     if isinstance(value, list):
         return tuple(map(_as_in_protobuf, value))
     if isinstance(value, np.ndarray):

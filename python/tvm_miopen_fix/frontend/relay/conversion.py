@@ -1,18 +1,18 @@
 """Hands a normalised model to the importer of TVM 0.14 to 0.19."""
 
 import importlib.util
-from typing import Any
 
 import onnx_ir as ir
 
 from ...errors import ModelError, SetupError
 from ...tvm_compat.releases import INSTALL_ONNX_FOR_RELAY
+from ...tvm_compat.types import IRModule
 from ..onnx.graph import attributes_of, forget_inferred_shapes, label
 from ..onnx.opsets import infer_shapes
 from ..onnx.padding import make_padding_explicit
-from . import operation
 from .ceil_mode import crop_next_pool
 from .folding import fold_constants
+from .importing import from_onnx
 
 
 def prepare(model: ir.Model) -> None:
@@ -26,12 +26,11 @@ def prepare(model: ir.Model) -> None:
     infer_shapes(model)
 
 
-def convert(model: ir.Model) -> Any:
+def convert(model: ir.Model) -> IRModule:
     """A prepared model as a module of Relay."""
     if importlib.util.find_spec("onnx.mapping") is None:
         raise SetupError(f"Relay's importer needs an older onnx. {INSTALL_ONNX_FOR_RELAY}")
-    module, _ = operation.from_onnx(ir.serde.serialize_model(model), freeze_params=True)
-    return module
+    return from_onnx(ir.serde.serialize_model(model))
 
 
 def _work_out_shapes(model: ir.Model) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 import tvm
 
@@ -17,6 +16,7 @@ from ...offload.target_queries import PORTABLE_THREAD_LIMIT, require_sound_shuff
 from ...rocm import stand_in
 from ...rocm.architectures import isa_version, present_architecture
 from ...tvm_compat import llvm
+from ...tvm_compat.types import IRModule, Target
 from . import device_math
 
 _log = logging.getLogger(__name__)
@@ -31,24 +31,31 @@ def install() -> None:
     if generate is None:  # A TVM without LLVM.
         return
     hooks = {
-        "target.build.rocm": functools.partial(_generate, stand_in.code_generator(generate)),
+        "target.build.rocm": functools.partial(
+            _generate, stand_in.code_generator(generate) or generate
+        ),
         "tvm_callback_rocm_bitcode_path": lambda: _bitcode_files.get()(),
         "tvm_callback_rocm_get_arch": present_architecture,
         "tvm_callback_rocm_link": _link,
     }
     for name, hook in hooks.items():
         tvm.register_global_func(name, hook, override=True)
-    _correct_targets_of(tvm.tirx)
-    barriers.install(tvm.ir.Op.get("tirx.tvm_storage_sync"), tvm.tirx)
+    _correct_targets()
+    barriers.install(tvm.ir.Op.get("tirx.tvm_storage_sync"))
     device_math.install()
 
 
-def _correct_targets_of(tirx: Any) -> None:
+def _correct_targets() -> None:
     """TVM assumes 64 lanes. On RDNA its reductions would then read lanes that do not exist."""
-    stock_build = tirx.build
+    stock_build = tvm.tirx.build
 
     @functools.wraps(stock_build)
-    def build(mod: Any, target: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def build(
+        mod: IRModule,
+        target: Target | str | dict[str, object] | None = None,
+        *args: object,
+        **kwargs: object,
+    ) -> object:
         chosen = tvm.target.Target.current() if target is None else target
         if isinstance(chosen, str | dict):
             chosen = tvm.target.Target(chosen)
@@ -59,10 +66,10 @@ def _correct_targets_of(tirx: Any) -> None:
                 target = tvm.target.Target({**chosen.export(), "thread_warp_size": lanes})
         return stock_build(mod, target, *args, **kwargs)
 
-    tirx.build = build
+    tvm.tirx.build = build
 
 
-def _generate(stock_generate: Any, mod: Any, target: Any) -> Any:
+def _generate(stock_generate: stand_in.Generator, mod: IRModule, target: Target) -> object:
     assumed, lanes = target.attrs["thread_warp_size"], wavefront_size(target)
     if assumed != lanes:  # A function with a target of its own escapes the correction.
         raise ValueError(
@@ -77,7 +84,7 @@ def _generate(stock_generate: Any, mod: Any, target: Any) -> Any:
 
 
 @contextmanager
-def _thread_limit_of(target: Any) -> Iterator[None]:
+def _thread_limit_of(target: Target) -> Iterator[None]:
     """TVM marks kernels with the limit of the GPU present, or 256, whatever the target says."""
     limit = max(target.attrs["max_num_threads"], target.attrs["max_threads_per_block"])
     assume = tvm.get_global_func("tvm_miopen_fix.rocm.assume_thread_limit", allow_missing=True)
@@ -98,7 +105,7 @@ def _thread_limit_of(target: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
+def _bitcode_for(mod: IRModule, target: Target) -> Iterator[None]:
     """Answers TVM's request for files to link in, which tells nothing about the build."""
     from ...rocm import compile_tools
 
@@ -119,7 +126,7 @@ def _bitcode_for(mod: Any, target: Any) -> Iterator[None]:
             _bitcode_files.reset(token)
 
 
-def _options_module(target: Any, version: int) -> str:
+def _options_module(target: Target, version: int) -> str:
     """LLVM IR that sets the format's version and the constants that steer the device library.
 
     ROCm has a file for each constant, but older releases lack those of newer GPUs.

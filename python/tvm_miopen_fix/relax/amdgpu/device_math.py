@@ -1,9 +1,12 @@
 """Sends the mathematical functions that LLVM lacks on AMD GPUs to ROCm's device library."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import tvm
+
+from ...tvm_compat import tir
+from ...tvm_compat.types import PrimExpr
 
 # Every function of the library starts with this.
 PREFIX = "__ocml_"
@@ -28,8 +31,10 @@ def install() -> None:
         operator.set_attr(_RULE, rule, _ABOVE_TVMS_RULES)
 
 
-def _lower(name: str, stock_rule: Any, call: Any) -> Any:
-    dtype = str(call.ty if hasattr(call, "ty") else call.dtype)
+def _lower(
+    name: str, stock_rule: Callable[[PrimExpr], PrimExpr] | None, call: PrimExpr
+) -> PrimExpr:
+    dtype = tir.dtype_of(call)
     served = ("float16", "float32", "float64") if name in _MISSING else ("float64",)
     if dtype not in served or _is_square(name, call):
         return call if stock_rule is None else stock_rule(call)
@@ -39,6 +44,6 @@ def _lower(name: str, stock_rule: Any, call: Any) -> Any:
     return result.astype(dtype)
 
 
-def _is_square(name: str, call: Any) -> bool:
+def _is_square(name: str, call: PrimExpr) -> bool:
     """LLVM makes a square one multiplication."""
     return name == "pow" and isinstance(call.args[1], tvm.tirx.FloatImm) and call.args[1].value == 2

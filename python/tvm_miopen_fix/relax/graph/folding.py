@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tvm import relax
 
+from ...support.arrays import Array
 from ...tvm_compat import ir
+from ...tvm_compat.types import Expr
 from ..libraries.convolutions import is_convolution, is_transposed
 from ..rewriting import Rewriter
 
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
+_ARITHMETIC: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
@@ -22,7 +23,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 _KEEPS_VALUES = ("reshape", "expand_dims", "squeeze", "astype")
 
 
-def expand_batch_norm(call: Any, rewriter: Rewriter) -> Any:
+def expand_batch_norm(call: Expr, rewriter: Rewriter) -> Expr | None:
     """As a scale and a shift, a batch norm that cannot be folded can still be fused."""
     if ir.operator_name(call) != "nn.batch_norm" or call.attrs.training:
         return None
@@ -32,10 +33,10 @@ def expand_batch_norm(call: Any, rewriter: Rewriter) -> Any:
     other_axes = [*range(len(info.shape))]
     del other_axes[call.attrs.axis]
 
-    def constant(value: float) -> Any:
+    def constant(value: float) -> Expr:
         return relax.const(value, info.dtype)
 
-    def per_channel(vector: Any) -> Any:
+    def per_channel(vector: Expr) -> Expr:
         return relax.op.expand_dims(vector, other_axes)
 
     deviation = relax.op.sqrt(per_channel(variance) + constant(call.attrs.epsilon))
@@ -47,7 +48,7 @@ def expand_batch_norm(call: Any, rewriter: Rewriter) -> Any:
 
 
 @np.errstate(all="ignore")
-def evaluate_constant(call: Any, rewriter: Rewriter) -> Any:
+def evaluate_constant(call: Expr, rewriter: Rewriter) -> Expr | None:
     """TVM's FoldConstant compiles a function for each shape, which takes far longer than NumPy."""
     name = ir.operator_name(call)
     if name not in (*_ARITHMETIC, *_KEEPS_VALUES, "permute_dims"):
@@ -64,7 +65,7 @@ def evaluate_constant(call: Any, rewriter: Rewriter) -> Any:
     elif name == "permute_dims":
         value = arrays[0].transpose(ir.permutation(call, len(info.shape)))
     else:
-        value = arrays[0].reshape(info.shape)
+        value = arrays[0].reshape(list(map(int, info.shape)))
     return ir.constant(value, info.dtype)
 
 
@@ -72,13 +73,13 @@ def evaluate_constant(call: Any, rewriter: Rewriter) -> Any:
 class _ScaledConvolution:
     """`convolution * scale + shift`, with one scale and one shift for each output channel."""
 
-    convolution: Any
+    convolution: Expr
     scale: NDArray[np.float64]
     shift: NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def fold_into_weights(call: Any, rewriter: Rewriter) -> Any:
+def fold_into_weights(call: Expr, rewriter: Rewriter) -> Expr | None:
     """Moves a scaling per channel, and the shifts before it, into a convolution's weights."""
     if ir.operator_name(call) not in ("multiply", "divide"):
         return None
@@ -100,7 +101,7 @@ def fold_into_weights(call: Any, rewriter: Rewriter) -> Any:
     return relax.op.add(result, relax.const(shift.reshape(shape), dtype))
 
 
-def _trace_to_convolution(call: Any, rewriter: Rewriter) -> _ScaledConvolution | None:
+def _trace_to_convolution(call: Expr, rewriter: Rewriter) -> _ScaledConvolution | None:
     """Follows arithmetic with constants back to a convolution that nothing else reads."""
     if is_convolution(call):
         return _unscaled(call, rewriter)
@@ -124,7 +125,7 @@ def _trace_to_convolution(call: Any, rewriter: Rewriter) -> _ScaledConvolution |
     return replace(scaled, scale=scale, shift=apply(scaled.shift, values))
 
 
-def _unscaled(convolution: Any, rewriter: Rewriter) -> _ScaledConvolution | None:
+def _unscaled(convolution: Expr, rewriter: Rewriter) -> _ScaledConvolution | None:
     attrs = convolution.attrs
     weight = rewriter.current(convolution.args[1])
     output, weight_info = ir.tensor_info(convolution), ir.tensor_info(weight)
@@ -132,11 +133,11 @@ def _unscaled(convolution: Any, rewriter: Rewriter) -> _ScaledConvolution | None
         return None
     if output.dtype not in ir.FLOAT_DTYPES or output.dtype != weight_info.dtype:
         return None
-    channels = output.shape[attrs.out_layout.index("C")]
+    channels = int(output.shape[attrs.out_layout.index("C")])
     return _ScaledConvolution(convolution, np.ones(channels), np.zeros(channels))
 
 
-def _per_channel(array: NDArray[Any], layout: str, channels: int) -> NDArray[np.float64] | None:
+def _per_channel(array: Array, layout: str, channels: int) -> NDArray[np.float64] | None:
     """`array` as a vector, if broadcasting it against `layout` varies along the channels alone."""
     if array.ndim > len(layout):
         return None
@@ -147,7 +148,7 @@ def _per_channel(array: NDArray[Any], layout: str, channels: int) -> NDArray[np.
 
 
 def _spread_over_weights(
-    scale: NDArray[np.float64], convolution: Any, weight: NDArray[Any]
+    scale: NDArray[np.float64], convolution: Expr, weight: Array
 ) -> NDArray[np.float64]:
     """The scale of the output channel that each weight feeds, ready to broadcast."""
     layout, groups = convolution.attrs.kernel_layout, convolution.attrs.groups

@@ -2,21 +2,21 @@
 
 import logging
 import warnings
-from typing import Any
 
 import tvm
 from tvm import relax
 
 from ...tvm_compat import ir
 from ...tvm_compat.releases import fusion_may_lose_shapes, tvm_version
+from ...tvm_compat.types import IRModule
 from ..rewriting import run_passes
 
 _log = logging.getLogger(__name__)
 
-_OPAQUE = 8  # TVM's kOpaque.
+_OPAQUE = ir.NOT_FUSED["op_pattern"]
 
 
-def fuse_kernels(mod: Any) -> Any:
+def fuse_kernels(mod: IRModule) -> IRModule:
     try:
         fused = _fuse(mod)
         if not (fusion_may_lose_shapes() and _has_lost_a_shape(fused)):
@@ -32,7 +32,7 @@ def fuse_kernels(mod: Any) -> Any:
     return relax.transform.DeadCodeElimination()(mod)
 
 
-def _fuse(mod: Any) -> Any:
+def _fuse(mod: IRModule) -> IRModule:
     grouped = run_passes(mod, [relax.transform.FuseOps()])
     try:
         return run_passes(grouped, [relax.transform.FuseTIR()])
@@ -48,7 +48,7 @@ def _fuse(mod: Any) -> Any:
     return _fuse(mod)
 
 
-def _kernels_that_tvm_cannot_merge(grouped: Any) -> set[str]:
+def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:
     """Those that take a size as a scalar, in a group that takes others as a shape."""
     return {
         call.args[0].name_hint
@@ -61,7 +61,7 @@ def _kernels_that_tvm_cannot_merge(grouped: Any) -> set[str]:
     }
 
 
-def _has_lost_a_shape(mod: Any) -> bool:
+def _has_lost_a_shape(mod: IRModule) -> bool:
     """Whether the result of some kernel could not be allocated."""
     results = (
         value.ty

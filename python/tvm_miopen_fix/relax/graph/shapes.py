@@ -1,16 +1,16 @@
 """Keeps symbolic shapes known across skip connections, and their reshapes free of cost."""
 
 from dataclasses import replace
-from typing import Any
 
 import tvm
 from tvm import relax, topi
 
 from ...tvm_compat import ir
+from ...tvm_compat.types import BlockBuilder, Expr, Size
 from ..rewriting import Rewriter
 
 
-def assume_sizes_agree(call: Any, rewriter: Rewriter) -> Any:
+def assume_sizes_agree(call: Expr, rewriter: Rewriter) -> Expr | None:
     """Has sizes that must be equal checked at run time, where TVM cannot prove that they are.
 
     An image that was halved and doubled has height `h // 2 * 2`. Joined with one of height `h`, as
@@ -41,7 +41,7 @@ def assume_sizes_agree(call: Any, rewriter: Rewriter) -> Any:
     return relax.Call(call.op, arguments, call.attrs)
 
 
-def legalize_reshape(builder: Any, call: Any) -> Any:
+def legalize_reshape(builder: BlockBuilder, call: Expr) -> Expr:
     """Leaves a reshape that regroups symbolic sizes to the virtual machine, as a view.
 
     Fused into a kernel, it would cost divisions for each element, and minutes to compile.
@@ -49,16 +49,12 @@ def legalize_reshape(builder: Any, call: Any) -> Any:
     before, after = (ir.tensor_info(tensor) for tensor in (call.args[0], call))
     if before is None or after is None:
         return call
-    sizes = [[size for size in info.shape if not _is_one(size)] for info in (before, after)]
+    sizes = [[size for size in info.shape if not ir.is_one(size)] for info in (before, after)]
     if all(isinstance(size, int) for size in sizes[0] + sizes[1]) or ir.same_sizes(*sizes):
         return builder.call_te(topi.reshape, call.args[0], relax.ShapeExpr(after.shape))
     return call
 
 
-def _is_one(size: Any) -> bool:
-    return isinstance(size, int) and size == 1
-
-
-def _computed(sizes: tuple[Any, ...]) -> Any:
+def _computed(sizes: tuple[Size, ...]) -> Size | None:
     """The size for all to agree on. TVM would take a cast to a bare symbol as its definition."""
     return next((size for size in sizes if not isinstance(size, int | tvm.tirx.Var)), None)

@@ -1,23 +1,23 @@
 """Gives whole axes to convolutions in layouts such as NCHW4c, which neither MIOpen nor TVM runs.
 
 Tensors move by kernels of their own. A reshape cannot fill up a last block, and on sizes computed
-from ..rewriting import Rewriter
 from a symbol its index arithmetic stalls the code generator.
 """
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
 import tvm
 from tvm import relax, te
 
 from ...offload.convolution import whole_axes
 from ...tvm_compat import ir
+from ...tvm_compat.types import BlockBuilder, Expr, PrimExpr, Size
 from ..libraries.convolutions import is_convolution, with_layouts
 from ..rewriting import Rewriter
 
 
-def merge_split_axes(call: Any, rewriter: Rewriter) -> Any:
+def merge_split_axes(call: Expr, rewriter: Rewriter) -> Expr | None:
     if not is_convolution(call):
         return None
     layouts = (call.attrs.data_layout, call.attrs.kernel_layout, call.attrs.out_layout)
@@ -35,7 +35,7 @@ def merge_split_axes(call: Any, rewriter: Rewriter) -> Any:
     return builder.call_te(_split_axes, builder.emit(result), layouts[2], list(output.shape))
 
 
-def _merged(tensor: Any, layout: str, builder: Any) -> Any:
+def _merged(tensor: Expr, layout: str, builder: BlockBuilder) -> Expr:
     """Constants stay constants, so that batch norms can be folded into them."""
     if layout.isalpha():
         return tensor
@@ -44,24 +44,26 @@ def _merged(tensor: Any, layout: str, builder: Any) -> Any:
     array, letters = ir.constant_array(tensor), _letters(layout)
     together = [part for a in whole_axes(layout) for part in (a, a.lower()) if part in letters]
     merged = array.transpose([letters.index(part) for part in together])
-    return relax.const(merged.reshape(_whole_shape(array, layout)).copy(), str(array.dtype))
+    return relax.const(
+        merged.reshape(list(map(int, _whole_shape(array.shape, layout)))).copy(), str(array.dtype)
+    )
 
 
-def _merge_axes(tensor: Any, layout: str) -> Any:
-    def element(*indices: Any) -> Any:
+def _merge_axes(tensor: te.Tensor, layout: str) -> te.Tensor:
+    def element(*indices: PrimExpr) -> PrimExpr:
         at = dict(zip(whole_axes(layout), indices, strict=True))
         for axis, block in _blocks(layout).items():
             at[axis], at[axis.lower()] = at[axis] // block, at[axis] % block
         return tensor(*(at[letter] for letter in _letters(layout)))
 
-    return te.compute(_whole_shape(tensor, layout), element, name="merge_axes")
+    return te.compute(_whole_shape(tensor.shape, layout), element, name="merge_axes")
 
 
-def _split_axes(tensor: Any, layout: str, shape: list[Any]) -> Any:
+def _split_axes(tensor: te.Tensor, layout: str, shape: list[Size]) -> te.Tensor:
     """Zeros fill up a last block, as on Relay."""
     sizes = dict(zip(whole_axes(layout), tensor.shape, strict=True))
 
-    def element(*indices: Any) -> Any:
+    def element(*indices: PrimExpr) -> PrimExpr:
         at = dict(zip(_letters(layout), indices, strict=True))
         for axis, block in _blocks(layout).items():
             at[axis] = at[axis] * block + at[axis.lower()]
@@ -72,8 +74,8 @@ def _split_axes(tensor: Any, layout: str, shape: list[Any]) -> Any:
     return te.compute(shape, element, name="split_axes")
 
 
-def _whole_shape(tensor: Any, layout: str) -> list[Any]:
-    sizes = dict(zip(_letters(layout), tensor.shape, strict=True))
+def _whole_shape(shape: Sequence[Size], layout: str) -> list[Size]:
+    sizes = dict(zip(_letters(layout), shape, strict=True))
     return [sizes[axis] * sizes.get(axis.lower(), 1) for axis in whole_axes(layout)]
 
 

@@ -33,7 +33,7 @@ def as_condition(scalar: Scalar) -> integers.Condition:
 
 
 def apply(code: Code, formula: Formula, operands: Sequence[Scalar], speculative: bool) -> Scalar:
-    """The formula's last operation. If `speculative`, the operands may be arbitrary."""
+    """Applies the formula's last operation. If `speculative`, the operands may be arbitrary."""
     op, dtype = formula.op, wide_type(formula.dtype)
     known = [operand for operand in operands if isinstance(operand, Index)]
     if len(known) == len(operands):
@@ -75,14 +75,14 @@ def select(
 
 
 def computed_index(code: Code, value: Value, low: int, high: int) -> Index:
-    """A value whose range is known, as an index."""
+    """Returns a value whose range is known as an index."""
     result = code.once((value, low, high), lambda: indices.given(value, low, high))
     code.varying |= result.roots
     return result
 
 
 def as_coordinate(code: Code, scalar: Scalar, size: Index) -> Index:
-    """One that was computed from data is moved into the tensor, so it cannot read outside."""
+    """Returns a coordinate. One that comes from data is clamped, so it cannot read outside."""
     if isinstance(scalar, Index):
         return scalar
     value = as_value(code, scalar, "int64")

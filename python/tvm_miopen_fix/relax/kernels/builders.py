@@ -6,7 +6,7 @@ import tvm_ffi
 from tvm import tirx
 
 from ...tvm_compat import tir
-from ...tvm_compat.types import Buffer, PrimExpr
+from ...tvm_compat.types import Buffer, PrimExpr, Stmt
 
 
 def bytes_of(dtype: str) -> int:
@@ -22,26 +22,26 @@ def operation(op: str, dtype: str, *operands: PrimExpr) -> PrimExpr:
     return tirx.Cast(dtype, *operands) if op == "Cast" else getattr(tirx, op)(*operands)
 
 
-def statements(body: PrimExpr) -> list[PrimExpr]:
+def statements(body: Stmt) -> list[Stmt]:
     return list(body.seq) if tir.kind(body) == "SeqStmt" else [body]
 
 
-def sequence(parts: Sequence[PrimExpr]) -> PrimExpr:
+def sequence(parts: Sequence[Stmt]) -> Stmt:
     flat = [statement for part in parts for statement in statements(part)]
     return tirx.SeqStmt(flat) if len(flat) > 1 else flat[0] if flat else tirx.Evaluate(0)
 
 
-def allocation(buffer: Buffer) -> PrimExpr:
-    """TVM shrinks a buffer to the indices that it sees, and takes a register for a constant.
+def allocation(buffer: Buffer) -> Stmt:
+    """Allocates a buffer, and mentions the whole of it unless it is local.
 
-    A mention of the whole buffer prevents that.
+    Or else TVM shrinks it to the indices that it sees, and misreads those held in registers.
     """
     whole = [] if buffer.scope() == "local" else [tirx.Evaluate(buffer.data)]
     return sequence([tirx.AllocBuffer(buffer), *whole])
 
 
-def host_branch(condition: PrimExpr, then: PrimExpr, otherwise: PrimExpr = None) -> PrimExpr:
-    """TVM would try to solve a bare condition anew for each access under it, for seconds."""
+def host_branch(condition: PrimExpr, then: Stmt, otherwise: Stmt | None = None) -> Stmt:
+    """Returns a branch on a named condition. TVM would take seconds to solve a bare one."""
     holds = tirx.Var("holds", "bool")
     return sequence([tirx.Bind(holds, condition), tirx.IfThenElse(holds, then, otherwise)])
 
@@ -52,12 +52,12 @@ def new_buffer(name: str, dtype: str, size: int | PrimExpr, scope: str = "global
 
 def launch(
     blocks: PrimExpr,
-    rows_of_blocks: PrimExpr,
+    rows_of_blocks: PrimExpr | None,
     threads: int,
     ids: Sequence[PrimExpr],
-    body: PrimExpr,
-) -> PrimExpr:
-    """A kernel. `ids` are the variables of blockIdx.x, blockIdx.y and threadIdx.x."""
+    body: Stmt,
+) -> Stmt:
+    """Returns a launch. `ids` are the variables of blockIdx.x, blockIdx.y and threadIdx.x."""
     extents = {"blockIdx.x": blocks, "blockIdx.y": rows_of_blocks, "threadIdx.x": threads}
     for (tag, extent), variable in reversed(list(zip(extents.items(), ids, strict=True))):
         if extent is not None:

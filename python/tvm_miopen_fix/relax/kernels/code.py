@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from tvm import tirx
 
-from ...tvm_compat.types import Buffer, PrimExpr
+from ...tvm_compat.types import Buffer, PrimExpr, Stmt
 from . import builders
 from .indices import Atom, Index, counter, index
 
@@ -20,7 +20,7 @@ _REGISTERS_PER_ARRAY = 32
 
 @dataclass(eq=False)
 class _Scope:
-    steps: list["Value | Callable[[], PrimExpr]"] = field(default_factory=list)
+    steps: list["Value | Callable[[], Stmt]"] = field(default_factory=list)
     known: dict[Hashable, object] = field(default_factory=dict)
 
 
@@ -35,11 +35,11 @@ class Value:
     needs_register: bool = False
     uses: int = 0
     depth: int = 0
-    place: PrimExpr = None
+    loaded: PrimExpr | None = None  # The load of its register, once it has one.
 
     def expression(self) -> PrimExpr:
-        if self.place is not None:
-            return self.place
+        if self.loaded is not None:
+            return self.loaded
         return self.build(*(operand.expression() for operand in self.operands))
 
 
@@ -53,7 +53,7 @@ class Register:
     def load(self) -> PrimExpr:
         return tirx.BufferLoad(self.array, [self.position])
 
-    def store(self, value: PrimExpr) -> PrimExpr:
+    def store(self, value: PrimExpr) -> Stmt:
         return tirx.BufferStore(self.array, value, [self.position])
 
 
@@ -70,7 +70,7 @@ class Code:
         self._last_register: dict[str, Register] = {}
         self._constants: dict[Hashable, Value] = {}
         self.operations = 0
-        # Atoms that differ between a team's threads, or that exist only inside a loop or a branch.
+        # Atoms that differ within a thread group, or that exist only inside a loop or a branch.
         self.varying: set[Atom] = set()
 
     def recall(self, key: Hashable) -> object:
@@ -92,7 +92,7 @@ class Code:
     def value(
         self, dtype: str, build: Callable[..., PrimExpr], *operands: Value, now: bool = False
     ) -> Value:
-        """`build` of the operands' expressions; `now` keeps it from moving to where it is used."""
+        """Returns the value that `build` makes. With `now`, it is computed here, not at its use."""
         self._use(operands)
         depth = 1 + max((o.depth for o in operands if not o.needs_register), default=0)
         keep = now or depth >= _DEEPEST_EXPRESSION
@@ -102,7 +102,7 @@ class Code:
         return value
 
     def apply(self, op: str, dtype: str, *operands: Value) -> Value:
-        """One of TIR's operators or pure intrinsics."""
+        """Applies one of TIR's operators or pure intrinsics."""
         build = partial(builders.operation, op, dtype)
         return self.once((op, dtype, operands), lambda: self.value(dtype, build, *operands))
 
@@ -113,7 +113,7 @@ class Code:
         return self.apply("Select", chosen.dtype, condition, *map(self._named, (chosen, otherwise)))
 
     def _named(self, value: Value) -> Value:
-        """TVM turns a select between loads, even of registers, into branches."""
+        """Binds a value to a variable. TVM would turn a select between two loads into a branch."""
         if value in self._constants.values():
             return value
 
@@ -125,7 +125,7 @@ class Code:
 
         return self.once(("named", value), bind)
 
-    def do(self, build: Callable[..., PrimExpr], *operands: Value) -> None:
+    def do(self, build: Callable[..., Stmt], *operands: Value) -> None:
         """Adds the statement that `build` makes of the operands' expressions."""
         self._use(operands)
         self._scopes[-1].steps.append(lambda: build(*(o.expression() for o in operands)))
@@ -171,7 +171,7 @@ class Code:
 
     @contextmanager
     def loop(self, extent: Index, count: Value) -> Iterator[Index]:
-        """A loop of `count` steps, which is `extent` as a value. Yields the step."""
+        """Opens a loop and yields its counter. `count` is `extent` as a value."""
         variable, zero = tirx.Var("step", count.dtype), tirx.const(0, count.dtype)
         step = (
             counter(Value(count.dtype, lambda: variable), extent) if extent.high > 1 else index(0)
@@ -195,7 +195,7 @@ class Code:
     def depth(self) -> int:
         return len(self._scopes)
 
-    def finish(self) -> PrimExpr:
+    def finish(self) -> Stmt:
         body = self._render(self._scopes[0])
         return builders.sequence([*map(builders.allocation, self._arrays), body])
 
@@ -210,7 +210,7 @@ class Code:
             operand.uses += 1
             operand.needs_register |= operand.uses > 1 or operand.scope is not self._scopes[-1]
 
-    def _render(self, scope: _Scope) -> PrimExpr:
+    def _render(self, scope: _Scope) -> Stmt:
         statements = []
         for step in scope.steps:
             if not isinstance(step, Value):
@@ -218,5 +218,5 @@ class Code:
             elif step.uses and step.needs_register:
                 register = self.register(step.dtype)
                 statements.append(register.store(step.expression()))
-                step.place = register.load()
+                step.loaded = register.load()
         return builders.sequence(statements)

@@ -1,87 +1,94 @@
-"""Writes the kernel of a stage, following a plan."""
+"""Writes the kernel of a stage, following a tiling."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ...tvm_compat.types import PrimExpr
-from . import indices, teams
+from ...tvm_compat.types import Stmt
+from . import indices, thread_groups
 from .arithmetic import as_value
-from .evaluation import Evaluator, Place, Point
+from .evaluation import Evaluator, Point, ThreadPosition
 from .grids import Grid
 from .indices import Index, index
 from .integers import Condition, both, integer, is_less, is_zero
 from .memory import Memory
-from .plans import Digit, Plan, Span
 from .stages import Stage, Tensor
-from .teams import Chunk, Gpu
+from .thread_groups import Chunk, Gpu
+from .tilings import FusedAxis, SubAxis, Tiling
 
 
 def emit(
-    stage: Stage, plan: Plan, gpu: Gpu, memory: Memory, producers: Mapping[Tensor, Stage]
-) -> PrimExpr:
-    """The launch of a kernel that stores the stage's outputs."""
-    return _Kernel(stage, plan, gpu, memory, producers).write()
+    stage: Stage, tiling: Tiling, gpu: Gpu, memory: Memory, producers: Mapping[Tensor, Stage]
+) -> Stmt:
+    """Returns the launch of a kernel that stores the stage's outputs."""
+    return _Kernel(stage, tiling, gpu, memory, producers).write()
 
 
 class _Kernel:
     def __init__(
-        self, stage: Stage, plan: Plan, gpu: Gpu, memory: Memory, producers: Mapping[Tensor, Stage]
+        self,
+        stage: Stage,
+        tiling: Tiling,
+        gpu: Gpu,
+        memory: Memory,
+        producers: Mapping[Tensor, Stage],
     ) -> None:
-        self._stage, self._plan, self._memory = stage, plan, memory
+        self._stage, self._tiling, self._memory = stage, tiling, memory
         self._shape = memory.sizes.shape(stage.outputs[0])
-        self._counts = [_places(span) for span in plan.rows]
-        self._counts += [index(span.near) for span in plan.rows]
+        self._counts = [_runs_along(fused) for fused in tiling.rows]
+        self._counts += [index(fused.adjacent) for fused in tiling.rows]
         self._tiles = indices.volume(self._counts)
-        team = plan.team
-        per_block = gpu.block // team.size
+        group = tiling.group
+        per_block = gpu.block // group.size
         self._grid = Grid(indices.pieces(self._tiles, per_block), gpu.block)
         self._code, thread = self._grid.code, self._grid.thread
-        self._member = thread // team.stride % team.size
+        self._rank = thread // group.stride % group.size
         self._code.varying |= thread.roots
-        in_block = thread // (team.stride * team.size) * team.stride + thread % team.stride
+        in_block = thread // (group.stride * group.size) * group.stride + thread % group.stride
         self._tile = self._grid.block * per_block + in_block
-        place = Place(gpu, team, thread, self._member)
-        self._new_evaluator = partial(Evaluator, self._code, memory, producers, place)
+        position = ThreadPosition(gpu, group, thread, self._rank)
+        self._new_evaluator = partial(Evaluator, self._code, memory, producers, position)
 
-    def write(self) -> PrimExpr:
+    def write(self) -> Stmt:
         code, tile = self._code, self._tile
         exists = is_less(code, tile, self._tiles)
-        if self._plan.team.size == 1:
+        if self._tiling.group.size == 1:
             with code.when(exists):
-                self._write_alone(self._places(tile), [])
-        else:  # Surplus teams repeat the last tile, so that all threads reach the barriers.
+                self._write_alone(self._tile_ids(tile), [])
+        else:  # Surplus groups repeat the last tile, so that all threads reach the barriers.
             last = indices.maximum(self._tiles - 1, index(0))
-            places = self._places(indices.minimum(tile, last))
-            self._write_rows(list(map(_whole_tile, self._plan.rows, places)), exists)
+            tile_ids = self._tile_ids(indices.minimum(tile, last))
+            self._write_rows(list(map(_whole_tile, self._tiling.rows, tile_ids)), exists)
         return self._grid.launch(code.finish())
 
-    def _places(self, tile: Index) -> list[Index]:
-        """Which of the tiles along each span this one is."""
+    def _tile_ids(self, tile: Index) -> list[Index]:
+        """Returns the tile's position along each fused axis."""
         tile = indices.counter(integer(self._code, tile), self._tiles)
-        digits, spans = indices.unflatten(tile, self._counts), self._plan.rows
-        nears = digits[len(spans) :]
-        return [far * s.near + near for s, far, near in zip(spans, digits, nears, strict=False)]
+        sub_axes, fused_axes = indices.unflatten(tile, self._counts), self._tiling.rows
+        within = sub_axes[len(fused_axes) :]
+        return [
+            run * s.adjacent + at for s, run, at in zip(fused_axes, sub_axes, within, strict=False)
+        ]
 
-    def _write_alone(self, places: Sequence[Index], chosen: list[list[Index]]) -> None:
-        """What whole tiles leave of a span goes to further threads, a position each."""
-        if len(chosen) == len(places):
+    def _write_alone(self, tile_ids: Sequence[Index], chosen: list[list[Index]]) -> None:
+        """Writes a lone thread's tile. Elements past the last whole tile get a thread each."""
+        if len(chosen) == len(tile_ids):
             self._write_rows(chosen, True)
             return
-        code, span, place = self._code, self._plan.rows[len(chosen)], places[len(chosen)]
-        whole, left = indices.divide(span.extent, index(span.tile))
+        code, fused, tile_id = self._code, self._tiling.rows[len(chosen)], tile_ids[len(chosen)]
+        whole, left = indices.divide(fused.extent, index(fused.tile))
 
         def tile() -> None:
-            self._write_alone(places, [*chosen, _whole_tile(span, place)])
+            self._write_alone(tile_ids, [*chosen, _whole_tile(fused, tile_id)])
 
         def single() -> None:
-            position = place + whole * (span.tile - 1)
-            with code.when(span.near == 1 or is_less(code, position, span.extent)):
-                known = indices.counter(integer(code, position), span.extent)
-                self._write_alone(places, [*chosen, [known]])
+            position = tile_id + whole * (fused.tile - 1)
+            with code.when(fused.adjacent == 1 or is_less(code, position, fused.extent)):
+                known = indices.counter(integer(code, position), fused.extent)
+                self._write_alone(tile_ids, [*chosen, [known]])
 
-        is_whole = span.extent.alignment % (span.tile * span.near) == 0 or is_less(
-            code, place, whole
+        is_whole = fused.extent.alignment % (fused.tile * fused.adjacent) == 0 or is_less(
+            code, tile_id, whole
         )
         if left.constant == 0:
             with code.when(is_whole):
@@ -93,32 +100,32 @@ class _Kernel:
 
     def _row(self, positions: Sequence[Index]) -> Point:
         point: Point = (index(0),) * len(self._shape)
-        for span, position in zip(self._plan.rows, positions, strict=True):
-            digits = indices.unflatten(position, [digit.extent for digit in span.digits])
-            point = _moved(point, span.digits, digits)
+        for fused, position in zip(self._tiling.rows, positions, strict=True):
+            sub_axes = indices.unflatten(position, [sub_axis.extent for sub_axis in fused.sub_axes])
+            point = _moved(point, fused.sub_axes, sub_axes)
         return point
 
     def _write_rows(self, positions: Sequence[Sequence[Index]], exists: Condition) -> None:
-        """`positions` has those of the thread along each span."""
+        """Computes and stores the rows at the thread's positions along each fused axis."""
         rows = [self._row(combination) for combination in itertools.product(*positions)]
-        code, team, columns = self._code, self._plan.team, self._plan.columns
+        code, group, columns = self._code, self._tiling.group, self._tiling.columns
         evaluator = self._new_evaluator()
         if not columns:
-            first = is_zero(code, self._member)
+            first = is_zero(code, self._rank)
             self._store(evaluator, rows, [Chunk([()], both(code, exists, first))])
             return
-        extents = [digit.extent for digit in columns]
-        for chunks in teams.sweep(code, extents, team, self._member, team.size):
+        extents = [sub_axis.extent for sub_axis in columns]
+        for chunks in thread_groups.sweep(code, extents, group, self._rank, group.size):
             masked = [Chunk(chunk.points, both(code, exists, chunk.valid)) for chunk in chunks]
             self._store(evaluator, rows, masked)
 
     def _store(self, evaluator: Evaluator, rows: Sequence[Point], chunks: Sequence[Chunk]) -> None:
-        code, columns = self._code, self._plan.columns
-        groups = [
+        code, columns = self._code, self._tiling.columns
+        by_chunk = [
             [_moved(row, columns, c) for row in rows for c in chunk.points] for chunk in chunks
         ]
-        evaluator.elements(self._stage, [point for points in groups for point in points])
-        for chunk, points in zip(chunks, groups, strict=True):
+        evaluator.elements(self._stage, [point for points in by_chunk for point in points])
+        for chunk, points in zip(chunks, by_chunk, strict=True):
             elements = evaluator.elements(self._stage, points)
             with code.when(chunk.valid):
                 for output, tensor in enumerate(self._stage.outputs):
@@ -129,19 +136,19 @@ class _Kernel:
                     self._memory.store(code, tensor, values)
 
 
-def _places(span: Span) -> Index:
-    """The threads along a span, in groups of `near`."""
-    whole, left = indices.divide(span.extent, index(span.tile))
-    places = whole if left.constant == 0 else indices.part_of(span.extent, whole + left)
-    return indices.pieces(places, span.near)
+def _runs_along(fused: FusedAxis) -> Index:
+    """Returns the number of runs of `adjacent` threads along a fused axis."""
+    whole, left = indices.divide(fused.extent, index(fused.tile))
+    tile_ids = whole if left.constant == 0 else indices.part_of(fused.extent, whole + left)
+    return indices.pieces(tile_ids, fused.adjacent)
 
 
-def _whole_tile(span: Span, place: Index) -> list[Index]:
-    return [place * span.tile + step for step in range(span.tile)]
+def _whole_tile(fused: FusedAxis, tile_id: Index) -> list[Index]:
+    return [tile_id * fused.tile + step for step in range(fused.tile)]
 
 
-def _moved(point: Point, digits: Sequence[Digit], steps: Point) -> Point:
+def _moved(point: Point, sub_axes: Sequence[SubAxis], steps: Point) -> Point:
     moved = list(point)
-    for digit, step in zip(digits, steps, strict=True):
-        moved[digit.axis] += step * digit.unit
+    for sub_axis, step in zip(sub_axes, steps, strict=True):
+        moved[sub_axis.axis] += step * sub_axis.unit
     return tuple(moved)

@@ -8,62 +8,66 @@ from functools import partial, reduce
 from typing import cast
 
 from ...offload.widening import wide_type
-from . import arithmetic, indices, teams
+from . import arithmetic, indices, thread_groups
 from .arithmetic import Scalar, as_value
 from .code import Code, Register, Value
 from .indices import Index, index
 from .memory import Memory
 from .stages import Combiner, Formula, Stage, Tensor
-from .teams import Gpu, Team, Totals
+from .thread_groups import Accumulators, Gpu, ThreadGroup
 
 Point = tuple[Index, ...]
 Element = tuple[Scalar, ...]  # One for each output of a stage.
 
 
 @dataclass(frozen=True, eq=False)
-class _Batch:
-    """What the slots stand for, at each of several points."""
+class Batch:
+    """The values of the placeholders, at each of several points."""
 
-    slots: Sequence[Mapping[Formula, Scalar]]
+    placeholders: Sequence[Mapping[Formula, Scalar]]
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a thread stands in its block and its team."""
+class ThreadPosition:
+    """The number of a thread in its block, and its rank in its thread group."""
 
     gpu: Gpu
-    team: Team
+    group: ThreadGroup
     thread: Index
-    member: Index
+    rank: Index
 
 
 class Evaluator:
-    """A tensor that is not in memory is computed where it is read."""
+    """Writes the code for elements. A tensor that is not in memory is computed where it is read."""
 
     def __init__(
-        self, code: Code, memory: Memory, producers: Mapping[Tensor, Stage], place: Place
+        self,
+        code: Code,
+        memory: Memory,
+        producers: Mapping[Tensor, Stage],
+        position: ThreadPosition,
     ) -> None:
-        self.code, self.memory, self._producers, self._place = code, memory, producers, place
+        self.code, self.memory, self._producers, self._position = code, memory, producers, position
         self._top = code.depth
-        self.conditional = False  # Under a condition, be it tested before or afterwards.
-        self._speculative = False  # Under one that is tested afterwards.
+        self.conditional = False  # Whether the result is needed only under a condition.
+        self._speculative = False  # Whether that condition is tested only after the loads.
 
     def elements(self, stage: Stage, points: Sequence[Point]) -> list[Element]:
         missing = [p for p in dict.fromkeys(points) if self.code.recall((stage, p)) is None]
         if missing and stage.reduction is None:
-            slots = [dict(zip(stage.axes, point, strict=True)) for point in missing]
-            self._remember(stage, missing, self.evaluate(stage.values, slots))
+            placeholders = [dict(zip(stage.axes, point, strict=True)) for point in missing]
+            self._remember(stage, missing, self.evaluate(stage.values, placeholders))
         elif missing:
             self.reduce(stage, missing)
         return [cast(Element, self.code.recall((stage, point))) for point in points]
 
     def evaluate(
-        self, formulas: Sequence[Formula], slots: Sequence[Mapping[Formula, Scalar]]
+        self, formulas: Sequence[Formula], placeholders: Sequence[Mapping[Formula, Scalar]]
     ) -> list[Element]:
-        """The formulas' values for each assignment to the slots."""
-        batch = _Batch(slots)
+        """Returns the formulas' values for each assignment to the placeholders."""
+        batch = Batch(placeholders)
         columns = [self._evaluate(formula, batch) for formula in formulas]
-        return [tuple(column[row] for column in columns) for row in range(len(slots))]
+        return [tuple(column[row] for column in columns) for row in range(len(placeholders))]
 
     def load(self, tensor: Tensor, points: Sequence[Point]) -> Sequence[Scalar]:
         shape = self.memory.sizes.shape(tensor)
@@ -71,70 +75,76 @@ class Evaluator:
         return self.memory.load(self.code, tensor, addresses, self._speculative)
 
     def extents(self, stage: Stage, point: Point) -> Point:
-        """Those of the stage's reduction, at one of its elements."""
+        """Returns the extents of the stage's reduction at one of its elements."""
         assert stage.reduction is not None
-        slots = dict(zip(stage.axes, point, strict=True))
-        (sizes,) = self.evaluate(stage.reduction.extents, [slots])
+        placeholders = dict(zip(stage.axes, point, strict=True))
+        (sizes,) = self.evaluate(stage.reduction.extents, [placeholders])
         unknown = index(2**62)
         return tuple(
             indices.as_size(arithmetic.as_coordinate(self.code, s, unknown)) for s in sizes
         )
 
     def is_common(self, points: Sequence[Point]) -> bool:
-        """Whether all members of the team need these points, whatever the loops and conditions."""
+        """Tells whether the whole group needs these points, whatever the loops and conditions."""
         roots = (coordinate.roots for point in points for coordinate in point)
         return not self.conditional and all(map(self.code.varying.isdisjoint, roots))
 
     def reduce(self, stage: Stage, points: Sequence[Point]) -> None:
-        """Computes and remembers elements of a reduction: with the team if possible, else alone."""
-        common, team = self.is_common(points), self._place.team
-        place = self._place if common else replace(self._place, team=replace(team, size=1))
+        """Computes and remembers elements of a reduction, with the whole group if possible."""
+        common, group = self.is_common(points), self._position.group
+        position = (
+            self._position if common else replace(self._position, group=replace(group, size=1))
+        )
         with self.code.outside(self._top if common else self.code.depth):
             alike = defaultdict(list)
             for point in points:
                 alike[self.extents(stage, point)].append(point)
-            for extents, group in alike.items():
-                self._remember(stage, group, self._totals(stage, group, extents, place))
+            for extents, same in alike.items():
+                self._remember(stage, same, self._totals(stage, same, extents, position))
 
     def _totals(
-        self, stage: Stage, points: Sequence[Point], extents: Point, place: Place
-    ) -> list[Totals]:
+        self, stage: Stage, points: Sequence[Point], extents: Point, position: ThreadPosition
+    ) -> list[Accumulators]:
         assert stage.reduction is not None
-        code, team, reduction = self.code, place.team, stage.reduction
+        code, group, reduction = self.code, position.group, stage.reduction
         axes, combine = (*stage.axes, *reduction.axes), partial(self._combine, reduction.combiner)
         (identity,) = self._values(reduction.combiner.identities, [{}])
         registers = [[code.register(value.dtype) for value in identity] for _ in points]
         for row in registers:
             self._write(row, identity)
-        member = place.member if team.size > 1 else index(0)
-        if reduction.shares > 1:
-            (share,) = {point[0] for point in points}
-            member += share * team.size
-        for chunks in teams.sweep(code, extents, team, member, team.size * reduction.shares):
+        rank = position.rank if group.size > 1 else index(0)
+        if reduction.splits > 1:
+            (split,) = {point[0] for point in points}
+            rank += split * group.size
+        for chunks in thread_groups.sweep(
+            code, extents, group, rank, group.size * reduction.splits
+        ):
             inner = [term for chunk in chunks for term in chunk.points]
-            slots = [dict(zip(axes, p + term, strict=True)) for p in points for term in inner]
-            terms = iter(self._values(stage.values, slots))
+            placeholders = [
+                dict(zip(axes, p + term, strict=True)) for p in points for term in inner
+            ]
+            terms = iter(self._values(stage.values, placeholders))
             for row in registers:
                 parts = []
                 for chunk in chunks:
                     part = reduce(combine, [next(terms) for _ in chunk.points])
                     choose = partial(arithmetic.select, code, chunk.valid)
                     masked = map(choose, part, identity, (value.dtype for value in part))
-                    parts.append(cast(Totals, tuple(masked)))
+                    parts.append(cast(Accumulators, tuple(masked)))
                 if parts:
                     self._write(row, combine(tuple(map(code.read, row)), reduce(combine, parts)))
         totals = [tuple(map(code.read, row)) for row in registers]
-        return teams.join(code, place.gpu, team, place.thread, totals, combine)
+        return thread_groups.join(code, position.gpu, group, position.thread, totals, combine)
 
-    def _combine(self, combiner: Combiner, left: Totals, right: Totals) -> Totals:
-        slots = dict(zip(combiner.left + combiner.right, left + right, strict=True))
-        return self._values(combiner.results, [slots])[0]
+    def _combine(self, combiner: Combiner, left: Accumulators, right: Accumulators) -> Accumulators:
+        placeholders = dict(zip(combiner.left + combiner.right, left + right, strict=True))
+        return self._values(combiner.results, [placeholders])[0]
 
     def _values(
-        self, formulas: Sequence[Formula], slots: Sequence[Mapping[Formula, Scalar]]
-    ) -> list[Totals]:
+        self, formulas: Sequence[Formula], placeholders: Sequence[Mapping[Formula, Scalar]]
+    ) -> list[Accumulators]:
         dtypes, convert = [formula.dtype for formula in formulas], partial(as_value, self.code)
-        return [tuple(map(convert, row, dtypes)) for row in self.evaluate(formulas, slots)]
+        return [tuple(map(convert, row, dtypes)) for row in self.evaluate(formulas, placeholders)]
 
     def _write(self, registers: Sequence[Register], values: Sequence[Value]) -> None:
         for register, value in zip(registers, values, strict=True):
@@ -144,19 +154,19 @@ class Evaluator:
         for point, element in zip(points, elements, strict=True):
             self.code.remember((stage, point), element)
 
-    def _evaluate(self, formula: Formula, batch: _Batch) -> Sequence[Scalar]:
-        if formula.op == "slot":
-            return [slots[formula] for slots in batch.slots]
+    def _evaluate(self, formula: Formula, batch: Batch) -> Sequence[Scalar]:
+        if formula.op == "placeholder":
+            return [placeholders[formula] for placeholders in batch.placeholders]
         if (results := self.code.recall((formula, batch))) is None:
             self.code.remember((formula, batch), results := self._compute(formula, batch))
         return cast(Sequence[Scalar], results)
 
-    def _compute(self, formula: Formula, batch: _Batch) -> Sequence[Scalar]:
-        code, count = self.code, len(batch.slots)
+    def _compute(self, formula: Formula, batch: Batch) -> Sequence[Scalar]:
+        code, count = self.code, len(batch.placeholders)
         if (size := self.memory.sizes.known(formula)) is not None:
             return [size] * count
-        if formula.op == "parameter":
-            value = Value(formula.dtype, lambda: formula.variable)
+        if (variable := formula.variable) is not None:
+            value = Value(formula.dtype, lambda: variable)
             return [as_value(code, value, formula.dtype)] * count
         if formula.is_lazy:
             return self._choose(formula, batch)
@@ -175,8 +185,8 @@ class Evaluator:
         stage = self._producers[tensor]
         return [element[stage.outputs.index(tensor)] for element in self.elements(stage, points)]
 
-    def _choose(self, formula: Formula, batch: _Batch) -> list[Scalar]:
-        """Padding loads first and selects afterwards, so that windows share their loads."""
+    def _choose(self, formula: Formula, batch: Batch) -> list[Scalar]:
+        """Evaluates a choice. Padding selects after it loads, so that windows share loads."""
         test, *sides = formula.operands
         speculate = self.memory.sizes.ordinary and not all(side.tensors for side in sides)
         groups: dict[Scalar | None, list[int]] = defaultdict(list)
@@ -201,7 +211,7 @@ class Evaluator:
         return [results[row] for row in range(len(conditions))]
 
     def _branch(
-        self, condition: Value, sides: Sequence[Formula], batch: _Batch, rows: Sequence[int]
+        self, condition: Value, sides: Sequence[Formula], batch: Batch, rows: Sequence[int]
     ) -> dict[int, Scalar]:
         registers = {row: self.code.register(wide_type(sides[0].dtype)) for row in rows}
 
@@ -212,9 +222,9 @@ class Evaluator:
         self.code.branch(condition, partial(write, sides[0]), partial(write, sides[1]))
         return {row: self.code.read(register) for row, register in registers.items()}
 
-    def _at(self, formula: Formula, batch: _Batch, rows: Sequence[int]) -> dict[int, Scalar]:
-        if len(rows) < len(batch.slots):
-            batch = _Batch([batch.slots[row] for row in rows])
+    def _at(self, formula: Formula, batch: Batch, rows: Sequence[int]) -> dict[int, Scalar]:
+        if len(rows) < len(batch.placeholders):
+            batch = Batch([batch.placeholders[row] for row in rows])
         return dict(zip(rows, self._evaluate(formula, batch), strict=True)) if rows else {}
 
     @contextmanager

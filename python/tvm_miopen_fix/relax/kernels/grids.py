@@ -1,18 +1,22 @@
 """Launches a kernel on any number of blocks, within HIP's limit of 2**32 threads a dimension."""
 
+from collections.abc import Sequence
+
 from tvm import tirx
 
-from ...tvm_compat.types import PrimExpr
+from ...tvm_compat import tir
+from ...tvm_compat.types import PrimExpr, Stmt
 from . import builders, indices
 from .code import Code, Value
 from .indices import Index
+from .integers import integer
 from .sizes import on_host
 
 _MOST_BLOCKS = 2**21
 
 
 class Grid:
-    """`blocks` blocks of `threads`. Where `block` is not below `blocks`, the block is surplus."""
+    """A launch of `blocks` blocks of `threads`. Surplus blocks may follow them."""
 
     def __init__(self, blocks: Index, threads: int) -> None:
         self._blocks, self._threads = blocks, threads
@@ -28,8 +32,8 @@ class Grid:
         else:
             self.block = indices.counter(column, blocks)
 
-    def launch(self, body: PrimExpr) -> PrimExpr:
-        """Nothing is launched on no blocks, which HIP would refuse."""
+    def launch(self, body: Stmt) -> Stmt:
+        """Returns the launch, which is skipped for an empty grid, since HIP would refuse that."""
         blocks, rows = on_host(self._blocks), None
         if self._is_folded:
             rows = tirx.ceildiv(blocks, _MOST_BLOCKS).astype("int32")
@@ -39,3 +43,30 @@ class Grid:
 
     def _id(self, variable: PrimExpr) -> Value:
         return self.code.value("int32", lambda: variable, now=True)
+
+
+def thread_for_each(loops: Sequence[Stmt], body: Stmt, threads: int) -> Stmt:
+    """Launches `body` once for each step of the nested `loops`, in blocks of `threads`."""
+    count = tirx.const(1, "int64")
+    for loop in loops:
+        count *= tirx.max(loop.extent.astype("int64"), 0)
+    known = tir.kind(count) == "IntImm"
+    total = (
+        indices.index(int(count))
+        if known
+        else indices.given(Value("int64", lambda: count), 0, 2**62)
+    )
+    grid = Grid(indices.pieces(total, threads), threads)
+    thread = integer(grid.code, grid.block * threads + grid.thread)
+
+    def guarded(position: PrimExpr) -> Stmt:
+        bindings, rest = [], position.astype("int64")
+        for loop in reversed(loops):
+            extent = tirx.max(loop.extent.astype("int64"), 1)
+            step = tirx.truncmod(rest, extent).astype(tir.dtype_of(loop.loop_var))
+            bindings.append(tirx.Bind(loop.loop_var, loop.min + step))
+            rest = tirx.truncdiv(rest, extent)
+        return tirx.IfThenElse(position < count, builders.sequence([*bindings, body]), None)
+
+    grid.code.do(guarded, thread)
+    return grid.launch(grid.code.finish())

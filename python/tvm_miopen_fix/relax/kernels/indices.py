@@ -123,7 +123,7 @@ class Index:
             yield low * factor, high * factor
 
     def is_below(self, limit: "Index") -> bool:
-        """Whether it provably is."""
+        """Tells whether every value is provably below `limit`."""
         if self.high < limit.low:
             return True
         if limit.constant is not None or any(a.low < 0 for p in self.terms for a in p):
@@ -145,7 +145,7 @@ def given(source: object, low: int, high: int) -> Index:
 
 
 def counter(source: object, extent: Index) -> Index:
-    """An atom that is used only where it is at least 0 and below `extent`."""
+    """Returns an atom that counts from 0 to below `extent`, wherever it is used."""
     return narrowed(given(source, 0, max(extent.high - 1, 0)), extent)
 
 
@@ -173,7 +173,7 @@ def _product_range(product: Product) -> tuple[int, int]:
 
 
 def _highest_by_volume(product: Product, otherwise: int) -> int:
-    """Sizes that occur together in a tensor cannot all be large."""
+    """Bounds a product of sizes by the largest tensor that has them all as axes."""
     factor, sizes, pending = 1, Counter[Atom](), list(product)
     while pending:
         atom = pending.pop()
@@ -226,7 +226,7 @@ def as_size(value: Index) -> Index:
 
 
 def part_of(size: Index, count: Index) -> Index:
-    """As a size, a count that is at most `size`, and is zero only if `size` is."""
+    """Returns `count` as a size, given that it is at most `size`, and zero only if `size` is."""
     part = as_size(count)
     if (atom := part.atom) is not None and len(size.terms) == 1 and part != size:
         atom.low, atom.high = max(atom.low, min(size.low, 1)), min(atom.high, size.high)
@@ -247,7 +247,7 @@ def divide(value: Index, divisor: Index) -> tuple[Index, Index]:
         whole, rest = _multiples(value, divisor)
     if rest.low >= 0 and rest.is_below(divisor):
         return whole, rest
-    # (4 * a + b) // 12 is a // 3, if b is 0 to 3. So the lanes of a vector share one division.
+    # (4 * a + b) // 12 is a // 3, if b is 0 to 3. So the elements of a vector share one division.
     unit = divisor.alignment
     for factor in sorted((abs(f) for product, f in rest.terms.items() if product), reverse=True):
         unit = math.gcd(unit, factor)
@@ -288,7 +288,7 @@ def _without(product: Product, atoms: Product) -> Product | None:
 
 
 def recombined(value: Index) -> Index:
-    """With `a // b * b + a % b` made `a` again."""
+    """Returns the index with each `a // b * b + a % b` replaced by `a`."""
     for product, factor in value.terms.items():
         for position, atom in enumerate(product):
             if atom.op != "mod":

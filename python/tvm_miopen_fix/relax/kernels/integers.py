@@ -17,7 +17,7 @@ def integer(code: Code, value: Index) -> Value:
 
 
 def is_negative(code: Code, value: Index) -> Condition:
-    """Equivalent tests come out as one value, so that the lanes of a vector can share a branch."""
+    """Equivalent tests come out as one value, so the elements of a vector share a branch."""
     if value.high < 0 or value.low >= 0:
         return value.high < 0
     unit = (value - value.offset).alignment

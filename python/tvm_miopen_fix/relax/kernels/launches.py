@@ -1,148 +1,155 @@
 """Functions that take several steps, such as a sort: loops on the host around kernel launches.
 
 Threads of one launch never communicate, so there is no barrier and nothing to race. The functions
-name no device. A CPU runs them as they are, and `bind_launches` maps them to a GPU.
+name no device. A CPU runs them as they are, and `on_gpu` maps them to a GPU.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import cast
 
-from tvm import tirx
+from tvm import relax, tirx
 from tvm.script.ir_builder import IRBuilder
 from tvm.script.ir_builder import tirx as script
 
-from ...tvm_compat import tir
-from ...tvm_compat.ir import TensorInfo
-
-Scalar = Any  # An expression of TIR.
+from ...offload.report import ONE_THREAD
+from ...tvm_compat import ir, tir
+from ...tvm_compat.tir import int64
+from ...tvm_compat.types import BlockBuilder, Buffer, Expr, PrimExpr, PrimFunc, Size, Stmt
+from .grids import thread_for_each
 
 _MARK = "tvm_miopen_fix.launches"
 _ATOMIC = "tvm_miopen_fix.atomic"
-_BLOCK = 64
-_OPAQUE = 8  # The pattern of operators that are never fused.
+_BLOCK = 64  # One wave, so that a small launch still spreads over many compute units.
 
 
-class Memory:
-    """A tensor. `memory(i, j)` reads, as in TE, and `memory[i, j] = value` writes."""
+class GlobalArray:
+    """A tensor. `array(i, j)` reads, as in TE, and `array[i, j] = value` writes."""
 
-    def __init__(self, buffer: Any, shape: Sequence[Any], dtype: str) -> None:
+    def __init__(self, buffer: Buffer, shape: Sequence[Size], dtype: str) -> None:
         self._buffer, self.shape, self.dtype = buffer, tuple(shape), dtype
 
-    def __call__(self, *index: Scalar) -> Scalar:
-        return tirx.BufferLoad(self._buffer, list(map(_int64, index)))
+    def __call__(self, *index: Size) -> PrimExpr:
+        return tirx.BufferLoad(self._buffer, list(map(int64, index)))
 
-    def __setitem__(self, index: Any, value: Scalar) -> None:
-        index = index if isinstance(index, list | tuple) else [index]
+    def __setitem__(self, index: Size | Sequence[Size], value: PrimExpr | float) -> None:
+        index = index if isinstance(index, Sequence) else [index]
         value = tirx.const(value, self.dtype) if isinstance(value, int | float) else value
-        script.buffer_store(self._buffer, value.astype(self.dtype), list(map(_int64, index)))
+        script.buffer_store(self._buffer, value.astype(self.dtype), list(map(int64, index)))
 
 
 class Cell:
     """A variable of one thread."""
 
-    def __init__(self, value: Scalar) -> None:
-        value = _int64(value) if isinstance(value, int) else value
+    def __init__(self, value: Size) -> None:
+        value = int64(value) if isinstance(value, int) else value
         dtype = tir.dtype_of(value)
-        self._memory = Memory(script.alloc_buffer([1], dtype, scope="local"), [1], dtype)
+        self._array = GlobalArray(script.alloc_buffer([1], dtype, scope="local"), [1], dtype)
         self.value = value
 
     @property
-    def value(self) -> Scalar:
-        return self._memory(0)
+    def value(self) -> PrimExpr:
+        return self._array(0)
 
     @value.setter
-    def value(self, value: Scalar) -> None:
-        self._memory[0] = value
+    def value(self, value: PrimExpr) -> None:
+        self._array[0] = value
 
 
-def _int64(value: Any) -> Scalar:
-    return tirx.const(value, "int64") if isinstance(value, int) else value.astype("int64")
-
-
-def loop(count: Any) -> Any:
+def loop(count: Size) -> AbstractContextManager[PrimExpr]:
     """One step after the other: on the host outside `threads`, and else within each thread."""
-    return script.serial(_int64(0), _int64(count))
+    return cast(AbstractContextManager[PrimExpr], script.serial(int64(0), int64(count)))
 
 
 @contextmanager
-def nested_loops(counts: Sequence[Any]) -> Iterator[list[Scalar]]:
+def nested_loops(counts: Sequence[Size]) -> Iterator[list[PrimExpr]]:
     with ExitStack() as stack:
         yield [stack.enter_context(loop(count)) for count in counts]
 
 
 @contextmanager
-def when(condition: Scalar) -> Iterator[None]:
+def when(condition: PrimExpr) -> Iterator[None]:
     with script.If(condition), script.Then():
         yield
 
 
-def while_true(condition: Scalar) -> Any:
-    return script.While(condition)
+def while_true(condition: PrimExpr) -> AbstractContextManager[object]:
+    return cast(AbstractContextManager[object], script.While(condition))
 
 
 @contextmanager
-def threads(count: Any) -> Iterator[Scalar]:
-    """One launch. It sees all that earlier launches wrote."""
-    count = _int64(count)
-    blocks = tirx.max((count + (_BLOCK - 1)) // _BLOCK, 1)
-    with script.parallel(_int64(0), blocks) as block, loop(_BLOCK) as lane:
-        thread = block * _BLOCK + lane
-        with when(thread < count):
-            yield thread
+def threads(count: Size) -> Iterator[PrimExpr]:
+    """Makes one launch, and yields the thread's number. It sees all that earlier launches wrote."""
+    with script.parallel(int64(0), int64(count)) as thread:
+        yield thread
 
 
-def count_up(counter: Memory, former: Memory) -> None:
+@contextmanager
+def threads_over(shape: Sequence[Size]) -> Iterator[list[PrimExpr]]:
+    """Makes one launch with a thread for each element of `shape`, and yields its index."""
+    with threads(functools.reduce(operator.mul, shape, 1)) as thread:
+        yield tir.unflattened(thread, shape)
+
+
+def count_up(counter: GlobalArray, former: GlobalArray) -> None:
     """Copies the first int32 to `former` and adds 1 to it, as one step for all GPU streams."""
     with threads(1), script.attr(0, _ATOMIC, 1):
         former[0] = counter(0)
         counter[0] = former(0) + 1
 
 
-def function(program: Callable[..., None], tensors: Sequence[TensorInfo]) -> Any:
-    """The PrimFunc that `program` writes when it is called with a `Memory` for each tensor."""
-    with IRBuilder() as builder, script.prim_func(is_private=True, s_tir=True):
-        script.func_attr({_MARK: True, "op_pattern": _OPAQUE, "tirx.noalias": True})
-        memories = []
-        for number, tensor in enumerate(tensors):
+def call(
+    builder: BlockBuilder,
+    name: str,
+    program: Callable[..., None],
+    inputs: Sequence[Expr],
+    outputs: Sequence[ir.TensorInfo],
+) -> Expr:
+    """Returns a call of what `program` writes when it gets a `GlobalArray` for each tensor."""
+    with IRBuilder() as writer, script.prim_func(is_private=True, s_tir=True):
+        script.func_attr({_MARK: True, "tirx.noalias": True, **ir.NOT_FUSED})
+        arrays = []
+        for number, tensor in enumerate([*map(ir.known_info, inputs), *outputs]):
             shape = [
                 size if isinstance(size, int) else tirx.Var(f"size{number}_{axis}", "int64")
                 for axis, size in enumerate(tensor.shape)
             ]
-            buffer = script.Buffer(list(map(_int64, shape)), tensor.dtype)
-            memories.append(Memory(script.arg(f"tensor{number}", buffer), shape, tensor.dtype))
+            buffer = script.Buffer(list(map(int64, shape)), tensor.dtype)
+            arrays.append(GlobalArray(script.arg(f"tensor{number}", buffer), shape, tensor.dtype))
         with script.sblock("root"):
-            program(*memories)
-    return builder.get()
+            program(*arrays)
+    function = builder.add_func(writer.get(), name)
+    return relax.call_tir(function, list(inputs), [output.as_type() for output in outputs])
 
 
-def bind_launches(mod: Any) -> Any:
-    """Gives each launch its blocks and threads."""
-    mod = mod.clone()
-    for name, each in mod.functions_items():
-        if isinstance(each, tirx.PrimFunc) and _MARK in each.attrs:
-            body = tir.rewrite(each.body, (tirx.For,), _bound)
-            body = tir.rewrite(body, (tirx.AttrStmt,), _atomic)
-            mod[name] = each.with_body(body).with_attr("tirx.is_scheduled", True)
-    return mod
+def is_ours(function: PrimFunc) -> bool:
+    """Tells whether `call` made the function."""
+    return _MARK in function.attrs
 
 
-def _atomic(marked: Any) -> Any:
+def on_gpu(body: Stmt, report: Callable[[str, str], None]) -> Stmt:
+    """Gives each launch its blocks and threads. `report` is told of a loop in a lone thread."""
+
+    def launched(loop: Stmt) -> Stmt:
+        if loop.kind != tirx.ForKind.PARALLEL:
+            return loop
+        if (
+            tir.kind(loop.extent) == "IntImm"
+            and int(loop.extent) == 1
+            and tir.find(loop.body, tirx.For)
+        ):
+            report(ONE_THREAD, "its steps depend on each other")
+        return thread_for_each([loop], loop.body, _BLOCK)
+
+    return tir.rewrite(tir.rewrite(body, (tirx.AttrStmt,), _atomic), (tirx.For,), launched)
+
+
+def _atomic(marked: Stmt) -> Stmt:
     """TVM has atomic additions on GPUs only."""
     if marked.attr_key != _ATOMIC:
         return marked
     read = marked.body[0]
     former = tirx.call_intrin("int32", "tirx.atomic_add", tirx.address_of(read.value), 1)
     return tirx.BufferStore(tir.buffer_of(read), former, read.indices)
-
-
-def _bound(blocks: Any) -> Any:
-    if blocks.kind != tirx.ForKind.PARALLEL:
-        return blocks
-    lanes = blocks.body
-    return _on_threads(blocks, "blockIdx.x", _on_threads(lanes, "threadIdx.x", lanes.body))
-
-
-def _on_threads(old: Any, tag: str, body: Any) -> Any:
-    axis = tirx.IterVar(None, tirx.Var(tag, "int64"), tirx.IterVar.ThreadIndex, tag)
-    return tirx.For(old.loop_var, old.min, old.extent, tirx.ForKind.THREAD_BINDING, body, axis)

@@ -9,7 +9,7 @@ from tvm import tirx
 
 from ...offload.widening import wide_type
 from ...tvm_compat import tir
-from ...tvm_compat.types import Buffer, PrimExpr
+from ...tvm_compat.types import Buffer, PrimExpr, Stmt
 from . import builders, indices
 from .code import Code, Register, Value
 from .indices import Index
@@ -18,27 +18,27 @@ from .sizes import Sizes, on_host
 from .stages import Tensor
 
 VECTOR_BYTES = 16
-_MOST_LANES = 8
+_WIDEST_VECTOR = 8  # In elements.
 
 
-def most_lanes(dtype: str) -> int:
-    """The elements in the widest access."""
-    return min(_MOST_LANES, VECTOR_BYTES // builders.bytes_of(dtype))
+def vector_width(dtype: str) -> int:
+    """Returns the number of elements in the widest load or store."""
+    return min(_WIDEST_VECTOR, VECTOR_BYTES // builders.bytes_of(dtype))
 
 
 class Memory:
-    """The tensors of a function that have a place in device memory."""
+    """The tensors of a function that are stored in device memory."""
 
     def __init__(self, sizes: Sizes, kept: Iterable[Tensor]) -> None:
         self.sizes = sizes
-        self._buffers = {tensor: tensor.buffer for tensor in kept}
+        self._buffers = {tensor: tensor.stored for tensor in kept}
         self.temporaries: list[Buffer] = []
 
     def __contains__(self, tensor: Tensor) -> bool:
         return tensor in self._buffers
 
     def add(self, tensor: Tensor) -> None:
-        """Gives an intermediate tensor a place."""
+        """Allocates device memory for an intermediate tensor."""
         if tensor not in self:
             size = on_host(indices.volume(self.sizes.shape(tensor)))
             name = f"temporary{len(self.temporaries)}"
@@ -51,27 +51,27 @@ class Memory:
         """If `speculative`, an address may lie outside the tensor. Its value is then arbitrary."""
         size = indices.volume(self.sizes.shape(tensor))
         missing = {a: None for a in addresses if code.recall((tensor, a)) is None}
-        for start, width in self._runs(tensor, missing, exactly=False, speculative=speculative):
+        for start, width in self._vectors(tensor, missing, exactly=False, speculative=speculative):
             vector = start // width
             if speculative:  # An aligned vector is wholly inside the tensor, or wholly outside.
                 vector = indices.maximum(vector, indices.index(0))
                 vector = indices.minimum(vector, size // width - 1)
-            for lane, value in enumerate(self._load_vector(code, tensor, vector, width)):
-                code.remember((tensor, start + lane), code.cast(value, wide_type(value.dtype)))
+            for k, value in enumerate(self._load_vector(code, tensor, vector, width)):
+                code.remember((tensor, start + k), code.cast(value, wide_type(value.dtype)))
         return [cast(Value, code.recall((tensor, address))) for address in addresses]
 
     def store(self, code: Code, tensor: Tensor, values: Mapping[Index, Value]) -> None:
         buffer = self._buffers[tensor]
         dtype = str(buffer.dtype)
-        for start, width in self._runs(tensor, values, exactly=True, speculative=False):
-            lanes = [code.cast(values[start + lane], dtype) for lane in range(width)]
+        for start, width in self._vectors(tensor, values, exactly=True, speculative=False):
+            elements = [code.cast(values[start + k], dtype) for k in range(width)]
             if width > 1:
                 array = code.array(dtype, width)
-                for lane, value in enumerate(lanes):
-                    code.write(Register(array, lane), value)
-                lanes = [Value(dtype, partial(tirx.BufferLoad, array, [tirx.Ramp(0, 1, width)]))]
+                for k, value in enumerate(elements):
+                    code.write(Register(array, k), value)
+                elements = [Value(dtype, partial(tirx.BufferLoad, array, [tirx.Ramp(0, 1, width)]))]
             base, where = _address(code, buffer, start // width, width)
-            code.do(partial(_store, buffer, where), base, lanes[0])
+            code.do(partial(_store, buffer, where), base, elements[0])
 
     def _load_vector(self, code: Code, tensor: Tensor, vector: Index, width: int) -> list[Value]:
         buffer = self._buffers[tensor]
@@ -85,15 +85,15 @@ class Memory:
             return [code.value(dtype, load, base, now=True)]
         array = code.array(dtype, width)
         code.do(lambda node: tirx.BufferStore(array, load(node), [tirx.Ramp(0, 1, width)]), base)
-        return [Value(dtype, Register(array, lane).load) for lane in range(width)]
+        return [Value(dtype, Register(array, k).load) for k in range(width)]
 
-    def _runs(
+    def _vectors(
         self, tensor: Tensor, addresses: Iterable[Index], exactly: bool, speculative: bool
     ) -> Iterator[tuple[Index, int]]:
-        """Aligned vectors that cover the addresses, each as its start and its width."""
+        """Yields the start and the width of aligned vectors that cover the addresses."""
         buffer, size = self._buffers[tensor], indices.volume(self.sizes.shape(tensor))
         aligned = tir.kind(buffer.elem_offset) == "IntImm" and int(buffer.elem_offset) == 0
-        widest = most_lanes(str(buffer.dtype)) if aligned and tensor.dtype != "bool" else 1
+        widest = vector_width(str(buffer.dtype)) if aligned and tensor.dtype != "bool" else 1
         offsets = defaultdict(set)
         for address in addresses:
             offsets[address - address.offset].add(address.offset)
@@ -117,14 +117,14 @@ class Memory:
 
 def _store(
     buffer: Buffer, where: "partial[list[PrimExpr]]", base: PrimExpr, value: PrimExpr
-) -> PrimExpr:
+) -> Stmt:
     return tirx.BufferStore(buffer, value, where(base))
 
 
 def _address(
     code: Code, buffer: Buffer, vector: Index, width: int
 ) -> tuple[Value, "partial[list[PrimExpr]]"]:
-    """The part of an address that varies, and what makes the buffer's indices of it.
+    """Returns the varying part of an address, and a function that makes indices of that part.
 
     The constant is added last, where it can become part of the instruction.
     """

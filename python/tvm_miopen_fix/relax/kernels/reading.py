@@ -1,5 +1,6 @@
 """Recognises stages in TIR. What is not provably one raises `NotAStageError`."""
 
+import functools
 from collections.abc import Hashable, Sequence
 
 import ml_dtypes
@@ -9,22 +10,18 @@ import tvm_ffi
 from tvm import tirx
 
 from ...tvm_compat import tir
-from ...tvm_compat.types import Buffer, PrimExpr
+from ...tvm_compat.types import Buffer, PrimExpr, Stmt
 from . import builders, moments
-from .stages import Combiner, Formula, Reduction, Stage, Tensor
+from .stages import DEEPEST_FORMULA, Combiner, Formula, Reduction, Stage, Tensor
 
-_BINARY = (
-    *("Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max"),
-    *("EQ", "NE", "LT", "LE", "GT", "GE", "And", "Or"),
-    *("LShift", "RShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"),
-)
 _DTYPES = (
     *("bool", "float16", "bfloat16", "float32", "float64"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
 _ROUNDED = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
-# With the start that is neutral, or None where repeating any start changes nothing.
+# The operations that reduce, each with its neutral start. None: any start may be repeated.
 _COMBINERS = {"Add": 0, "Mul": 1, "Min": None, "Max": None, "And": None, "Or": None}
+_TOO_DEEP = f"its formula nests more than {DEEPEST_FORMULA} operations"
 _PURE = 1  # The highest of TVM's kinds of effect that touches no state.
 
 
@@ -51,11 +48,11 @@ class Reader:
             _require(dense and buffer.scope() == "global", "a buffer is not dense")
             _require(str(buffer.dtype) in _DTYPES, f"a buffer holds {buffer.dtype}")
             shape = tuple(map(self._formula, buffer.shape))
-            _require(not any(size.tensors or size.slots for size in shape), "a shape varies")
+            _require(not any(size.tensors or size.placeholders for size in shape), "a shape varies")
             self._tensors[buffer] = Tensor(str(buffer.dtype), shape, buffer)
         return self._tensors[buffer]
 
-    def stage(self, statement: PrimExpr) -> Stage:
+    def stage(self, statement: Stmt) -> Stage:
         loops: dict[Formula, PrimExpr] = {}
         block = None
         while tir.kind(statement) in ("For", "SBlockRealize"):
@@ -66,11 +63,14 @@ class Reader:
                 _require(block is None or block.init is None, "a reduction has inner blocks")
                 block = self._enter_block(statement)
                 statement = block.body
-                _require(block.init is None or tir.kind(statement) != "For", "an inner loop")
+                _require(
+                    block.init is None or tir.kind(statement) != "For",
+                    "a reduction has an inner loop",
+                )
         outputs, indices, values = self._stores(statement)
         axes = tuple(
             self._spatial_axis(index, size, loops)
-            for index, size in zip(indices, outputs[0].buffer.shape, strict=True)
+            for index, size in zip(indices, outputs[0].stored.shape, strict=True)
         )
         _require(len({tensor.shape for tensor in outputs}) == 1, "the outputs differ in shape")
         if block is None or block.init is None:
@@ -78,48 +78,66 @@ class Reader:
             stage = Stage(outputs, axes, values)
         else:
             started, start_indices, identities = self._stores(block.init)
-            _require((started, start_indices) == (outputs, indices), "an irregular start")
-            _require(all(start.op == "constant" for start in identities), "a computed start")
+            _require(
+                (started, start_indices) == (outputs, indices),
+                "a reduction starts other elements than it updates",
+            )
+            _require(
+                all(start.op == "constant" for start in identities),
+                "a reduction starts from a computed value",
+            )
             totals = tuple(self._make("load", t.dtype, indices, t) for t in outputs)
             read = self._moments if moments.ANNOTATION in block.annotations else self._combination
             terms, combiner = read(values, totals, identities)
             extents = tuple(map(self._formula, loops.values()))
-            _require(not any(e.tensors or e.slots & loops.keys() for e in extents), "ragged loops")
+            _require(
+                not any(e.tensors or e.placeholders & loops.keys() for e in extents),
+                "the length of a loop varies",
+            )
             stage = Stage(outputs, axes, terms, Reduction(tuple(loops), extents, combiner))
         _require(set(outputs).isdisjoint(stage.inputs), "it reads its own output")
         return stage
 
-    def _enter_loop(self, loop: PrimExpr) -> Formula:
+    def _enter_loop(self, loop: Stmt) -> Formula:
         _require(loop.thread_binding is None, "it is scheduled already")
         _require(loop.step is None or _equal(loop.step, 1), "a loop has a step")
-        axis, start = Formula("slot", tir.dtype_of(loop.loop_var)), self._formula(loop.min)
+        axis, start = Formula("placeholder", tir.dtype_of(loop.loop_var)), self._formula(loop.min)
         from_zero = start.op == "constant" and start.number == 0
         position = axis if from_zero else self._make("Add", axis.dtype, (axis, start))
         self._variables[loop.loop_var] = position
         return axis
 
-    def _enter_block(self, realize: PrimExpr) -> PrimExpr:
-        block = realize.block
-        _require(tir.kind(realize.predicate) == "IntImm" and realize.predicate.value, "a predicate")
+    def _enter_block(self, realize: Stmt) -> Stmt:
+        block: Stmt = realize.block
+        _require(
+            tir.kind(realize.predicate) == "IntImm" and realize.predicate.value,
+            "a block has a condition",
+        )
         _require(not block.alloc_buffers and not block.match_buffers, "a block has buffers")
         for axis, value in zip(block.iter_vars, realize.iter_values, strict=True):
             self._variables[axis.var] = self._formula(value)
         return block
 
     def _stores(
-        self, body: PrimExpr
+        self, body: Stmt
     ) -> tuple[tuple[Tensor, ...], tuple[Formula, ...], tuple[Formula, ...]]:
-        """The tensors, their common indices, and the values."""
-        stores: list[PrimExpr] = []
+        """Returns the tensors that `body` stores to, their common indices, and the values."""
+        stores: list[Stmt] = []
         for statement in builders.statements(body):
             if tir.kind(statement) == "Bind" and not stores:
                 self._variables[statement.var] = self._formula(statement.value)
             else:
-                _require(tir.kind(statement) == "BufferStore", f"it has a {tir.kind(statement)}")
+                _require(
+                    tir.kind(statement) == "BufferStore",
+                    f"it has a statement of the kind {tir.kind(statement)}",
+                )
                 stores.append(statement)
         indices = {tuple(map(self._formula, store.indices)) for store in stores}
         tensors = tuple(self.tensor(store.buffer) for store in stores)
-        _require(len(indices) == 1 and len(set(tensors)) == len(tensors), "irregular stores")
+        _require(
+            len(indices) == 1 and len(set(tensors)) == len(tensors),
+            "its stores differ in their indices",
+        )
         for store in stores[1:]:  # It would see what the first has just written.
             loaded = [n for n in tir.find(store.value) if tir.kind(n) == "BufferLoad"]
             read = {self.tensor(tir.buffer_of(load)) for load in loaded}
@@ -129,11 +147,11 @@ class Reader:
     def _spatial_axis(
         self, index: Formula, size: PrimExpr, loops: dict[Formula, PrimExpr]
     ) -> Formula:
-        """Takes the axis out of `loops`."""
+        """Returns the loop that covers one axis of the output, and takes it out of `loops`."""
         while index.op == "Cast" and index.dtype == "int64":
             (index,) = index.operands
         if index.op == "constant" and index.number == 0 and _equal(size, 1):
-            return Formula("slot", index.dtype)
+            return Formula("placeholder", index.dtype)
         _require(index in loops and _equal(loops.pop(index), size), "it fills part of a buffer")
         return index
 
@@ -147,13 +165,13 @@ class Reader:
                 update.op in _COMBINERS and _COMBINERS[update.op] in (None, start.number)
             )
             others = [operand for operand in update.operands[-2:] if operand is not total]
-            _require(known and len(others) == 1, "an unknown combiner")
+            _require(known and len(others) == 1, "it reduces with an unknown operation")
             terms += others
-        left, right = (tuple(Formula("slot", total.dtype) for total in totals) for _ in "lr")
-        slots = dict(zip((*totals, *terms), (*left, *right), strict=True))
-        _require(len(slots) == 2 * len(totals), "a term is used twice")
-        results = tuple(self._replaced(update, slots) for update in updates)
-        closed = all(not r.tensors and r.slots <= {*left, *right} for r in results)
+        left, right = (tuple(Formula("placeholder", total.dtype) for total in totals) for _ in "lr")
+        placeholders = dict(zip((*totals, *terms), (*left, *right), strict=True))
+        _require(len(placeholders) == 2 * len(totals), "a term is used twice")
+        results = tuple(self._replaced(update, placeholders) for update in updates)
+        closed = all(not r.tensors and r.placeholders <= {*left, *right} for r in results)
         _require(closed, "the combiner uses more than its operands")
         return tuple(terms), Combiner(left, right, results, starts)
 
@@ -161,14 +179,14 @@ class Reader:
         self, updates: Sequence[Formula], totals: Sequence[Formula], starts: tuple[Formula, ...]
     ) -> tuple[tuple[Formula, ...], Combiner]:
         samples = _loads(updates[1]) - set(totals)
-        _require(len(samples) == 1, "moments of several tensors")
+        _require(len(samples) == 1, "it takes the moments of several tensors")
         dtype = totals[0].dtype
         operands = [tirx.Var("operand", dtype) for _ in range(6)]
-        slots = tuple(Formula("slot", dtype) for _ in operands)
-        self._variables.update(zip(operands, slots, strict=True))
+        placeholders = tuple(Formula("placeholder", dtype) for _ in operands)
+        self._variables.update(zip(operands, placeholders, strict=True))
         results = tuple(map(self._formula, moments.merge(operands[:3], operands[3:])))
         terms = (Formula("constant", dtype, number=1), samples.pop(), starts[2])
-        return terms, Combiner(slots[:3], slots[3:], results, starts)
+        return terms, Combiner(placeholders[:3], placeholders[3:], results, starts)
 
     def _replaced(self, formula: Formula, by: dict[Formula, Formula]) -> Formula:
         if formula in by or not formula.operands:
@@ -180,9 +198,12 @@ class Reader:
         self, op: str, dtype: str, operands: tuple[Formula, ...], tensor: Tensor | None = None
     ) -> Formula:
         new = Formula(op, dtype, operands, tensor=tensor)
+        _require(new.depth <= DEEPEST_FORMULA, _TOO_DEEP)
         return self._formulas.setdefault((op, dtype, operands, tensor), new)
 
-    def _formula(self, node: PrimExpr) -> Formula:
+    def _formula(self, node: PrimExpr, depth: int = 0) -> Formula:
+        _require(depth <= DEEPEST_FORMULA, _TOO_DEEP)
+        read = functools.partial(self._formula, depth=depth + 1)
         kind, dtype = tir.kind(node), tir.dtype_of(node)
         _require(dtype in _DTYPES, f"it computes with {dtype}")
         if kind == "Var":
@@ -192,32 +213,26 @@ class Reader:
             constant = Formula("constant", dtype, number=number)
             return self._formulas.setdefault((dtype, repr(number)), constant)
         if kind == "Let":
-            self._variables[node.var] = self._formula(node.value)
-            return self._formula(node.body)
+            self._variables[node.var] = read(node.value)
+            return read(node.body)
         if kind == "BufferLoad":
-            indices = tuple(map(self._formula, node.indices))
+            indices = tuple(map(read, node.indices))
             return self._make("load", dtype, indices, self.tensor(tir.buffer_of(node)))
         op, operands = _operation(node)
         if op == "likely":
-            return self._formula(operands[0])
-        return self._make(op, dtype, tuple(map(self._formula, operands)))
+            return read(operands[0])
+        return self._make(op, dtype, tuple(map(read, operands)))
 
 
 def _operation(node: PrimExpr) -> tuple[str, Sequence[PrimExpr]]:
-    kind = tir.kind(node)
-    if kind in _BINARY:
-        return kind, (node.a, node.b)
-    if kind in ("Not", "BitwiseNot"):
-        return kind, (node.a,)
-    if kind == "Cast":
-        return kind, (node.value,)
-    if kind == "Select":
-        return kind, (node.condition, node.true_value, node.false_value)
-    _require(kind == "Call" and isinstance(node.op, tvm.ir.Op), f"it has a {kind}")
-    name, effect = str(node.op.name), node.op.get_attr("TCallEffectKind")
+    name, operands = tir.operation(node)
+    if operands and tir.kind(node) != "Call":
+        return name, operands
+    _require(tir.kind(node) == "Call" and isinstance(node.op, tvm.ir.Op), f"it has a {name}")
+    effect = node.op.get_attr("TCallEffectKind")
     _require(effect is not None and int(effect) <= _PURE, f"it calls {name}")
     special = {"if_then_else": "if", "likely": "likely"}
-    return special.get(name.rpartition(".")[2], name), node.args
+    return special.get(name.rpartition(".")[2], name), operands
 
 
 def _loads(formula: Formula) -> set[Formula]:

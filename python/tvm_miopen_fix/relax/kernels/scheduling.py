@@ -1,36 +1,27 @@
 """Gives every function of TIR in a module its GPU kernels."""
 
+import functools
 import logging
-from typing import Any
 
 import tvm
 from tvm import relax, tirx
 
+from ...offload.report import Decision, record
 from ...offload.target_queries import PORTABLE_THREAD_LIMIT, wavefront_size
 from ...rocm.families import family_of
 from ...tvm_compat import tir
-from ...tvm_compat.types import PrimExpr, PrimFunc
+from ...tvm_compat.types import IRModule, PrimFunc, Stmt, Target
 from ..rewriting import run_passes
-from . import builders, loops
+from . import builders, launches, loops
 from .lowering import lower
 from .reading import NotAStageError, Reader
-from .teams import Gpu
+from .thread_groups import Gpu
 
 _log = logging.getLogger(__name__)
 
 
-def schedule_kernels(mod: Any) -> Any:
-    """Schedules the functions whose target, or else the current one, is a ROCm device.
-
-    Args:
-        mod: An `IRModule` whose operators are legalised and fused. It is not changed.
-
-    Returns:
-        A new `IRModule`, in which the host touches no device memory.
-
-    Raises:
-        ValueError: A function cannot do without that.
-    """
+def schedule_kernels(mod: IRModule) -> IRModule:
+    """Returns a copy of a fused module in which the host touches no memory of a ROCm device."""
     # Reshapes become views, while they can still be recognised.
     views = [relax.transform.RewriteDataflowReshape(), relax.transform.DeadCodeElimination()]
     mod = run_passes(mod, views).clone()
@@ -51,8 +42,8 @@ def schedule_kernels(mod: Any) -> Any:
     return mod
 
 
-def describe(target: Any) -> Gpu:
-    """What the schedules may assume of a ROCm target."""
+def describe(target: Target) -> Gpu:
+    """Returns what the schedules may assume of a ROCm target."""
     limits = (target.attrs[name] for name in ("max_num_threads", "max_threads_per_block"))
     block = 1 << (min(PORTABLE_THREAD_LIMIT, *map(int, limits)).bit_length() - 1)
     lanes = family_of(target.attrs["mcpu"]).lanes
@@ -61,16 +52,22 @@ def describe(target: Any) -> Gpu:
     return Gpu(min(reach, block) if block >= lanes else 1, block)
 
 
-def _scheduled(function: PrimFunc, gpu: Gpu, name: str) -> PrimExpr:
+def _scheduled(function: PrimFunc, gpu: Gpu, name: str) -> Stmt:
+    @functools.cache  # A function may have several loop nests of one kind.
+    def report(schedule: str, reason: str) -> None:
+        record(Decision("kernel", name, reason, own_kernel=True, slow_schedule=schedule))
+
+    if launches.is_ours(function):
+        return launches.on_gpu(function.body, report)
     try:
         return _fused(function.body, gpu)
-    except (NotAStageError, RecursionError) as reason:
+    except NotAStageError as reason:
         _log.debug("%s is scheduled a statement at a time: %s", name, reason)
-        return loops.on_gpu(function.body, gpu)
+        return loops.on_gpu(function.body, gpu, report)
 
 
-def _fused(body: PrimExpr, gpu: Gpu) -> PrimExpr:
-    """For a function made of stages, each of which reads only what is complete by then."""
+def _fused(body: Stmt, gpu: Gpu) -> Stmt:
+    """Schedules a function that is made of stages, each of which reads only complete tensors."""
     reader, buffers = Reader(), []
     if tir.kind(body) == "SBlockRealize" and body.block.name_hint == "root":
         if body.block.match_buffers:

@@ -18,14 +18,14 @@ from .stages import Formula, Tensor
 _ORDINARY_ELEMENTS = 2**28
 _ANY_ELEMENTS = 2**62
 # For choosing a schedule only: any schedule is right at any size.
-_USUAL_SIZE = 64
-_USUAL_BATCH = 2
+_ESTIMATED_SIZE = 64
+_ESTIMATED_BATCH = 2
 _LARGEST_CONSTANT = 2**40
 INDEX_DTYPES = ("int32", "int64")
 
 
 def index_arithmetic(formula: Formula, operands: Sequence[Index]) -> Index | None:
-    """The formula's last operation, unless an index cannot express it."""
+    """Applies the formula's last operation to indices. None if no index can express it."""
     if formula.dtype not in INDEX_DTYPES:
         return None
     match formula.op, operands:
@@ -57,7 +57,7 @@ class Sizes:
         self._tensors = list(tensors)
         self._axes = {size for tensor in self._tensors for size in tensor.shape}
         self._known: dict[Formula, Index] = {}
-        self._usual: dict[indices.Atom, int] = {}
+        self._estimates: dict[indices.Atom, int] = {}
         self._assumptions: dict[object, PrimExpr] = {}
         self._limit = _ORDINARY_ELEMENTS if ordinary else _ANY_ELEMENTS
         for tensor in self._tensors:
@@ -73,15 +73,16 @@ class Sizes:
         is_integer = formula.op == "parameter" and formula.dtype in INDEX_DTYPES
         return self._parameter(formula) if is_integer else None
 
-    def usual(self, size: Index) -> int:
-        """A guess at the size."""
+    def estimate(self, size: Index) -> int:
+        """Returns a guess at the size."""
         guesses = (
-            factor * math.prod(self._usual.get(a, min(a.high, _USUAL_SIZE)) for a in product)
+            factor
+            * math.prod(self._estimates.get(a, min(a.high, _ESTIMATED_SIZE)) for a in product)
             for product, factor in size.terms.items()
         )
         return max(1, sum(guesses))
 
-    def assumptions(self) -> PrimExpr:
+    def assumptions(self) -> PrimExpr | None:
         """What the host must test before it launches this variant, or None."""
         tests = self._assumptions.values()
         return reduce(tirx.And, tests) if tests else None
@@ -125,7 +126,7 @@ class Sizes:
         if size.constant is not None:
             return
         if len(shape) > 2 and (batch := shape[0].atom) is not None:
-            self._usual[batch] = _USUAL_BATCH
+            self._estimates[batch] = _ESTIMATED_BATCH
         if self.ordinary:
             self._assume(size, reduce(tirx.Mul, map(_on_host, tensor.shape)), 1, self._limit)
             ((product, factor),) = size.terms.items()
@@ -138,7 +139,7 @@ class Sizes:
 
 
 def on_host(size: Index) -> PrimExpr:
-    """An int64 expression, for a launch or an allocation."""
+    """Returns the size as an int64 expression of the host, for a launch or an allocation."""
     return integer(Code(), size).expression().astype("int64")
 
 
@@ -147,7 +148,7 @@ def _on_host(formula: Formula) -> PrimExpr:
 
 
 def _node(formula: Formula) -> PrimExpr:
-    if formula.op == "parameter":
+    if formula.variable is not None:
         return formula.variable
     if formula.op == "constant":
         return tirx.const(formula.number, formula.dtype)

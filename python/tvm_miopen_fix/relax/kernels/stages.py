@@ -6,39 +6,46 @@ from functools import cached_property
 from ...offload.widening import wide_type
 from ...tvm_compat.types import Buffer, PrimExpr
 
+# The generator recurses over formulas, with up to 7 of Python's 1,000 frames for each level.
+DEEPEST_FORMULA = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Formula:
     """A scalar expression.
 
     `op` is the name of one of TIR's classes, such as "Add", the name of an intrinsic, such as
-    "tirx.exp", or one of "constant", "parameter", "slot", "load" and "if". A slot is a placeholder,
-    for an axis or for an operand of a combiner.
+    "tirx.exp", or one of "constant", "parameter", "placeholder", "load" and "if". A
+    placeholder stands for an axis or for an operand of a combiner.
     """
 
     op: str
     dtype: str
     operands: tuple["Formula", ...] = ()
     number: float = 0  # Of a constant.
-    variable: PrimExpr = None  # Of a parameter.
+    variable: PrimExpr | None = None  # Of a parameter.
     tensor: "Tensor | None" = None  # Of a load.
 
     @cached_property
+    def depth(self) -> int:
+        return 1 + max((operand.depth for operand in self.operands), default=0)
+
+    @cached_property
     def tensors(self) -> tuple["Tensor", ...]:
-        """Those that it loads from."""
+        """The tensors that it loads from."""
         others = (tensor for operand in self.operands for tensor in operand.tensors)
         return tuple(dict.fromkeys([*others, *([self.tensor] if self.tensor else [])]))
 
     @cached_property
-    def slots(self) -> frozenset["Formula"]:
-        own = frozenset([self] if self.op == "slot" else [])
-        return own.union(*(operand.slots for operand in self.operands))
+    def placeholders(self) -> frozenset["Formula"]:
+        own = frozenset([self] if self.op == "placeholder" else [])
+        return own.union(*(operand.placeholders for operand in self.operands))
 
     @cached_property
     def uses_coordinates(self) -> bool:
-        """Whether it has a slot anywhere but in the indices of loads."""
+        """Whether it has a placeholder anywhere but in the indices of loads."""
         operands = () if self.tensor else self.operands
-        return self.op == "slot" or any(operand.uses_coordinates for operand in operands)
+        return self.op == "placeholder" or any(operand.uses_coordinates for operand in operands)
 
     @property
     def is_lazy(self) -> bool:
@@ -58,7 +65,12 @@ class Tensor:
 
     dtype: str
     shape: tuple[Formula, ...]
-    buffer: Buffer = field(default=None, repr=False)
+    buffer: Buffer | None = field(default=None, repr=False)
+
+    @property
+    def stored(self) -> Buffer:
+        assert self.buffer is not None
+        return self.buffer
 
 
 @dataclass(frozen=True)
@@ -78,8 +90,8 @@ class Reduction:
     axes: tuple[Formula, ...]
     extents: tuple[Formula, ...]
     combiner: Combiner
-    # Above 1, the stage's first axis says which of so many shares of the terms to combine.
-    shares: int = 1
+    # Above 1, the stage's first axis says which of so many splits of the terms to combine.
+    splits: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,15 +112,15 @@ class Stage:
         return [tensor for value in self.values for tensor in value.tensors]
 
 
-def split_reduction(stage: Stage, shares: int) -> tuple[Stage, Stage]:
-    """A stage that reduces `shares` parts of the terms each, and one that combines its results."""
+def split_reduction(stage: Stage, splits: int) -> tuple[Stage, Stage]:
+    """A stage that reduces `splits` parts of the terms each, and one that combines its results."""
     assert stage.reduction is not None
-    count, share = Formula("constant", "int32", number=shares), Formula("slot", "int32")
+    count, split = Formula("constant", "int32", number=splits), Formula("placeholder", "int32")
     partial = tuple(Tensor(wide_type(t.dtype), (count, *t.shape)) for t in stage.outputs)
-    axes = (share, *stage.axes)
+    axes = (split, *stage.axes)
     terms, combiner = stage.reduction, stage.reduction.combiner
     loads = tuple(Formula("load", tensor.dtype, axes, tensor=tensor) for tensor in partial)
     return (
-        Stage(partial, axes, stage.values, Reduction(terms.axes, terms.extents, combiner, shares)),
-        Stage(stage.outputs, stage.axes, loads, Reduction((share,), (count,), combiner)),
+        Stage(partial, axes, stage.values, Reduction(terms.axes, terms.extents, combiner, splits)),
+        Stage(stage.outputs, stage.axes, loads, Reduction((split,), (count,), combiner)),
     )

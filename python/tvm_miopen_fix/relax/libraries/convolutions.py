@@ -1,43 +1,43 @@
 """Turns Relax's convolutions into calls of MIOpen."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from tvm import relax
 
 from ...offload.convolution import CONV_FUNCTION, Axis, Convolution
 from ...offload.report import Decision, record
 from ...tvm_compat import ir
+from ...tvm_compat.types import Expr
 from ..rewriting import Rewriter
 
 
-def is_convolution(expr: Any) -> bool:
+def is_convolution(expr: Expr) -> bool:
     return re.fullmatch(r"nn\.conv\dd(_transpose)?", ir.operator_name(expr) or "") is not None
 
 
-def is_transposed(call: Any) -> bool:
+def is_transposed(call: Expr) -> bool:
     return str(call.op.name).endswith("_transpose")
 
 
-def with_layouts(call: Any, operands: list[Any], data: str, kernel: str, out: str) -> Any:
+def with_layouts(call: Expr, operands: list[Expr], data: str, kernel: str, out: str) -> Expr:
     """The same convolution, of operands in other layouts."""
-    output = ir.tensor_info(call)
-    assert output is not None
     names = ["strides", "padding", "dilation", "groups"]
     if is_transposed(call):
         names.append("output_padding")
-    return getattr(relax.op.nn, str(call.op.name).removeprefix("relax.nn."))(
+    convolve: Callable[..., Expr] = getattr(relax.op.nn, call.op.name.removeprefix("relax.nn."))
+    return convolve(
         *operands,
         data_layout=data,
         kernel_layout=kernel,
         out_layout=out,
-        out_dtype=output.dtype,
+        out_dtype=ir.known_info(call).dtype,
         **{name: getattr(call.attrs, name) for name in names},
     )
 
 
-def offload_convolution(call: Any, rewriter: Rewriter) -> Any:
+def offload_convolution(call: Expr, rewriter: Rewriter) -> Expr | None:
     if not is_convolution(call):
         return None
     operator = str(call.op.name).removeprefix("relax.nn.")
@@ -58,7 +58,7 @@ def offload_convolution(call: Any, rewriter: Rewriter) -> Any:
 
 
 def _describe(
-    call: Any, data: ir.TensorInfo, weight: ir.TensorInfo, output: ir.TensorInfo
+    call: Expr, data: ir.TensorInfo, weight: ir.TensorInfo, output: ir.TensorInfo
 ) -> Convolution:
     attrs = call.attrs
     rank = len(data.shape) - 2
@@ -84,7 +84,7 @@ def _describe(
     )
 
 
-def _operands(call: Any, convolution: Convolution, rewriter: Rewriter) -> list[Any]:
+def _operands(call: Expr, convolution: Convolution, rewriter: Rewriter) -> list[Expr]:
     """The call's, in the layouts of `convolution`."""
     given = (call.attrs.data_layout, call.attrs.kernel_layout)
     layouts = (convolution.data_layout, convolution.kernel_layout)
@@ -95,13 +95,13 @@ def _operands(call: Any, convolution: Convolution, rewriter: Rewriter) -> list[A
 
 
 def _call_miopen(
-    call: Any,
+    call: Expr,
     convolution: Convolution,
     data: ir.TensorInfo,
     weight: ir.TensorInfo,
     output: ir.TensorInfo,
     rewriter: Rewriter,
-) -> Any:
+) -> Expr:
     layout = convolution.data_layout
     wanted = dict(zip(call.attrs.out_layout, output.shape, strict=True))
     computed = dict(wanted)
@@ -130,7 +130,7 @@ def _call_miopen(
     return ir.relayout(result, layout, call.attrs.out_layout)
 
 
-def _call_tvm(call: Any, convolution: Convolution, rewriter: Rewriter) -> Any:
+def _call_tvm(call: Expr, convolution: Convolution, rewriter: Rewriter) -> Expr | None:
     """TVM has transposed convolutions only channels first, and none that changes the layout."""
     attrs = call.attrs
     if not convolution.transposed and attrs.out_layout == attrs.data_layout:

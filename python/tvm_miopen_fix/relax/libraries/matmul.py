@@ -1,11 +1,11 @@
 """Turns Relax's matrix products into calls of rocBLAS."""
 
 import logging
-from typing import Any
 
 from tvm import relax
 
 from ...tvm_compat import ir
+from ...tvm_compat.types import Expr, Size
 from ..rewriting import Rewriter
 
 _log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ _OUTPUT_DTYPES = {
 }
 
 
-def offload_matmul(call: Any, rewriter: Rewriter) -> Any:
+def offload_matmul(call: Expr, rewriter: Rewriter) -> Expr | None:
     if ir.operator_name(call) != "matmul":
         return None
     a, b, output = (ir.tensor_info(expr) for expr in (*call.args, call))
@@ -38,13 +38,13 @@ def offload_matmul(call: Any, rewriter: Rewriter) -> Any:
 def _has_regular_batch(operand: ir.TensorInfo, output: ir.TensorInfo) -> bool:
     """rocBLAS steps through a batch with one stride: an operand has every matrix, or only one."""
 
-    def sizes(tensor: ir.TensorInfo) -> list[Any]:
-        return [size for size in tensor.shape[:-2] if not (isinstance(size, int) and size == 1)]
+    def sizes(tensor: ir.TensorInfo) -> list[Size]:
+        return [size for size in tensor.shape[:-2] if not ir.is_one(size)]
 
     return not sizes(operand) or ir.same_sizes(sizes(operand), sizes(output))
 
 
-def _untransposed(operand: Any, rewriter: Rewriter) -> tuple[Any, int]:
+def _untransposed(operand: Expr, rewriter: Rewriter) -> tuple[Expr, int]:
     """Looks through a swap of the last two axes, which rocBLAS does for nothing."""
     source, info = rewriter.definition(operand), ir.tensor_info(operand)
     # Only what the block computes itself is sure to be in scope together with its own operand.

@@ -1,19 +1,19 @@
 """Turns Relax's softmax and log-softmax into calls of MIOpen, for `partition_for_miopen`."""
 
 from dataclasses import replace
-from typing import Any
 
 from tvm import relax
 
 from ...offload.convolution import LOG_SOFTMAX_FUNCTION, SOFTMAX_FUNCTION, why_softmax_unsupported
 from ...offload.report import Decision, record
 from ...tvm_compat import ir
+from ...tvm_compat.types import Expr
 from ..rewriting import Rewriter
 
 _FUNCTIONS = {"nn.softmax": SOFTMAX_FUNCTION, "nn.log_softmax": LOG_SOFTMAX_FUNCTION}
 
 
-def offload_softmax(call: Any, rewriter: Rewriter) -> Any:
+def offload_softmax(call: Expr, rewriter: Rewriter) -> Expr | None:
     name = ir.operator_name(call)
     if name not in _FUNCTIONS:
         return None
@@ -30,5 +30,5 @@ def offload_softmax(call: Any, rewriter: Rewriter) -> Any:
     return _as_type(result, "float32", data.dtype)
 
 
-def _as_type(tensor: Any, dtype: str, wanted: str) -> Any:
+def _as_type(tensor: Expr, dtype: str, wanted: str) -> Expr:
     return tensor if dtype == wanted else relax.op.astype(tensor, wanted)

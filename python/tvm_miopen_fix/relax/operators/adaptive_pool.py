@@ -1,19 +1,19 @@
 """Adaptive average pools. Those of TVM 0.25 read outside the tensor when the windows are uneven."""
 
-import math
+import functools
+import operator
 import re
-from typing import Any
+from collections.abc import Sequence
 
 from tvm import te
 
-from ...offload.widening import wide_type
 from ...tvm_compat import ir
-from ...tvm_compat.types import PrimExpr
+from ...tvm_compat.types import Expr, PrimExpr
+from ..numerics.widening.calls import call_in_float32
 from ..rewriting import Rewriter
-from . import rows as operators
 
 
-def own_adaptive_pool(call: Any, rewriter: Rewriter) -> Any:
+def own_adaptive_pool(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite`."""
     if not re.fullmatch(r"nn\.adaptive_avg_pool\dd", ir.operator_name(call) or ""):
         return None
@@ -24,8 +24,8 @@ def own_adaptive_pool(call: Any, rewriter: Rewriter) -> Any:
         return None
     pooled = [axis for axis, letter in enumerate(layout) if letter not in "NC"]
 
-    def pool(x: te.Tensor, shape: Any) -> te.Tensor:
-        def window(point: Any, axis: int) -> tuple[PrimExpr, PrimExpr]:
+    def pool(x: te.Tensor, shape: Sequence[PrimExpr]) -> te.Tensor:
+        def window(point: Sequence[PrimExpr], axis: int) -> tuple[PrimExpr, PrimExpr]:
             """Its start and its length."""
             size, count = x.shape[axis], shape[axis]
             start = point[axis] * size // count
@@ -37,16 +37,15 @@ def own_adaptive_pool(call: Any, rewriter: Rewriter) -> Any:
                 start, length = window(point, axis)
                 steps.append(te.reduce_axis((0, length), f"step{axis}"))
                 at[axis] = start + steps[-1]
-            return te.sum(operators.widened(x(*at)), steps)
+            return te.sum(x(*at), steps)
 
         def mean(*point: PrimExpr) -> PrimExpr:
-            count: PrimExpr = math.prod(window(point, axis)[1] for axis in pooled)
-            return (totals(*point) / count.astype(wide_type(data.dtype))).astype(data.dtype)
+            count = functools.reduce(operator.mul, (window(point, axis)[1] for axis in pooled))
+            return totals(*point) / count.astype(str(x.dtype))
 
         totals = te.compute(shape, total, name="total")
         return te.compute(shape, mean, name="mean")
 
     operands = rewriter.current(call.args[0]), list(output.shape)
-    return operators.call(
-        rewriter, "adaptive_pool", operators.FUSES_WITH_CONSUMERS, pool, *operands
-    )
+    fusion = ir.FUSES_WITH_CONSUMERS
+    return call_in_float32(rewriter, "adaptive_pool", pool, operands, data.dtype, fusion)

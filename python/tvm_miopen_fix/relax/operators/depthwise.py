@@ -1,22 +1,21 @@
 """Depthwise 2-D convolutions as one kernel, together with the bias and activation after them."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from tvm import te, tirx
 
 from ...offload.report import Decision, record
 from ...offload.widening import wide_type
 from ...tvm_compat import ir
-from ...tvm_compat.types import PrimExpr
+from ...tvm_compat.types import Expr, PrimExpr, Size, TvmObject
+from ..numerics.widening.calls import call_in_float32
 from ..rewriting import Rewriter
-from . import rows as operators
-from .rows import widened
 
 # The weights of neighbouring threads lie side by side.
 _KERNEL_LAYOUTS = {"NCHW": "OIHW", "NHWC": "IHWO"}
 
 
-def own_depthwise(call: Any, rewriter: Rewriter) -> Any:
+def own_depthwise(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite`. It takes those in which each filter sees one channel of several."""
     if ir.operator_name(call) != "nn.conv2d":
         return None
@@ -46,26 +45,32 @@ def own_depthwise(call: Any, rewriter: Rewriter) -> Any:
         )
     )
 
-    def convolve(x: te.Tensor, w: te.Tensor, shape: Any) -> te.Tensor:
-        return _convolve(x, w, shape, attrs, layout, output.dtype)
+    def convolve(x: te.Tensor, w: te.Tensor, shape: Sequence[PrimExpr]) -> te.Tensor:
+        return _convolve(x, w, shape, attrs, layout, wide_type(output.dtype))
 
     shape = [output.shape[attrs.out_layout.index(axis)] for axis in layout]
-    fusion = operators.FUSES_WITH_CONSUMERS
-    result = operators.call(rewriter, "depthwise_conv2d", fusion, convolve, *operands, shape)
+    fusion = ir.FUSES_WITH_CONSUMERS
+    result = call_in_float32(
+        rewriter, "depthwise_conv2d", convolve, [*operands, shape], output.dtype, fusion
+    )
     return ir.relayout(result, layout, attrs.out_layout)
 
 
 def _convolve(
-    x: te.Tensor, weight: te.Tensor, shape: Any, attrs: Any, layout: str, out_dtype: str
+    x: te.Tensor,
+    weight: te.Tensor,
+    shape: Sequence[PrimExpr],
+    attrs: TvmObject,
+    layout: str,
+    dtype: str,
 ) -> te.Tensor:
     sizes = dict(zip(layout, x.shape, strict=True))
     window = dict(zip(_KERNEL_LAYOUTS[layout], weight.shape, strict=True))
     taps = {axis: te.reduce_axis((0, window[axis]), f"tap_{axis}") for axis in "HW"}
-    dtype = wide_type(out_dtype)
 
     def total(*point: PrimExpr) -> PrimExpr:
         at = dict(zip(layout, point, strict=True))
-        tap = {"O": at["C"], "I": 0, **taps}
+        tap: dict[str, Size] = {"O": at["C"], "I": 0, **taps}
         at["C"] //= int(window["O"]) // int(attrs.groups)
         for i, axis in enumerate("HW"):
             stride, dilation = int(attrs.strides[i]), int(attrs.dilation[i])
@@ -73,10 +78,9 @@ def _convolve(
         inside = te.all(
             *(test for axis in "HW" for test in (at[axis] >= 0, at[axis] < sizes[axis]))
         )
-        element = widened(x(*(at[axis] for axis in layout))).astype(dtype)
+        element = x(*(at[axis] for axis in layout)).astype(dtype)
         padded = te.if_then_else(inside, element, tirx.const(0, dtype))
-        factor = widened(weight(*(tap[axis] for axis in _KERNEL_LAYOUTS[layout]))).astype(dtype)
+        factor = weight(*(tap[axis] for axis in _KERNEL_LAYOUTS[layout])).astype(dtype)
         return te.sum(padded * factor, list(taps.values()))
 
-    sums = te.compute(shape, total, name="depthwise")
-    return te.compute(shape, lambda *at: sums(*at).astype(out_dtype), name="rounded")
+    return te.compute(shape, total, name="depthwise")

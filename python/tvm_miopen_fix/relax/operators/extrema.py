@@ -6,18 +6,17 @@ forget the elements before it; here it is the result, as in NumPy.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from tvm import te, tirx
 
 from ...tvm_compat import ir
-from ...tvm_compat.types import PrimExpr
+from ...tvm_compat.types import Expr, PrimExpr
 from ..rewriting import Rewriter
-from . import rows as operators
+from .rows import Rows
 
 
-def own_extremum(call: Any, rewriter: Rewriter) -> Any:
+def own_extremum(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite`."""
     name = ir.operator_name(call)
     if name not in ("max", "min", "argmax", "argmin"):
@@ -38,7 +37,7 @@ def own_extremum(call: Any, rewriter: Rewriter) -> Any:
         return None
 
     def extremum(x: te.Tensor) -> te.Tensor:
-        def row(at: list[PrimExpr], steps: list[PrimExpr]) -> Any:
+        def row(at: list[PrimExpr], steps: list[PrimExpr]) -> PrimExpr:
             if not finds_position:
                 return _value_reducer(largest, start)(x(*at), steps)
             position = tirx.const(0, "int64")
@@ -49,7 +48,7 @@ def own_extremum(call: Any, rewriter: Rewriter) -> Any:
         def kept(point: Sequence[PrimExpr]) -> Sequence[PrimExpr]:
             return rows.row_of(point) if call.attrs.keepdims else point
 
-        rows = operators.Rows(x.shape, axes)
+        rows = Rows(x.shape, axes)
         found = rows.reduce("extremum", row)
         result = found[0] if finds_position else found
         ones = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
@@ -57,10 +56,12 @@ def own_extremum(call: Any, rewriter: Rewriter) -> Any:
         return te.compute(shape, lambda *at: result(*kept(at)).astype(output.dtype), name="result")
 
     operand = rewriter.current(call.args[0])
-    return operators.call(rewriter, name, operators.FUSES_WITH_PRODUCERS, extremum, operand)
+    return rewriter.builder_.call_te(
+        extremum, operand, primfunc_name_hint=name, primfunc_attrs=ir.FUSES_WITH_PRODUCERS
+    )
 
 
-def _value_reducer(largest: bool, start: PrimExpr) -> Any:
+def _value_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
     def combine(left: PrimExpr, right: PrimExpr) -> PrimExpr:
         wins = tirx.Or(left > right if largest else left < right, tirx.isnan(left))
         return tirx.Select(wins, left, right)
@@ -68,7 +69,7 @@ def _value_reducer(largest: bool, start: PrimExpr) -> Any:
     return te.comm_reducer(combine, lambda _: start, name="value")
 
 
-def _position_reducer(largest: bool, start: PrimExpr) -> Any:
+def _position_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
     """Of pairs of a position and a value. The first of equal values, or of NaNs, wins."""
 
     def combine(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> tuple[PrimExpr, ...]:

@@ -1,31 +1,11 @@
-"""What the operators that we write ourselves have in common."""
+"""The rows of a tensor that a reduction runs over."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tvm import te
 
-from ...offload.widening import wide_type
-from ...tvm_compat import tir
-from ...tvm_compat.types import PrimExpr
-from ..rewriting import Rewriter
-
-# TVM fuses on one side of a reduction only. These are its kCommReduce and kOutEWiseFusable.
-FUSES_WITH_PRODUCERS = 3
-FUSES_WITH_CONSUMERS = 4
-
-
-def call(
-    rewriter: Rewriter, name: str, fusion: int, compute: Callable[..., Any], *operands: Any
-) -> Any:
-    """A call of the kernel that `compute`, a function of TE tensors, describes."""
-    return rewriter.builder_.call_te(
-        compute, *operands, primfunc_name_hint=name, primfunc_attrs={"op_pattern": fusion}
-    )
-
-
-def widened(element: PrimExpr) -> PrimExpr:
-    return element.astype(wide_type(tir.dtype_of(element)))
+from ...tvm_compat.types import PrimExpr, Size
 
 
 class Rows:
@@ -37,7 +17,7 @@ class Rows:
     def __init__(
         self, shape: Sequence[PrimExpr], axes: Sequence[int], group: tuple[int, int] | None = None
     ) -> None:
-        self._extents = {int(axis) % len(shape): shape[int(axis)] for axis in axes}
+        self._extents: dict[int, Size] = {int(axis) % len(shape): shape[int(axis)] for axis in axes}
         self._group_axis, self._group = group or (-1, 1)
         self._kept = [axis for axis in range(len(shape)) if axis not in self._extents]
         self._rank = len(shape)
@@ -55,12 +35,15 @@ class Rows:
         return [point[a] // self._group if a == self._group_axis else point[a] for a in self._kept]
 
     def reduce(
-        self, name: str, body: Callable[[list[PrimExpr], list[PrimExpr]], Any], **options: Any
+        self,
+        name: str,
+        body: Callable[[list[PrimExpr], list[PrimExpr]], PrimExpr],
+        **options: object,
     ) -> Any:
         """One result for each row. `body` gets a point in the row, and the axes that move it."""
         axes = {a: te.reduce_axis((0, self._extents[a]), f"k{a}") for a in sorted(self._extents)}
 
-        def element(*row: PrimExpr) -> Any:
+        def element(*row: PrimExpr) -> PrimExpr:
             at = {axis: step.var for axis, step in axes.items()}
             for axis, position in zip(self._kept, row, strict=True):
                 at[axis] = position * self._group + at[axis] if axis in at else position

@@ -7,23 +7,22 @@ memory with no barrier. These stages share nothing between threads.
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from tvm import relax, te, tirx
 
-from ...offload.widening import HALF_DTYPES
+from ...offload.widening import wide_type
 from ...tvm_compat import ir
+from ...tvm_compat.types import Expr, PrimExpr, Size
 from ..rewriting import Rewriter
 
 _GROUP = 32  # Elements that one node of the tree combines.
 _LEVELS_FOR_A_SYMBOL = 2  # With these, the top level of a million elements has a thousand.
-_NOT_FUSED = {"op_pattern": 8}  # TVM's kOpaque. TVM 0.26 cannot fuse on sizes such as n / 32.
 _OPERATIONS = {"cumsum": (operator.add, 0), "cumprod": (operator.mul, 1)}
 
 
-def legalize_scan(call: Any, rewriter: Rewriter) -> Any:
+def legalize_scan(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite`."""
     name = ir.operator_name(call)
     if name not in _OPERATIONS or (result := ir.tensor_info(call)) is None:
@@ -32,15 +31,15 @@ def legalize_scan(call: Any, rewriter: Rewriter) -> Any:
     if call.attrs.axis is None:
         data = rewriter.builder_.emit(relax.op.reshape(data, result.shape))
     axis = int(call.attrs.axis or 0) % len(result.shape)
-    accumulator = "float32" if result.dtype in HALF_DTYPES else result.dtype
+    accumulator = wide_type(result.dtype)
     scan = _Scan(*_OPERATIONS[name], axis, accumulator)
 
-    def emit(stage: Callable[..., Any], *tensors: Any, **options: Any) -> Any:
+    def emit(stage: Callable[..., te.Tensor], *tensors: Expr | None, **options: object) -> Expr:
         return rewriter.builder_.emit_te(
             functools.partial(stage, **options),
             *tensors,
             primfunc_name_hint=f"{name}_{stage.__name__}",
-            primfunc_attrs=_NOT_FUSED,
+            primfunc_attrs=ir.NOT_FUSED,  # TVM 0.26 cannot fuse on sizes such as n / 32.
         )
 
     levels = [data]
@@ -53,7 +52,7 @@ def legalize_scan(call: Any, rewriter: Rewriter) -> Any:
     return emit(scan.prefixes, data, carried, exclusive=exclusive, dtype=result.dtype)
 
 
-def _levels(length: Any) -> int:
+def _levels(length: Size) -> int:
     """How many times to take the totals of groups."""
     if not isinstance(length, int):
         return _LEVELS_FOR_A_SYMBOL
@@ -62,12 +61,12 @@ def _levels(length: Any) -> int:
 
 @dataclass(frozen=True)
 class _Scan:
-    combine: Callable[[Any, Any], Any]
+    combine: Callable[[PrimExpr, PrimExpr], PrimExpr]
     identity: int
     axis: int
     accumulator: str
 
-    def totals(self, data: Any) -> Any:
+    def totals(self, data: te.Tensor) -> te.Tensor:
         """The total of each group."""
         length = data.shape[self.axis]
         shape = self._along_axis(data.shape, (length + (_GROUP - 1)) // _GROUP)
@@ -77,10 +76,12 @@ class _Scan:
             name="totals",
         )
 
-    def prefixes(self, data: Any, carried: Any, exclusive: bool, dtype: str) -> Any:
+    def prefixes(
+        self, data: te.Tensor, carried: te.Tensor | None, exclusive: bool, dtype: str
+    ) -> te.Tensor:
         """The scan. `carried` has what precedes each group; without it, all is one group."""
 
-        def within_group(*at: Any) -> Any:
+        def within_group(*at: PrimExpr) -> PrimExpr:
             end = at[self.axis] + int(not exclusive)
             if carried is None:
                 return self._reduce(data, at, 0, data.shape[self.axis], end)
@@ -88,7 +89,7 @@ class _Scan:
 
         partial = te.compute(data.shape, within_group, name="within_group")
 
-        def whole(*at: Any) -> Any:
+        def whole(*at: PrimExpr) -> PrimExpr:
             if carried is None:
                 return partial(*at).astype(dtype)
             before = carried(*self._along_axis(at, at[self.axis] // _GROUP))
@@ -96,7 +97,9 @@ class _Scan:
 
         return te.compute(data.shape, whole, name="prefixes")
 
-    def _reduce(self, data: Any, at: Any, start: Any, count: Any, end: Any) -> Any:
+    def _reduce(
+        self, data: te.Tensor, at: Sequence[PrimExpr], start: Size, count: Size, end: Size
+    ) -> PrimExpr:
         """Combines those of the `count` elements from `start` on that come before `end`."""
         step = te.reduce_axis((0, count), "step")
         identity = tirx.const(self.identity, self.accumulator)
@@ -104,5 +107,5 @@ class _Scan:
         reducer = te.comm_reducer(lambda a, b: self.combine(a, b), lambda _dtype: identity)
         return reducer(tirx.if_then_else(start + step < end, element, identity), axis=step)
 
-    def _along_axis(self, values: Any, value: Any) -> list[Any]:
+    def _along_axis(self, values: Sequence[PrimExpr], value: PrimExpr) -> list[PrimExpr]:
         return [value if axis == self.axis else old for axis, old in enumerate(values)]

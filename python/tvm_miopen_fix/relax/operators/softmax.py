@@ -1,20 +1,21 @@
 """Softmax and log-softmax as one kernel, together with the scaling and masking before them."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from tvm import te, tirx
 
 from ...offload.report import Decision, record
 from ...tvm_compat import ir, tir
-from ...tvm_compat.types import PrimExpr
+from ...tvm_compat.types import Expr, PrimExpr
+from ..numerics.widening.calls import call_in_float32
 from ..rewriting import Rewriter
-from . import rows as operators
+from .rows import Rows
 
 _KEEP_PRODUCTS = ("astype", "expand_dims", "negative", "permute_dims", "reshape", "squeeze")
 
 
-def own_softmax(call: Any, rewriter: Rewriter) -> Any:
+def own_softmax(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite`."""
     name = ir.operator_name(call)
     if name not in ("nn.softmax", "nn.log_softmax"):
@@ -27,21 +28,22 @@ def own_softmax(call: Any, rewriter: Rewriter) -> Any:
     scaled = _is_product(call.args[0], rewriter)
     compute = partial(_softmax, axis=axis, log=name == "log_softmax", scaled=scaled)
     operand = rewriter.current(call.args[0])
-    return operators.call(rewriter, name, operators.FUSES_WITH_PRODUCERS, compute, operand)
+    return call_in_float32(rewriter, name, compute, [operand], data.dtype, ir.FUSES_WITH_PRODUCERS)
 
 
-def _is_product(expr: Any, rewriter: Rewriter) -> bool:
+def _is_product(expr: Expr, rewriter: Rewriter) -> bool:
     value = rewriter.definition(expr)
     name = ir.operator_name(value)
     return name == "multiply" or (name in _KEEP_PRODUCTS and _is_product(value.args[0], rewriter))
 
 
 def _softmax(data: te.Tensor, axis: int, log: bool, scaled: bool) -> te.Tensor:
-    rows = operators.Rows(data.shape, [axis])
-    peak = rows.reduce("peak", lambda at, axes: te.max(operators.widened(data(*at)), axes))
+    rows = Rows(data.shape, [axis])
+    peak = rows.reduce("peak", lambda at, axes: te.max(data(*at), axes))
 
-    def shifted(at: Any) -> PrimExpr:
-        score, highest = operators.widened(data(*at)), peak(*rows.row_of(at))
+    def shifted(at: Sequence[PrimExpr]) -> PrimExpr:
+        score = data(*at)
+        highest: PrimExpr = peak(*rows.row_of(at))
         if not scaled:
             return score - highest
         # LLVM fuses the product with the subtraction, and so skips the rounding that the peak has
@@ -54,7 +56,6 @@ def _softmax(data: te.Tensor, axis: int, log: bool, scaled: bool) -> te.Tensor:
 
     def element(*at: PrimExpr) -> PrimExpr:
         scale = total(*rows.row_of(at))
-        result = shifted(at) - te.log(scale) if log else te.exp(shifted(at)) * (1 / scale)
-        return result.astype(str(data.dtype))
+        return shifted(at) - te.log(scale) if log else te.exp(shifted(at)) * (1 / scale)
 
     return te.compute(data.shape, element, name="softmax")

@@ -22,11 +22,6 @@ class Finding:
     detail: str
     fix: str = ""
 
-    @property
-    def cure(self) -> str:
-        """The name that `fix` was released under."""
-        return self.fix
-
 
 def send_to_parent(findings: Iterable[Finding]) -> None:
     for finding in findings:

@@ -6,9 +6,9 @@ import platform
 import re
 import shutil
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 
+from ... import __version__
 from ...rocm import compile_tools, stand_in
 from ...support.paths import cache_dir
 from .findings import Finding
@@ -21,7 +21,7 @@ _VARIABLES = re.compile(
 
 def check_package() -> Iterator[Finding]:
     system = f"Python {platform.python_version()}, {platform.platform()}"
-    yield Finding("ok", "tvm-miopen-fix", f"{metadata.version('tvm-miopen-fix')}, {system}")
+    yield Finding("ok", "tvm-miopen-fix", f"{__version__}, {system}")
     if stand_in.active():
         yield Finding("note", "Simulator", "This report is about the simulator, not about a GPU.")
 

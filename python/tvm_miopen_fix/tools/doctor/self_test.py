@@ -7,19 +7,19 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
 import numpy as np
 
 from ...compiler.building import compile_onnx
 from ...control import stats
 from ...offload.convolution import CONV_FUNCTION
 from ...rocm.libraries import native_rocm
-from ...serving.executor import installed_runtime
 from ...support.arrays import Array
 from ...tvm_compat.errors import summarise
 from ...tvm_compat.releases import installed_generation, require_onnx
+from ...tvm_compat.tensors import to_device, to_numpy
+from ...tvm_compat.types import Device
 from ..array_files import write_outputs
 from . import reductions
 from .convolutions import VARIANTS, Variant
@@ -81,11 +81,10 @@ def compare(actual: Array, expected: Array, tolerance: float) -> str:
     return f"error {error:.2g}"
 
 
-def _convolve(variant: Variant, device: Any) -> str:
+def _convolve(variant: Variant, device: Device) -> str:
     """Twice, with other data: the first call searches, and the second runs the plan."""
     import tvm
 
-    runtime = installed_runtime()
     convolution = variant.convolution()
     random = np.random.default_rng(0)
     for _ in range(2):
@@ -94,10 +93,10 @@ def _convolve(variant: Variant, device: Any) -> str:
         if variant.channels_last:
             arrays = [np.moveaxis(array, 1, -1) for array in arrays]
         data, weights, expected = arrays
-        x, w = (runtime.to_device(a.astype(variant.dtype, "C"), device) for a in (data, weights))
-        y = runtime.to_device(np.full(expected.shape, 99, convolution.out_dtype), device)
+        x, w = (to_device(a.astype(variant.dtype, "C"), device) for a in (data, weights))
+        y = to_device(np.full(expected.shape, 99, convolution.out_dtype), device)
         tvm.get_global_func(CONV_FUNCTION)(x, w, y, *convolution.packed_arguments())
-        verdict = compare(runtime.to_numpy(y), expected, _TOLERANCE[variant.dtype])
+        verdict = compare(to_numpy(y), expected, _TOLERANCE[variant.dtype])
     return verdict
 
 

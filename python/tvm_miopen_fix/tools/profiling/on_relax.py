@@ -4,12 +4,12 @@ import json
 import time
 from collections import Counter
 from dataclasses import asdict
-from typing import Any
 
 import tvm
 from tvm.runtime.vm import VirtualMachine, VMInstrumentReturnKind
 
 from ...library.signature import TensorSpec
+from ...tvm_compat.types import Device, PackedFunction, RuntimeModule
 from ..array_files import sample_inputs
 from .calls import Operand, measured
 
@@ -17,7 +17,7 @@ _KINDS = {"tvm_miopen_fix.conv.forward": "convolution", "tvm_miopen_fix.matmul":
 _Key = tuple[str, tuple[Operand, ...], tuple[int, ...]]  # The name, tensors and settings.
 
 
-def profile(module: Any, device_kind: str, inputs: str, runs: int) -> str:
+def profile(module: RuntimeModule, device_kind: str, inputs: str, runs: int) -> str:
     """A packed function, so that it also serves over RPC.
 
     `inputs` is JSON of each input's name, type and shape. So is the result, of a list of `Call`.
@@ -28,7 +28,9 @@ def profile(module: Any, device_kind: str, inputs: str, runs: int) -> str:
     counts: Counter[_Key] = Counter()
     seconds: dict[_Key, float] = {}
 
-    def after_each_call(function: Any, name: str, before: bool, _: Any, *arguments: Any) -> int:
+    def after_each_call(
+        function: PackedFunction, name: str, before: bool, _: object, *arguments: object
+    ) -> int:
         tensors = [x for x in arguments if isinstance(x, tvm.runtime.Tensor)]
         is_bookkeeping = name.startswith(("vm.", "relax.", "shape_func"))
         if not before and not is_bookkeeping and any(x.device == device for x in tensors):
@@ -50,7 +52,9 @@ def profile(module: Any, device_kind: str, inputs: str, runs: int) -> str:
     return json.dumps(list(map(asdict, calls)))
 
 
-def _time_calls(function: Any, arguments: tuple[Any, ...], device: Any, runs: int) -> float:
+def _time_calls(
+    function: PackedFunction, arguments: tuple[object, ...], device: Device, runs: int
+) -> float:
     """Back to back, so that each launch overlaps the call before it, as in an inference."""
     device.sync()
     start = time.perf_counter()

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...library.signature import TensorSpec
-from ...serving.relay_executor import to_device
+from ...tvm_compat.tensors import to_device
+from ...tvm_compat.types import Device, RuntimeModule
 from ..array_files import sample_inputs
 from .calls import Call, Operand, measured
 
@@ -15,7 +16,7 @@ from .calls import Call, Operand, measured
 _KINDS = {"convolution": r"_nn_conv\dd", "matrix product": r"_nn_(dense|matmul|batch_matmul)"}
 
 
-def profile(module: Any, device: Any, runs: int) -> list[Call]:
+def profile(module: RuntimeModule, device: Device, runs: int) -> list[Call]:
     """Times each function of the graph on sample data."""
     calls = []
     for (name, tensors), count in Counter(

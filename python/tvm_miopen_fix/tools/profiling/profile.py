@@ -4,13 +4,13 @@ import json
 
 from ...errors import SetupError
 from ...library.signature import Shapes
-from ...serving.runner import LoadedModel
+from ...serving.session import Session
 from ...tvm_compat.releases import RELAY, installed_generation
 from . import ON_RELAX
 from .calls import Call
 
 
-def profile_calls(model: LoadedModel, shapes: Shapes, runs: int) -> list[Call]:
+def profile_calls(model: Session, shapes: Shapes, runs: int) -> list[Call]:
     """One for each distinct call, the costliest first. Each is timed `runs` times."""
     machine, manifest = model.machine, model.manifest
     with machine.explaining("Profiling failed"):

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -101,6 +103,20 @@ ffi::Function FunctionOf(const ffi::Module& module, const char* name) {
   return *function;
 }
 
+// Our own words in the error that TVM raises for a failed check of sizes. They have a line to
+// themselves, or stand between two " ~~ " in the libraries of release 0.1.
+std::optional<std::string> FailedSizeCheck(const std::string& message) {
+  constexpr std::string_view kEnd = " is not true.";
+  constexpr std::string_view kMark = " ~~ ";
+  const size_t end = message.rfind(kEnd);
+  if (end == std::string::npos) return std::nullopt;
+  const size_t line = message.rfind('\n', end) + 1;  // 0 if it is the first.
+  const size_t mark = message.find(kMark, line);
+  const bool is_marked = message.compare(end + kEnd.size(), kMark.size(), kMark) == 0 && mark < end;
+  const size_t start = is_marked ? mark + kMark.size() : line;
+  return message.substr(start, end + kEnd.size() - start);
+}
+
 }  // namespace
 
 Program::Program(ffi::Module library, DLDevice device)
@@ -125,6 +141,11 @@ Tensors Machine::Run(const Tensors& inputs) const {
   ffi::Any result;
   try {
     main_.CallPacked(arguments.data(), static_cast<int32_t>(arguments.size()), &result);
+  } catch (const ffi::Error& error) {
+    forget_(nullptr);
+    if (const auto text = FailedSizeCheck(error.message()))
+      throw ffi::Error(error.kind(), *text, "");
+    throw;
   } catch (...) {
     forget_(nullptr);
     throw;

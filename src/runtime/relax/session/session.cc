@@ -10,8 +10,8 @@
 namespace tvm_miopen::session {
 namespace {
 
-// Further requests wait. Each lane has memory of its own, and a GPU has few hardware queues.
-constexpr size_t kMaxLanes = 16;
+// Further requests wait. Each worker has memory of its own, and a GPU has few hardware queues.
+constexpr size_t kMaxWorkers = 16;
 // Another thread of the program can spoil a capture by chance.
 constexpr int kMaxFailedCaptures = 3;
 // Replay is wrong for some of MIOpen's kernels before ROCm 7.0.2. Builds of 7.0.0 and of 7.0.2 both
@@ -53,7 +53,7 @@ class Session::Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  std::unique_ptr<Lane>& lane() const { return slot_->lane; }
+  std::unique_ptr<Worker>& worker() const { return slot_->worker; }
 
  private:
   Session& session_;
@@ -74,7 +74,7 @@ Session::Session(ffi::Module library, int device, int64_t max_graphs)
 
 Session::~Session() {
   rocm::ReleaseQuietly([&] { Close(); });
-  for (Slot& slot : slots_) std::ignore = slot.lane.release();  // Only after a fork or in exit.
+  for (Slot& slot : slots_) std::ignore = slot.worker.release();  // Only after a fork or in exit.
 }
 
 Tensors Session::Run(const Request& request) {
@@ -83,21 +83,21 @@ Tensors Session::Run(const Request& request) {
   bool alone = false;
   while (true) {
     const Lease lease(*this, alone);
-    std::unique_ptr<Lane>& lane = lease.lane();
+    std::unique_ptr<Worker>& worker = lease.worker();
     try {
       // TVM's own runtime copies on the null stream, which only a blocking stream takes turns with.
       const auto kind =
           has_our_runtime_ ? hip::StreamKind::kNonBlocking : hip::StreamKind::kBlocking;
-      if (!lane) lane = std::make_unique<Lane>(*program_, kind, max_graphs_);
-      Reply reply = lane->Run(request, MayReplay());
+      if (!worker) worker = std::make_unique<Worker>(*program_, kind, max_graphs_);
+      Reply reply = worker->Run(request, MayReplay());
       Note(reply);
       return std::move(reply.outputs);
     } catch (const ReplayFailure& failure) {
       Note(failure);
       const BetweenCaptures waits_for_device;
-      lane.reset();
+      worker.reset();
     } catch (const std::exception&) {
-      if (alone || !lane || !lane->ran_out_of_memory()) throw;
+      if (alone || !worker || !worker->ran_out_of_memory()) throw;
       alone = true;
     }
   }
@@ -129,20 +129,20 @@ Status Session::status() const {
   return status;
 }
 
-// To be `alone` is to wait for the other requests to end, and to free the memory of all lanes.
+// To be `alone` is to wait for the other requests to end, and to free the memory of all workers.
 Session::Slots::iterator Session::Take(bool alone) {
   std::unique_lock lock(mutex_);
   const auto first_free = [&] {
     return std::find_if(slots_.begin(), slots_.end(), [](const Slot& slot) { return !slot.taken; });
   };
   changed_.wait(lock, [&] {
-    return closed_ || (!reserved_ && (first_free() != slots_.end() || slots_.size() < kMaxLanes));
+    return closed_ || (!reserved_ && (first_free() != slots_.end() || slots_.size() < kMaxWorkers));
   });
   if (alone && !closed_) {
     reserved_ = true;
     changed_.wait(lock, [&] { return IsIdle(); });
     for (Slot& slot : slots_) {
-      if (slot.lane) slot.lane->ReleaseMemory();
+      if (slot.worker) slot.worker->ReleaseMemory();
       slot.graphs = slot.bytes = 0;
     }
   }
@@ -155,8 +155,8 @@ Session::Slots::iterator Session::Take(bool alone) {
 void Session::GiveBack(Slots::iterator slot, bool alone) {
   const std::lock_guard lock(mutex_);
   slot->taken = false;
-  slot->graphs = slot->lane ? slot->lane->graph_count() : 0;
-  slot->bytes = slot->lane ? slot->lane->bytes() : 0;
+  slot->graphs = slot->worker ? slot->worker->graph_count() : 0;
+  slot->bytes = slot->worker ? slot->worker->bytes() : 0;
   slots_.splice(slots_.begin(), slots_, slot);
   if (alone) reserved_ = false;
   changed_.notify_all();

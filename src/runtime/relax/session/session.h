@@ -1,4 +1,4 @@
-// Runs one library for any number of threads, each request on a lane of its own.
+// Runs one library for any number of threads, each request on a worker of its own.
 #ifndef TVM_MIOPEN_SESSION_SESSION_H_
 #define TVM_MIOPEN_SESSION_SESSION_H_
 
@@ -9,7 +9,7 @@
 #include <mutex>
 #include <string>
 
-#include "lane.h"
+#include "worker.h"
 
 namespace tvm_miopen::session {
 
@@ -39,7 +39,7 @@ class Session {
 
  private:
   struct Slot {
-    std::unique_ptr<Lane> lane;  // Made by the thread that has taken the slot.
+    std::unique_ptr<Worker> worker;  // Made by the thread that has taken the slot.
     bool taken = false;
     size_t graphs = 0;  // As it was last given back, like the next.
     size_t bytes = 0;

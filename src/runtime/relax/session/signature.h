@@ -6,7 +6,7 @@
 #include <tvm/ffi/container/map.h>
 #include <tvm/ffi/string.h>
 
-#include "lane.h"
+#include "worker.h"
 
 namespace tvm_miopen::session {
 

@@ -4,26 +4,27 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 from tvm import tirx
 
 from ....tvm_compat import tir
-from ..tensors import Number, Size, is_number
+from ....tvm_compat.types import Size
 from .expressions import (
     POLYNOMIAL,
+    Number,
     as_expression,
     complexity,
     equal,
     fingerprint,
+    is_number,
     is_symbol,
     kind_of,
-    new_symbol,
     operands_of,
     parts_of,
     plain,
     select,
-    type_name,
 )
 from .quotients import cancel, whole_part
 from .samples import Samples
@@ -54,7 +55,7 @@ class Algebra:
 
     def symbol(self, name: str | None = None) -> Size:
         """A new size: that of an input if it has a name, else one that is found at run time."""
-        symbol = new_symbol(name or f"computed_{next(self._counter)}")
+        symbol = tir.size_symbol(name or f"computed_{next(self._counter)}")
         self._analyzer.update(symbol, tir.analysis().ConstIntBound(0, _LARGEST_SIZE))
         if name:
             self.samples.add_input_size(symbol)
@@ -72,10 +73,10 @@ class Algebra:
         finally:
             self.samples, self._checked, self._names, self.symbols = saved
 
-    def simplify(self, number: Number) -> Number:
-        if is_number(number := plain(number)) or type_name(number).startswith("float"):
-            return number
-        return plain(self._analyzer.simplify(number))
+    def simplify(self, number: Number) -> Size:
+        """Returns a size or a condition in its shortest form. A float stays as it is."""
+        is_final = is_number(number := plain(number)) or tir.dtype_of(number).startswith("float")
+        return cast(Size, number if is_final else plain(self._analyzer.simplify(number)))
 
     def adopt(self, size: Size) -> bool:
         """Takes note of symbols that one of TVM's converters made. Tells whether there were any."""
@@ -122,11 +123,11 @@ class Algebra:
         self._checked.add(key)
         return bool(np.any(self.samples.values(size, with_empty_inputs=True) < 0))
 
-    def minimum(self, left: Number, right: Number) -> Number:
+    def minimum(self, left: Size, right: Size) -> Size:
         smaller = self._smaller(left, right)
         return self.simplify(tirx.min(left, right)) if smaller is None else (left, right)[smaller]
 
-    def maximum(self, left: Number, right: Number) -> Number:
+    def maximum(self, left: Size, right: Size) -> Size:
         smaller = self._smaller(left, right)
         return self.simplify(tirx.max(left, right)) if smaller is None else (right, left)[smaller]
 
@@ -162,7 +163,7 @@ class Algebra:
         """Cuts off the fraction, as a cast does."""
         if is_number(number := plain(number)):
             return int(number)
-        if not type_name(number).startswith("float"):
+        if not tir.dtype_of(number).startswith("float"):
             return self.simplify(number.astype("int64"))
         exact = whole_part(number, self.floor_divide, self.truncate_divide)
         return self._named(number.astype("int64")) if exact is None else self.simplify(exact)
@@ -177,12 +178,13 @@ class Algebra:
         return self._named(size) if complexity(size) > _LONGEST_EXPRESSION else size
 
     def _tamed(self, size: Size) -> Size:
-        if is_number(size := plain(size)) or is_symbol(size):
+        size = cast(Size, plain(size))
+        if is_number(size) or is_symbol(size):
             return size
         kind, operands = kind_of(size), operands_of(size)
         if kind in POLYNOMIAL:
-            return POLYNOMIAL[kind](*map(self._tamed, operands))
-        if kind == "FloorDiv" and is_number(divisor := plain(operands[1])):
+            return cast(Size, POLYNOMIAL[kind](*map(self._tamed, operands)))
+        if kind == "FloorDiv" and isinstance(divisor := plain(operands[1]), int):
             return self._tamed(operands[0]) // divisor
         return self._named(size)
 

@@ -1,14 +1,17 @@
 """Builds, reads and prints the scalar expressions of TVM that stand for sizes."""
 
 import operator
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, cast
 
 import tvm_ffi
 from tvm import tirx
 
 from ....tvm_compat import tir
-from ..tensors import Number, Size, is_number
+from ....tvm_compat.types import PrimExpr, Size
+
+# A bool, an int or a float, or such an expression of sizes. Python and TVM mix these freely.
+Number: TypeAlias = Any
 
 POLYNOMIAL = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
 _INFIX = {
@@ -18,13 +21,14 @@ _INFIX = {
 }
 
 
-def new_symbol(name: str) -> Size:
-    return tir.size_symbol(name)
+def is_number(number: object) -> bool:
+    """Tells whether it is a plain number, and not symbolic."""
+    return isinstance(number, int | float)
 
 
-def as_expression(number: Number, float_type: str = "float32") -> Any:
+def as_expression(number: Number, float_type: str = "float32") -> PrimExpr:
     if not is_number(number):
-        return number
+        return cast(PrimExpr, number)
     dtype = "bool" if isinstance(number, bool) else "int64"
     return tirx.const(number, float_type if isinstance(number, float) else dtype)
 
@@ -32,36 +36,24 @@ def as_expression(number: Number, float_type: str = "float32") -> Any:
 def plain(number: Number) -> Number:
     """A Python number in place of a constant expression."""
     if isinstance(number, tirx.IntImm | tirx.FloatImm):
-        return bool(number.value) if type_name(number) == "bool" else number.value
+        return bool(number.value) if tir.dtype_of(number) == "bool" else number.value
     return number
 
 
-def type_name(expression: Any) -> str:
-    return tir.dtype_of(expression)
-
-
-def kind_of(expression: Any) -> str:
+def kind_of(expression: Number) -> str:
     """Such as "Var", "Add" or "floor"."""
-    name = type(expression).__name__.removeprefix("Size")
-    return str(expression.op.name).rpartition(".")[2] if name == "Call" else name
+    return tir.operation(expression)[0].rpartition(".")[2]
 
 
 def is_symbol(number: Number) -> bool:
     return kind_of(number) == "Var"
 
 
-def operands_of(expression: Any) -> list[Any]:
-    name = type(expression).__name__
-    if name == "Call":
-        return list(expression.args)
-    if name == "Select":
-        return [expression.condition, expression.true_value, expression.false_value]
-    if name in ("Cast", "Not"):
-        return [expression.value if name == "Cast" else expression.a]
-    return [expression.a, expression.b] if name in (*_INFIX, "Min", "Max", "Mod") else []
+def operands_of(expression: Number) -> list[PrimExpr]:
+    return tir.operation(expression)[1]
 
 
-def parts_of(number: Number) -> Iterator[Any]:
+def parts_of(number: Number) -> Iterator[Number]:
     """The expression, and all those in it."""
     yield number
     for operand in operands_of(number):
@@ -88,7 +80,7 @@ def equal(left: Number, right: Number) -> Number:
     if is_number(left) and is_number(right):
         return left == right
     left, right = as_expression(left), as_expression(right)
-    if type_name(left) == "bool":  # TVM would compare them as floats, which LLVM refuses.
+    if tir.dtype_of(left) == "bool":  # TVM would compare them as floats, which LLVM refuses.
         return tirx.Or(tirx.And(left, right), tirx.Not(tirx.Or(left, right)))
     return tirx.EQ(left, right)
 
@@ -111,5 +103,5 @@ def describe(number: Number, *, nested: bool = False) -> str:
     return f"({text})" if nested else text
 
 
-def describe_shape(shape: tuple[Size, ...] | list[Size]) -> str:
+def describe_shape(shape: Sequence[Size]) -> str:
     return f"[{', '.join(map(describe, shape))}]"

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-import sympy  # type: ignore[import-untyped, unused-ignore]
+import sympy
 
-from ..tensors import Number, Size, is_number
-from .expressions import POLYNOMIAL, fingerprint, kind_of, operands_of, plain, type_name
+from ....tvm_compat import tir
+from ....tvm_compat.types import Size
+from .expressions import POLYNOMIAL, Number, fingerprint, is_number, kind_of, operands_of, plain
 
 Divide = Callable[[Size, Size], Size]
 
@@ -52,7 +53,7 @@ def whole_part(number: Number, floor_divide: Divide, truncate_divide: Divide) ->
             is_exact = ratio is not None and ratio.denominator <= _FINEST_EXACT_FRACTION
             return ratio.as_integer_ratio() if ratio is not None and is_exact else None
         kind, operands = kind_of(part), operands_of(part)
-        if not type_name(part).startswith("float"):
+        if not tir.dtype_of(part).startswith("float"):
             return part.astype("int64"), 1
         if kind == "Cast":
             return exact(operands[0])

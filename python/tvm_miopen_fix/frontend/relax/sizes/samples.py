@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tensors import Number, Size, is_number
-from .expressions import fingerprint, is_symbol, kind_of, operands_of, plain, type_name
+from ....tvm_compat import tir
+from ....tvm_compat.types import Size
+from .expressions import Number, fingerprint, is_number, is_symbol, kind_of, operands_of, plain
 
 Column = NDArray[np.float64]
 
@@ -80,4 +81,4 @@ class Samples:
         if (operation := _OPERATIONS.get(kind_of(number))) is None:
             return self._draw()
         column = np.asarray(operation(*map(self._evaluate, operands_of(number))), np.float64)
-        return np.trunc(column) if type_name(number).startswith("int") else column
+        return np.trunc(column) if tir.dtype_of(number).startswith("int") else column

@@ -6,13 +6,14 @@ Operators that can work on the stored tensor read that instead, so most transpos
 
 import functools
 import logging
+from collections.abc import Sequence, Sized
 from dataclasses import replace
-from typing import Any
 
 from tvm import relax
 
 from ....offload.target_queries import runs_channels_last
 from ....tvm_compat import ir
+from ....tvm_compat.types import Expr, IRModule, PrimExpr, Target, TvmObject
 from ...libraries.convolutions import with_layouts
 from ...rewriting import is_claimed
 from .demands import Preference, demanded_orders, order_of, wanted_layouts
@@ -23,7 +24,7 @@ from .views import Order, View, Views, plain, rearranged, shape_of, type_in
 _log = logging.getLogger(__name__)
 
 
-def choose_layouts(mod: Any, target: Any) -> Any:
+def choose_layouts(mod: IRModule, target: Target) -> IRModule:
     """Gives each convolution the layout that `target` asks for. Inputs and outputs keep theirs."""
     channels_last = functools.cache(functools.partial(runs_channels_last, target))
     changed = False
@@ -47,23 +48,25 @@ def choose_layouts(mod: Any, target: Any) -> Any:
 
 
 @relax.expr_functor.mutator
-class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
-    def __init__(self, mod: Any, demands: dict[Any, Order], channels_last: Preference) -> None:
+class _Assigner(relax.PyExprMutator):
+    def __init__(
+        self, mod: IRModule, demands: dict[Expr, Order], channels_last: Preference
+    ) -> None:
         super().__init__(mod)
         self._demands = demands
         self._channels_last = channels_last
         self._views = Views(self)
-        self._parts: dict[Any, list[View]] = {}  # Of the tuples that `split` gives.
+        self._parts: dict[Expr, list[View]] = {}  # Of the tuples that `split` gives.
 
-    def visit_binding_block_(self, block: Any) -> Any:
+    def visit_binding_block_(self, block: TvmObject) -> TvmObject:
         with self._views.block():
             return super().visit_binding_block_(block)
 
-    def visit_dataflow_block_(self, block: Any) -> Any:
+    def visit_dataflow_block_(self, block: TvmObject) -> TvmObject:
         with self._views.block():
             return super().visit_dataflow_block_(block)
 
-    def visit_var_binding_(self, binding: Any) -> None:
+    def visit_var_binding_(self, binding: TvmObject) -> None:
         var, value = binding.var, binding.value
         view = self._view_of(value, self._demands.get(var))
         if view is None:
@@ -73,7 +76,7 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
         else:
             self._bind(var, view)
 
-    def visit_match_cast_(self, binding: Any) -> None:
+    def visit_match_cast_(self, binding: TvmObject) -> None:
         view, info = self._views.pending.get(binding.value), ir.tensor_info(binding.var)
         if view is None or info is None:
             super().visit_match_cast_(binding)
@@ -81,26 +84,26 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
         checked = self.builder_.match_cast(view.tensor, type_in(view.order, binding.var))
         self._bind(binding.var, replace(view, tensor=checked))
 
-    def visit_call_(self, call: Any) -> Any:
+    def visit_call_(self, call: Expr) -> Expr:
         if ir.operator_name(call) == "shape_of" and call.args[0] in self._views.pending:
             return relax.ShapeExpr(shape_of(call.args[0]))
         return self.visit_expr_post_order(call)
 
-    def _bind(self, var: Any, view: View) -> None:
+    def _bind(self, var: Expr, view: View) -> None:
         view = self._visible_like(var, view)
         if not view.is_plain:
             self._views.pending[var] = view
         self._define(var, rearranged(view, plain(len(view.order))))
 
-    def _bind_parts(self, var: Any, whole: View, cuts: Any) -> None:
-        count = len(cuts) + 1 if hasattr(cuts, "__len__") else int(cuts)
+    def _bind_parts(self, var: Expr, whole: View, cuts: Sequence[int] | PrimExpr) -> None:
+        count = len(cuts) + 1 if isinstance(cuts, Sized) else int(cuts)
         parts = self._parts[var] = [
             self._visible_like(var, replace(whole, tensor=relax.TupleGetItem(whole.tensor, index)))
             for index in range(count)
         ]
         self._define(var, relax.Tuple([rearranged(p, plain(len(p.order))) for p in parts]))
 
-    def _visible_like(self, var: Any, view: View) -> View:
+    def _visible_like(self, var: Expr, view: View) -> View:
         """Whoever can see `var` must see what is stored, also from a later block."""
         tensor = view.tensor
         if not isinstance(tensor, relax.Var):
@@ -109,10 +112,10 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
             tensor = self.builder_.emit_output(tensor)
         return replace(view, tensor=tensor)
 
-    def _define(self, var: Any, value: Any) -> None:
+    def _define(self, var: Expr, value: Expr) -> None:
         self.builder_.emit_normalized(relax.VarBinding(var, self.builder_.normalize(value)))
 
-    def _view_of(self, value: Any, demand: Order | None) -> View | None:
+    def _view_of(self, value: Expr, demand: Order | None) -> View | None:
         """None leaves the binding as it is."""
         if isinstance(value, relax.Var):
             return self._views.pending.get(value)
@@ -130,7 +133,7 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
             return self._reshape(value, demand)
         return self._follow_operands(value, demand)
 
-    def _convolution(self, call: Any, layout: str, kernel_layout: str) -> View:
+    def _convolution(self, call: Expr, layout: str, kernel_layout: str) -> View:
         attrs = call.attrs
         operands = [
             self._views.stored(call.args[0], order_of(attrs.data_layout, layout)),
@@ -139,7 +142,7 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
         result = with_layouts(call, operands, layout, kernel_layout, layout)
         return View(result, order_of(attrs.out_layout, layout), imposed=True)
 
-    def _reshape(self, call: Any, demand: Order | None) -> View | None:
+    def _reshape(self, call: Expr, demand: Order | None) -> View | None:
         if (view := self._views.pending.get(call.args[0])) is None:
             return None
         shape = shape_of(call)
@@ -150,7 +153,7 @@ class _Assigner(relax.PyExprMutator):  # type: ignore[misc]
         reshaped = relax.op.reshape(view.tensor, [shape[axis] for axis in order])
         return View(reshaped, order, view.imposed)
 
-    def _follow_operands(self, call: Any, demand: Order | None) -> View | None:
+    def _follow_operands(self, call: Expr, demand: Order | None) -> View | None:
         """Takes the order that moves the fewest operands, and of those the one that is demanded."""
         if (rule := rule_for(call)) is None:
             return None

@@ -1,26 +1,25 @@
 """The order in which convolutions want the tensors that lead to them."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from tvm import relax
 
 from ....offload.convolution import Axis, Convolution
 from ....tvm_compat import ir
+from ....tvm_compat.types import Expr
 from ...libraries.convolutions import is_convolution, is_transposed
 from .operators import images_of, rule_for
 from .views import Order
 
 Preference = Callable[[str], bool]  # Whether data of a type runs channels-last.
-_MIOPEN_DTYPES = ("bfloat16", "float16", "float32", "int8")
 
 
-def wanted_layouts(call: Any, channels_last: Preference) -> tuple[str, str] | None:
+def wanted_layouts(call: Expr, channels_last: Preference) -> tuple[str, str] | None:
     """Of a convolution's data and weights. None for all else."""
     if not is_convolution(call):
         return None
     data, weight, output = (ir.tensor_info(expr) for expr in (*call.args, call))
-    if data is None or weight is None or output is None or data.dtype not in _MIOPEN_DTYPES:
+    if data is None or weight is None or output is None:
         return None
     convolution = Convolution(
         (Axis(),) * (len(data.shape) - 2),
@@ -39,14 +38,16 @@ def order_of(layout: str, stored_as: str) -> Order:
     return tuple(map(layout.index, stored_as))
 
 
-def demanded_orders(definitions: Any, channels_last: Preference) -> dict[Any, Order]:
+def demanded_orders(
+    definitions: Mapping[Expr, Expr], channels_last: Preference
+) -> dict[Expr, Order]:
     """For each variable from which an order can pass to a convolution."""
     unvisited = [
         (call.args[0], order_of(call.attrs.data_layout, layouts[0]))
         for call in definitions.values()
         if (layouts := wanted_layouts(call, channels_last))
     ]
-    demands: dict[Any, Order] = {}
+    demands: dict[Expr, Order] = {}
     while unvisited:
         var, order = unvisited.pop()
         if not isinstance(var, relax.Var) or var in demands:
@@ -54,7 +55,8 @@ def demanded_orders(definitions: Any, channels_last: Preference) -> dict[Any, Or
         if (info := ir.tensor_info(var)) and len(info.shape) != len(order):
             continue
         demands[var] = order
-        value = definitions.get(var)
+        if (value := definitions.get(var)) is None:
+            continue
         if isinstance(value, relax.Var):
             unvisited.append((value, order))
         elif isinstance(value, relax.TupleGetItem):

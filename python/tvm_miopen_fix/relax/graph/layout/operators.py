@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import tvm
 from tvm import relax
 
 from ....tvm_compat import ir
+from ....tvm_compat.types import Expr, Size
 from .te_kernels import with_buffers_in
 from .views import Order, View, Views, shape_of, type_in
 
@@ -31,17 +31,17 @@ _WINDOWS = r"nn\.(adaptive_avg|avg|max)_pool\dd|image\.resize\dd"
 class Site:
     """A call whose `images`, the operands that have the layout, are to be stored in `order`."""
 
-    call: Any
-    images: Sequence[Any]
+    call: Expr
+    images: Sequence[Expr]
     order: Order
     views: Views
 
-    def place(self, axis: Any) -> int:
+    def place(self, axis: Size) -> int:
         """Where one of the model's axes is stored."""
         return self.order.index(int(axis) % len(self.order))
 
-    def arguments(self) -> list[Any]:
-        def convert(arg: Any) -> Any:
+    def arguments(self) -> list[Expr]:
+        def convert(arg: Expr) -> Expr:
             if isinstance(arg, relax.Tuple):
                 return relax.Tuple([convert(field) for field in arg.fields])
             if any(arg.same_as(image) for image in self.images):
@@ -50,7 +50,7 @@ class Site:
 
         return list(map(convert, self.call.args))
 
-    def rebuilt(self, arguments: list[Any] | None = None, **changes: Any) -> View:
+    def rebuilt(self, arguments: list[Expr] | None = None, **changes: object) -> View:
         attrs = self.call.attrs
         if changes:
             described = type(attrs).__tvm_ffi_type_info__
@@ -63,12 +63,12 @@ class Site:
 Rule = Callable[[Site], View | None]
 
 
-def rule_for(call: Any) -> Rule | None:
+def rule_for(call: Expr) -> Rule | None:
     name = ir.operator_name(call) or ""
     return _window if re.fullmatch(_WINDOWS, name) else _RULES.get(name)
 
 
-def images_of(call: Any) -> list[Any]:
+def images_of(call: Expr) -> list[Expr]:
     """The operands whose order is the result's."""
     name = ir.operator_name(call)
     if _RULES.get(name or "") is Site.rebuilt:
@@ -78,7 +78,7 @@ def images_of(call: Any) -> list[Any]:
     return _images_of_kernel(call) if name == "call_tir" else [call.args[0]]
 
 
-def _images_of_kernel(call: Any) -> list[Any]:
+def _images_of_kernel(call: Expr) -> list[Expr]:
     """A kernel that keeps two sizes of each operand of its rank most likely keeps their axes."""
     if (result := ir.tensor_info(call)) is None:
         return []

@@ -3,15 +3,18 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ....tvm_compat import tir
-from .views import Order, is_one
+from ....tvm_compat.ir import is_one
+from ....tvm_compat.types import Size
+from .views import Order
 
 RESHAPES = ("expand_dims", "flatten", "nn.batch_flatten", "reshape", "squeeze")
 
 
-def order_after_reshape(order: Order, before: Sequence[Any], after: Sequence[Any]) -> Order | None:
+def order_after_reshape(
+    order: Order, before: Sequence[Size], after: Sequence[Size]
+) -> Order | None:
     """The order in which the same memory holds the reshaped tensor.
 
     None if the reshape merges axes that do not follow each other in memory.
@@ -33,7 +36,7 @@ def order_after_reshape(order: Order, before: Sequence[Any], after: Sequence[Any
 
 
 def _matching_axes(
-    before: Sequence[Any], after: Sequence[Any]
+    before: Sequence[Size], after: Sequence[Size]
 ) -> list[tuple[list[int], list[int]]] | None:
     """The shortest runs of axes that hold the same values before and after."""
     old, new = ([a for a, size in enumerate(s) if not is_one(size)] for s in (before, after))

@@ -1,17 +1,18 @@
 """Changes the layout of a kernel that an importer has written in TE."""
 
 import logging
-from typing import Any
 
 import tvm
 from tvm.s_tir import dlight
 
+from ....tvm_compat import tir
+from ....tvm_compat.types import PrimFunc
 from .views import Order
 
 _log = logging.getLogger(__name__)
 
 
-def with_buffers_in(order: Order, inputs: list[int], kernel: Any) -> Any:
+def with_buffers_in(order: Order, inputs: list[int], kernel: PrimFunc) -> PrimFunc | None:
     """The kernel with these inputs and its result stored in `order`. None if it is too involved."""
     schedule = tvm.s_tir.Schedule(kernel)
     try:
@@ -20,7 +21,7 @@ def with_buffers_in(order: Order, inputs: list[int], kernel: Any) -> Any:
             return None
         (block,) = blocks
         for position in inputs:
-            buffer = _parameter(schedule.mod["main"], position)
+            buffer = tir.parameter_buffer(schedule.mod["main"], position)
             schedule.transform_layout(block, buffer, _permuting(order, len(order)))
         schedule.transform_layout(block, ("write", 0), _permuting(order, len(order)))
         # So that neighbouring threads still write neighbouring values.
@@ -29,16 +30,11 @@ def with_buffers_in(order: Order, inputs: list[int], kernel: Any) -> Any:
     except (tvm.s_tir.ScheduleError, AssertionError, ValueError) as error:
         _log.debug("A kernel keeps its layout: %s", error)
         return None
-    return schedule.mod["main"]
+    moved: PrimFunc = schedule.mod["main"]
+    return moved
 
 
-def _parameter(kernel: Any, position: int) -> Any:
-    """Before TVM 0.27, a parameter was a handle of its buffer."""
-    parameter = kernel.params[position]
-    return getattr(kernel, "buffer_map", {}).get(parameter, parameter)
-
-
-def _permuting(order: Order, count: int) -> Any:
+def _permuting(order: Order, count: int) -> object:
     """Indices after the first `len(order)`, those of a reduction, stay where they are."""
     return tvm.tirx.IndexMap.from_func(
         lambda *index: [*(index[axis] for axis in order), *index[len(order) :]], ndim=count

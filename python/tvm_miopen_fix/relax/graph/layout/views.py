@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from tvm import relax
 
 from ....tvm_compat import ir
+from ....tvm_compat.types import Expr, Size, TvmObject
 
 # For each axis in memory, the axis of the model's tensor that it holds. NHWC is (0, 2, 3, 1).
 Order = tuple[int, ...]
@@ -17,7 +17,7 @@ Order = tuple[int, ...]
 class View:
     """A tensor of the model, as `tensor` holds it in memory."""
 
-    tensor: Any
+    tensor: Expr
     order: Order
     imposed: bool = False  # By a convolution's new layout, not by a transpose in the model.
 
@@ -33,31 +33,24 @@ def plain(rank: int) -> Order:
     return tuple(range(rank))
 
 
-def shape_of(tensor: Any) -> tuple[Any, ...]:
-    info = ir.tensor_info(tensor)
-    assert info is not None
-    return info.shape
+def shape_of(tensor: Expr) -> tuple[Size, ...]:
+    return ir.known_info(tensor).shape
 
 
-def type_in(order: Order, tensor: Any) -> Any:
+def type_in(order: Order, tensor: Expr) -> TvmObject:
     """The type that a tensor of the model has when it is stored in `order`."""
-    info = ir.tensor_info(tensor)
-    assert info is not None
+    info = ir.known_info(tensor)
     return replace(info, shape=tuple(info.shape[axis] for axis in order)).as_type()
-
-
-def is_one(size: Any) -> bool:
-    return isinstance(size, int) and size == 1
 
 
 class Views:
     """How each variable of a function is stored, and its copies in other orders."""
 
-    def __init__(self, mutator: Any) -> None:
+    def __init__(self, mutator: relax.PyExprMutator) -> None:
         self._mutator = mutator
         self.builder = mutator.builder_
-        self.pending: dict[Any, View] = {}
-        self._copies: dict[tuple[Any, tuple[int, ...]], Any] = {}  # By tensor and rearrangement.
+        self.pending: dict[Expr, View] = {}
+        self._copies: dict[tuple[Expr, tuple[int, ...]], Expr] = {}  # By tensor and rearrangement.
 
     @contextmanager
     def block(self) -> Iterator[None]:
@@ -66,26 +59,26 @@ class Views:
         yield
         self._copies = outer
 
-    def current(self, expr: Any) -> Any:
+    def current(self, expr: Expr) -> Expr:
         """`expr` in the model's own order: a constant, if it is bound to one."""
         expr = self._mutator.visit_expr(expr)
         value = self.builder.lookup_binding(expr) if isinstance(expr, relax.Var) else None
-        return value if ir.is_constant(value) else expr
+        return value if value is not None and ir.is_constant(value) else expr
 
-    def of(self, expr: Any, rank: int) -> View:
+    def of(self, expr: Expr, rank: int) -> View:
         """A tensor of a lower rank lacks leading axes, as in broadcasting."""
         own = len(shape_of(expr))
         view = self.pending.get(expr) or View(self.current(expr), plain(own))
         return replace(view, order=tuple(axis + rank - own for axis in view.order))
 
-    def must_move(self, expr: Any, order: Order) -> bool:
+    def must_move(self, expr: Expr, order: Order) -> bool:
         """Whether it takes a kernel to have `expr` in `order`."""
         view = self.of(expr, len(order))
         sizes = zip(view.order, shape_of(view.tensor), strict=True)
-        long = [axis for axis, size in sizes if not is_one(size)]
+        long = [axis for axis, size in sizes if not ir.is_one(size)]
         return not ir.is_constant(view.tensor) and long != sorted(long, key=order.index)
 
-    def stored(self, expr: Any, order: Order) -> Any:
+    def stored(self, expr: Expr, order: Order) -> Expr:
         """`expr` with its axes in `order`."""
         if not shape_of(expr):
             return self.current(expr)
@@ -100,7 +93,7 @@ class Views:
         return self._copies[key]
 
 
-def rearranged(view: View, order: Order) -> Any:
+def rearranged(view: View, order: Order) -> Expr:
     """The view's tensor in `order`. Axes of size 1 move, or are added, by a reshape."""
     sizes = dict(zip(view.order, shape_of(view.tensor), strict=True))
     shape = [sizes.get(axis, 1) for axis in order]
@@ -108,7 +101,7 @@ def rearranged(view: View, order: Order) -> Any:
     if ir.is_constant(view.tensor):
         array = ir.constant_array(view.tensor)
         return relax.const(array.transpose(axes).reshape(shape).copy(), str(array.dtype))
-    long = [axis for axis in axes if not is_one(sizes[view.order[axis]])]
+    long = [axis for axis in axes if not ir.is_one(sizes[view.order[axis]])]
     if long == sorted(long):
         return view.tensor if view.order == order else relax.op.reshape(view.tensor, shape)
     moved = relax.op.permute_dims(view.tensor, axes)

@@ -1,0 +1,185 @@
+#include "worker.h"
+
+#include <tvm/ffi/extra/c_env_api.h>
+
+#include <algorithm>
+
+#include "core/matmul/handles.h"
+#include "core/rocm/capture_gate.h"
+#include "core/support/messages.h"
+#include "runtime/common/hip.h"
+#include "runtime/relax/index_faults.h"
+
+namespace tvm_miopen::session {
+
+// Makes the worker's stream the thread's current one.
+class Worker::Use {
+ public:
+  explicit Use(Worker& worker) : worker_(worker) {
+    worker.stream_.Enter();
+    TVMFFIEnvSetStream(kDLROCM, worker.device_.device_id, worker.stream_.get(), &callers_stream_);
+  }
+  ~Use() {
+    TVMFFIEnvSetStream(kDLROCM, worker_.device_.device_id, callers_stream_, nullptr);
+    worker_.stream_.Leave();
+  }
+  Use(const Use&) = delete;
+  Use& operator=(const Use&) = delete;
+
+  void* callers_stream() const { return callers_stream_; }
+
+ private:
+  Worker& worker_;
+  void* callers_stream_ = nullptr;
+};
+
+Worker::Worker(const Program& program, hip::StreamKind stream_kind, size_t max_graphs)
+    : device_(program.device()),
+      stream_(stream_kind),
+      arena_(device_.device_id),
+      machine_(program),
+      graphs_(max_graphs) {}
+
+Worker::~Worker() {
+  stream_.Unpin();
+  ReleaseRocblasHandle(device_.device_id, stream_.get());
+}
+
+Reply Worker::Run(const Request& request, bool may_replay) {
+  const Use use(*this);
+  if (!request.destinations.empty() ||
+      std::any_of(request.inputs.begin(), request.inputs.end(), OnGpu)) {
+    WaitFor(use.callers_stream());
+  }
+  try {
+    return Serve(request, may_replay);
+  } catch (...) {
+    rocm::Runtime().hipStreamSynchronize(stream_.get());  // The caller may free the inputs next.
+    hip::Api().hipGetLastError();
+    RaiseIndexFault(device_.device_id, stream_.get());  // Or the next request would get it.
+    throw;
+  }
+}
+
+void Worker::ReleaseMemory() {
+  graphs_.Clear();
+  arena_.Release();
+}
+
+Reply Worker::Serve(const Request& request, bool may_replay) {
+  DropOutdatedGraphs();
+  const GraphCache::Key key = GraphCache::KeyOf(request.inputs);
+  const Graph* graph = may_replay ? graphs_.Find(key) : nullptr;
+  if (!graph && may_replay && graphs_.DeservesGraph(key) && CapturePermit().granted()) {
+    graph = CaptureAndCheck(request.inputs, key);
+  }
+  if (graph) return {Replay(*graph, request), true};
+  return {RunOrdinarily(request, key), false};
+}
+
+Tensors Worker::RunOrdinarily(const Request& request, const GraphCache::Key& key) {
+  const BetweenCaptures first_run_may_search(!graphs_.HasRun(key));
+  size_t input_bytes = 0;
+  for (const ffi::Tensor& input : request.inputs) input_bytes += BytesOf(input);
+  if (input_bytes > largest_input_bytes_) ReleaseMemory();  // It would lie beside its successor.
+
+  Tensors outputs;
+  {
+    const Arena::Run run(arena_);
+    const Tensors places = PlaceInArena(request.inputs);
+    CopyIn(request.inputs, places);
+    outputs = Deliver(machine_.Run(places), request);
+  }
+  largest_input_bytes_ = std::max(largest_input_bytes_, input_bytes);
+  arena_.GrowToFitLastRun();
+  DropOutdatedGraphs();
+  graphs_.CountRun(key);
+  return outputs;
+}
+
+// Null if this is not the moment for it.
+const Graph* Worker::CaptureAndCheck(const Tensors& inputs, const GraphCache::Key& key) {
+  const auto epoch_before = epoch_of_graphs_;
+  const Tensors expected = RunOrdinarily({inputs}, key);
+  if (epoch_of_graphs_ != epoch_before || !arena_.fits_last_run()) return nullptr;
+
+  std::optional<Graph> graph;
+  Tensors replayed;
+  try {
+    if (const CapturePermit permit; permit.granted()) graph = Capture(inputs);
+    if (!graph) return nullptr;
+    // Otherwise a graph that does nothing would pass, with what the ordinary run has left.
+    TVM_MIOPEN_CALL_HIP(hipMemsetAsync, arena_.data(), 0xFF, arena_.capacity(), stream_.get());
+    replayed = Replay(*graph, {inputs});
+  } catch (const std::exception& error) {
+    throw ReplayFailure(ReplayFailure::Kind::kCapture, error.what());
+  }
+  if (AllAgree(expected, replayed)) return &graphs_.Add(key, std::move(*graph));
+  if (AllAgree(expected, RunOrdinarily({inputs}, key))) {
+    throw ReplayFailure(ReplayFailure::Kind::kMismatch, "a replay differed from an ordinary run");
+  }
+  throw ReplayFailure(ReplayFailure::Kind::kUnrepeatable,
+                      "the model's results differ from run to run, so no replay can be checked");
+}
+
+Graph Worker::Capture(const Tensors& inputs) {
+  Graph graph(stream_.get(), [&] {
+    const Arena::Run run(arena_);
+    Ends ends{PlaceInArena(inputs), {}};
+    for (const ffi::Tensor& result : machine_.Run(ends.inputs)) {
+      if (!OnGpu(result)) Fail("An output is computed on the host.");
+      ends.outputs.push_back(Borrow(AddressOf(result), result.shape(), result.dtype(), device_));
+    }
+    return ends;
+  });
+  stream_.Unpin();
+  return graph;
+}
+
+Tensors Worker::Replay(const Graph& graph, const Request& request) {
+  CopyIn(request.inputs, graph.ends().inputs);
+  graph.Launch(stream_.get());
+  return Deliver(graph.ends().outputs, request);
+}
+
+Tensors Worker::PlaceInArena(const Tensors& inputs) {
+  Tensors places;
+  for (const ffi::Tensor& input : inputs) {
+    places.push_back(
+        Borrow(arena_.Allocate(BytesOf(input)), input.shape(), input.dtype(), device_));
+  }
+  return places;
+}
+
+void Worker::CopyIn(const Tensors& inputs, const Tensors& places) {
+  for (size_t i = 0; i < inputs.size(); ++i) QueueCopy(inputs[i], places[i], stream_.get());
+}
+
+Tensors Worker::Deliver(const Tensors& results, const Request& request) {
+  Tensors outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto given = i < request.destinations.size() ? request.destinations[i] : std::nullopt;
+    if (given && Describe(given->tensor) != Describe(results[i])) {
+      Refuse("The tensor given for output '", given->name, "' is ", Describe(given->tensor),
+             ", but the model gives ", Describe(results[i]), ".");
+    }
+    outputs.push_back(given ? given->tensor : EmptyLike(results[i], request.output_device));
+  }
+  for (size_t i = 0; i < results.size(); ++i) QueueCopy(results[i], outputs[i], stream_.get());
+  TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, stream_.get());
+  RaiseIndexFault(device_.device_id, stream_.get());
+  return outputs;
+}
+
+void Worker::WaitFor(void* callers_stream) {
+  const BetweenCaptures on_null_stream(callers_stream == nullptr);
+  rocm::OrderStreams(callers_stream, stream_.get());
+}
+
+// Graphs hold addresses in the arena and in MIOpen's workspace, and the kernels of its handle.
+void Worker::DropOutdatedGraphs() {
+  const std::pair epoch{stream_.epoch(), arena_.epoch()};
+  if (std::exchange(epoch_of_graphs_, epoch) != epoch) graphs_.Clear();
+}
+
+}  // namespace tvm_miopen::session

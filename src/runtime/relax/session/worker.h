@@ -1,0 +1,85 @@
+// All that one request needs while it runs: a stream, a virtual machine, memory and graphs.
+#ifndef TVM_MIOPEN_SESSION_WORKER_H_
+#define TVM_MIOPEN_SESSION_WORKER_H_
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/context/private_stream.h"
+#include "core/memory/arena.h"
+#include "graph.h"
+#include "program.h"
+
+namespace tvm_miopen::session {
+
+// A tensor of the caller's that an output is written to.
+struct Destination {
+  std::string name;
+  ffi::Tensor tensor;
+};
+
+struct Request {
+  Tensors inputs;
+  DLDevice output_device = kHost;
+  std::vector<std::optional<Destination>> destinations = {};  // By output. May be shorter.
+};
+
+struct Reply {
+  Tensors outputs;
+  bool replayed;
+};
+
+// The worker that throws this is of no further use.
+struct ReplayFailure : std::runtime_error {
+  enum class Kind { kCapture, kMismatch, kUnrepeatable };
+  ReplayFailure(Kind kind, const std::string& what) : std::runtime_error(what), kind(kind) {}
+  Kind kind;
+};
+
+// For one thread at a time. The device must be current in every call, and in the destructor.
+class Worker {
+ public:
+  Worker(const Program& program, hip::StreamKind stream_kind, size_t max_graphs);
+  ~Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  // Follows the work on the caller's current stream, and returns when the outputs are complete.
+  Reply Run(const Request& request, bool may_replay);
+
+  void ReleaseMemory();
+
+  bool ran_out_of_memory() const { return arena_.ran_out_of_memory(); }
+  size_t bytes() const { return arena_.capacity(); }
+  size_t graph_count() const { return graphs_.size(); }
+
+ private:
+  class Use;
+
+  Reply Serve(const Request& request, bool may_replay);
+  Tensors RunOrdinarily(const Request& request, const GraphCache::Key& key);
+  const Graph* CaptureAndCheck(const Tensors& inputs, const GraphCache::Key& key);
+  Graph Capture(const Tensors& inputs);
+  Tensors Replay(const Graph& graph, const Request& request);
+
+  Tensors PlaceInArena(const Tensors& inputs);
+  void CopyIn(const Tensors& inputs, const Tensors& places);
+  Tensors Deliver(const Tensors& results, const Request& request);
+  void WaitFor(void* callers_stream);
+  void DropOutdatedGraphs();
+
+  const DLDevice device_;
+  PrivateStream stream_;
+  Arena arena_;
+  const Machine machine_;
+  GraphCache graphs_;
+  std::pair<PrivateStream::Epoch, uint64_t> epoch_of_graphs_;
+  size_t largest_input_bytes_ = 0;
+};
+
+}  // namespace tvm_miopen::session
+
+#endif  // TVM_MIOPEN_SESSION_WORKER_H_

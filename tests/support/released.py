@@ -1,0 +1,15 @@
+"""Libraries that released versions compiled under their simulator. Never make them again.
+
+Each is `tvm-miopen sim -- tvm-miopen compile MODEL --arch gfx1102`, then `strip` and `xz`:
+- relax and relay: model.onnxtxt, by commit 8f8f070 with TVM 0.27 and 0.19.
+- size_check: `y = Reshape(x, [-1, 2])` of a float[N] x, by commit 3c5e49a with TVM 0.27.
+"""
+
+import lzma
+from pathlib import Path
+
+RELEASED = Path(__file__).with_name("released_files")
+
+
+def released_library(name):
+    return lzma.decompress((RELEASED / f"{name}.so.xz").read_bytes())
