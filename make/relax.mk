@@ -21,4 +21,4 @@ test-releases: test-tvm-0.25 test-tvm-0.26
 
 test-tvm-0.25 test-tvm-0.26: test-tvm-%: compile-tools build/tvm-%.stamp
 	EXPECTED_TVM=$* PYTHONPATH=$(CURDIR)/build/tvm-$* $(SIM) --devices 2 -- \
-	  $(CURRENT)/python -m pytest tests/python/relax/test_smoke.py tests/python/relax/test_barriers.py
+	  $(CURRENT)/python -m pytest tests/python/relax/test_smoke.py tests/python/relax/amdgpu/test_barriers.py

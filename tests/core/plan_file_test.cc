@@ -10,7 +10,7 @@
 namespace tvm_miopen::test {
 namespace {
 
-// Written field by field from the layout in docs/plans.md, not by the encoder. Never change it.
+// Written field by field from docs/dev/formats.md, not by the encoder. Never change it.
 std::string VersionOneFile() {
   const File file(DATA_DIR "/version1.plans", O_RDONLY);
   return file.ReadStart(file.Size());

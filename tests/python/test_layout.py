@@ -110,7 +110,17 @@ def test_cpp_includes_only_what_is_shared(folder, allowed):
     assert {path for path in paths if not path.startswith((*allowed, f"{folder}/"))} == set()
 
 
-@pytest.mark.parametrize("name", tvm_miopen_fix.__all__)
+def test_the_package_uses_no_test_library():
+    assert [name for name, file in FILES.items() if "unittest" in file.read_text()] == []
+
+
+def test_the_reference_lists_what_is_public():
+    reference = (REPOSITORY / "docs/python.md").read_text()
+    listed = re.findall(r"^### `(\w+)", reference, re.MULTILINE)
+    assert sorted(listed) == sorted(tvm_miopen_fix.__all__)
+
+
+@pytest.mark.parametrize("name", sorted({*tvm_miopen_fix.__all__} - {"SetupError"}))
 def test_public_functions_document_each_argument(name):
     function = getattr(tvm_miopen_fix, name)
     text = inspect.getdoc(function)

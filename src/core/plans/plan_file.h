@@ -1,4 +1,4 @@
-// The plan file's format, which docs/plans.md lays out. Released versions must stay readable.
+// The plan file's format, which docs/dev/formats.md lays out. Old versions must stay readable.
 #ifndef TVM_MIOPEN_CORE_PLAN_FILE_H_
 #define TVM_MIOPEN_CORE_PLAN_FILE_H_
 

@@ -17,14 +17,14 @@ PROGRAM = """
     executable = relay.vm.compile(tvm.IRModule.from_expr(y), "rocm")
     gpu = tvm.rocm()
     arrays = [random(8, 8), random(8, 8) + 1]
-    lanes = [
+    requests = [
         (VirtualMachine(executable, gpu), hip_calls.create("hipStreamCreate"), tvm.nd.array(x, gpu))
         for x in arrays
     ]
     right = []
     for _ in range(2):
         results = []
-        for machine, stream, x in lanes:
+        for machine, stream, x in requests:
             gpu.set_raw_stream(stream)
             results.append(machine.run(x))
         gpu.sync(stream)

@@ -72,6 +72,40 @@ def test_handwritten_loops_run_on_the_gpu(kernel):
     assert_close(on_gpu(calling(kernel))(x), on_cpu(calling(kernel))(x))
 
 
+def slow_kernels(mod):
+    with tvm_miopen_fix.offload_report() as decisions:
+        tvm.compile(mod, tvm_miopen_fix.target())
+    return [(d.description, d.place, d.reason) for d in decisions if d.slow_schedule]
+
+
+def test_the_report_names_a_kernel_with_a_slow_schedule():
+    ((name, place, _),) = slow_kernels(calling(running_maximum))
+    assert (name, place) == ("custom", "general schedule")
+    assert slow_kernels(calling(first_positives)) == [
+        ("custom", "one thread", "it has no loop whose steps are independent")
+    ]
+
+
+def long_chain(x):
+    for step in range(120):
+        x = relax.op.tanh(x + relax.const(step / 100))
+    return x
+
+
+def test_a_long_chain_of_operators_keeps_our_schedules():
+    mod, x = module(long_chain, (4, 8)), random(4, 8)
+    assert slow_kernels(mod) == []
+    assert_close(on_gpu(mod)(x), on_cpu(mod)(x))
+
+
+@pytest.mark.parametrize(("parts", "is_slow"), [(90, False), (110, True)])
+def test_only_a_formula_past_the_stated_depth_gets_the_general_schedule(parts, is_slow):
+    mod, x = module(lambda x: relax.op.concat([x] * parts, 1), (2, 3)), random(2, 3)
+    reasons = [reason for _, _, reason in slow_kernels(mod)]
+    assert reasons == ["its formula nests more than 100 operations"] * is_slow
+    assert_close(on_gpu(mod)(x), np.tile(x, parts))
+
+
 @pytest.mark.parametrize("libs", [[], ["miopen"]])
 def test_a_pool_with_uneven_windows_runs_whatever_the_libs(libs):
     pool = CASES["adaptive_pool"]
