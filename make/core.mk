@@ -1,7 +1,8 @@
 # The core's C++ tests: under ThreadSanitizer, then under Address-, Leak- and UB-Sanitizer.
 # They and the core's Python tests also run on ROCm 6.4, while the cache or Debian has it.
 .PHONY: build-core-tests test-core test-core-6.4 run-core-6.4
-test: test-core test-core-6.4
+test: test-core
+test-all: test-core-6.4
 
 CORE_TESTS := build/core-tests
 

@@ -11,7 +11,7 @@ $(SIM) --arch $1 -- $(RELAY)/python -m pytest --quiet --capture no $(call networ
 endef
 
 .PHONY: test-networks test-small-networks test-channels-last
-test: test-small-networks
+test-all: test-small-networks
 
 test-networks: setup
 	$(foreach arch,$(NETWORK_ARCHS),$(call test_networks,$(arch),$(NETWORKS)))

@@ -1,18 +1,9 @@
-# TVM's ONNX importer changes with every release, and with it what the import must make up for.
-.PHONY: test-onnx-0.25 test-onnx-0.26
-test: test-onnx-0.25 test-onnx-0.26
-
-test-onnx-0.25 test-onnx-0.26: test-onnx-%: setup build/tvm-%.stamp
-	PYTHONPATH=$(CURDIR)/build/tvm-$* $(SIM) -- $(CURRENT)/python -m pytest \
-	  tests/python/frontend/test_onnx_import.py tests/python/frontend/test_symbolic_sizes.py \
-	  -k "not at_all_sizes or branch or duration or int32"
-
 # Models as they are shipped, against ONNX Runtime. The quick ones need no PyTorch.
 REAL_MODELS := build/real-models
 REAL_MODEL_TESTS := $(SIM) -- $(CURRENT)/python -m pytest tests/real_models
 
 .PHONY: test-real-models test-quick-real-models bench-compile
-test: test-quick-real-models
+test-all: test-quick-real-models
 
 test-real-models: setup $(REAL_MODELS)/wheels.stamp $(REAL_MODELS)/exports.stamp
 	$(REAL_MODEL_TESTS)

@@ -1,4 +1,4 @@
-# The long runs of the operator tests. `make test` has a part of each.
+# The long runs of the operator tests. `make test test-all` has a part of each.
 .PHONY: test-operators test-node-cases
 
 test-operators: setup

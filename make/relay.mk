@@ -22,5 +22,7 @@ setup: .venv-relay/rocm.stamp
 	touch $@
 
 .PHONY: test-rebuild
+test-all: test-rebuild
+
 test-rebuild: setup
 	$(SIM) -- $(RELAY)/python -m pytest tests/rebuild

@@ -20,3 +20,8 @@ build/wheel.stamp: .venv/packages.stamp $(WHEEL_SOURCES)
 .venv/product.stamp .venv-relay/product.stamp: %/product.stamp: %/packages.stamp build/wheel.stamp
 	$*/bin/pip install --quiet --no-deps --no-index --force-reinstall build/wheel/*.whl
 	touch $@
+
+# The tests that make real AMDGPU code need a linker and the device bitcode.
+.PHONY: compile-tools
+compile-tools: setup
+	$(CURRENT)/tvm-miopen setup $(if $(CI),--force)

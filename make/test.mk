@@ -1,12 +1,39 @@
-# Tests in relay/ need TVM 0.19. All others run on today's TVM, and these on both.
-ON_BOTH := tests/operators $(addprefix tests/python/,support library offload frontend compiler serving \
-  tools/test_array_files.py tools/test_profile.py tools/test_verify.py cli/test_commands.py cli/test_interruptions.py)
+# The Python tests. `make test` has some of every part, and `make test-all` the rest.
+PYTEST := $(SIM) --devices 2 -- $(CURRENT)/python -m pytest
+PYTEST_ON_RELAY := $(SIM) --devices 2 -- $(RELAY)/python -m pytest
 
-.PHONY: test-current test-relay
-test: test-current test-relay
+RUNTIME_TESTS := $(addprefix tests/python/,core runtime sim cli)
+SLOW_TESTS := $(addprefix tests/python/,frontend/test_onnx_node_cases.py \
+  frontend/test_symbolic_sizes.py sim/test_installation.py cli/test_interruptions.py)
+SOME_OPERATORS := pooling or normalization or not test_operators.py
 
-test-current: setup
-	$(SIM) --devices 2 -- $(CURRENT)/python -m pytest tests/python tests/operators --ignore tests/python/relay
+.PHONY: test-compiler test-runtime test-some-operators test-relay
+test: test-compiler test-runtime test-some-operators test-relay
+
+test-compiler: compile-tools
+	$(PYTEST) tests/python $(addprefix --ignore=,tests/python/relay $(RUNTIME_TESTS) $(SLOW_TESTS))
+
+test-runtime: compile-tools
+	$(PYTEST) $(RUNTIME_TESTS) $(addprefix --ignore=,$(SLOW_TESTS))
+
+test-some-operators: setup
+	$(PYTEST) tests/operators -k '$(SOME_OPERATORS)'
 
 test-relay: setup
-	$(SIM) --devices 2 -- $(RELAY)/python -m pytest tests/python/relay $(ON_BOTH)
+	$(PYTEST_ON_RELAY) $(addprefix tests/python/,relay support library compiler serving)
+
+.PHONY: test-slow test-other-operators test-relay-operators test-relay-shared
+test-all: test-slow test-other-operators test-relay-operators test-relay-shared
+
+test-slow: compile-tools
+	$(PYTEST) $(SLOW_TESTS)
+
+test-other-operators: setup
+	$(PYTEST) tests/operators -k 'not ($(SOME_OPERATORS))'
+
+test-relay-operators: setup
+	$(PYTEST_ON_RELAY) tests/operators
+
+test-relay-shared: setup
+	$(PYTEST_ON_RELAY) $(addprefix tests/python/,offload frontend tools/test_array_files.py \
+	  tools/test_profile.py tools/test_verify.py cli/test_commands.py cli/test_interruptions.py)

@@ -45,7 +45,7 @@ def test_all_unsupported_operators_are_listed_at_once():
         ("y = Add(x, w)", "Add 'y' cannot broadcast the shapes [2, 3] and [4, 4]"),
         ("y = MatMul(x, w)", "MatMul 'y' needs the shape [3, 4] for [4, 4]"),
         ("s = Shape(w) y = Reshape(x, s)", "Reshape 'y' cannot reshape [2, 3] to [4, 4]"),
-        ("y = Concat<axis = 2>(x, x)", "Concat 'y' has the axes [2] for a rank of 2"),
+        ("y = Concat<axis = 2>(x, x)", "Concat 'y' names axis 2 of a tensor with 2 axes"),
         (
             """y = Loop(n, , x) <body = step (int64 i, bool c, float[2, 3] s)
                 => (bool d, float[2, 3] t) { d = Identity(c) t = Neg(s) }>""",

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from operators import node_cases
+from operators import node_cases, refused_node_cases
 from operators.manual import documented_operators
 from support import miopen_log
 from support.onnx_deployment import compile_and_run
@@ -28,13 +28,15 @@ def cases():
     return node_cases.collect(operators - NOT_COMPARABLE)
 
 
-def test_nearly_all_are_right_and_the_rest_are_refused(cases, tmp_path):
+def test_all_are_right_but_those_that_may_be_refused(cases, tmp_path):
     sample = cases[::STRIDE]
     verdicts = node_cases.verdicts(sample, tmp_path)
     ordinary = Counter(verdicts[case.name][0] for case in sample if case.has_ordinary_types)
     print(f"Of ordinary types: {ordinary}. In all: {Counter(v for v, _ in verdicts.values())}")
     assert {name: v for name, v in verdicts.items() if v[0] in ("wrong", "unclear")} == {}
-    assert ordinary["right"] >= 0.95 * ordinary.total() > 40
+    refused = {c.name for c in sample if c.has_ordinary_types and verdicts[c.name][0] == "refused"}
+    assert refused <= (refused_node_cases.ON_RELAY if ON_RELAY else refused_node_cases.ON_RELAX)
+    assert ordinary["right"] > 40
 
 
 def test_miopen_runs_every_convolution(cases, tmp_path):

@@ -52,7 +52,7 @@ def double(executable, threads):
 
 def test_tvms_default_of_64_lanes_makes_softmax_wrong_on_rdna(monkeypatch):
     assert (rocm().attrs["thread_warp_size"], tvm.rocm().warp_size) == (64, 32)
-    monkeypatch.setattr(codegen, "_lanes", lambda target: 64)  # Takes TVM at its word.
+    monkeypatch.setattr(codegen, "wavefront_size", lambda target: 64)  # Takes TVM at its word.
     assert not np.allclose(
         on_gpu(softmax_scheduled_by_tvm(), rocm())(ROWS).sum(axis=1), 1, atol=0.05
     )
