@@ -62,7 +62,7 @@ def compile_onnx(
 
     Returns:
         The library's `manifest`, which lists its inputs and outputs, and the `decisions` about
-        where each convolution and softmax runs.
+        where each convolution, softmax and slow kernel runs.
 
     Raises:
         ValueError: A file or an argument is wrong, or the model has a node that is not supported.

@@ -93,7 +93,7 @@ def _blaming_the_model() -> Iterator[None]:
 
 
 def describe_model(inputs: Sequence[TensorSpec]) -> str:
-    """For messages about what TVM cannot do."""
+    """Returns how a message about what TVM cannot do names the model."""
     if all(spec.is_static for spec in inputs):
         return "the model"
     return "the model with symbolic sizes (fixing them with --shape may help)"

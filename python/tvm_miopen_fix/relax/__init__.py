@@ -1,4 +1,4 @@
-"""The back end for TVM 0.25 to 0.27. Importing this package does not import TVM."""
+"""The back end for TVM 0.25 and later. Importing this package does not import TVM."""
 
 from ..tvm_compat.releases import require_supported_relax
 from ..tvm_compat.types import IRModule
@@ -16,7 +16,7 @@ def partition_for_miopen(mod: IRModule) -> IRModule:
         A new `IRModule`, which calls our packed functions.
 
     Raises:
-        SetupError: The installed TVM is not 0.25 to 0.27.
+        SetupError: The installed TVM has no Relax that we support.
     """
     require_supported_relax()
     from .pipeline import offload_to_miopen

@@ -1,6 +1,8 @@
 """Reads and rewrites TIR in the same way on every supported release of TVM."""
 
-from collections.abc import Callable, Collection, Sequence
+import functools
+import operator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import tvm
@@ -81,6 +83,11 @@ def call_like(call: PrimExpr, dtype: str, arguments: Sequence[PrimExpr]) -> Prim
 
 def int64(value: Size) -> PrimExpr:
     return nodes.const(value, "int64") if isinstance(value, int) else value.astype("int64")
+
+
+def product(factors: Iterable[Any]) -> Any:
+    factors = list(factors)
+    return functools.reduce(operator.mul, factors) if factors else 1
 
 
 def unflattened(position: PrimExpr, shape: Sequence[Size]) -> list[PrimExpr]:

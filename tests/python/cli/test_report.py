@@ -1,8 +1,10 @@
 """What `tvm-miopen compile` says of slow kernels."""
 
+import numpy as np
 import onnx
 
-from support.onnx_models import parse_model
+from support.onnx_models import parse_model, random_array
+from tvm_miopen_fix import Session, compile_onnx
 from tvm_miopen_fix.cli import main
 
 
@@ -13,3 +15,12 @@ def test_a_kernel_on_one_thread_is_named(tmp_path, capsys):
     assert main(["compile", str(tmp_path / "model.onnx"), "-o", str(tmp_path / "model.so")]) == 0
     line = "Slow (one thread): kernel scatterelements: its steps depend on each other."
     assert line in capsys.readouterr().out.splitlines()
+
+
+def test_a_concat_of_very_many_inputs_is_not_slow(tmp_path):
+    parts = ", ".join(["x", "z"] * 96 + ["x"])
+    graph = f"(float[2, 3] x, float[2, 1] z) => (float[2, ?] y) {{ y = Concat<axis = 1>({parts}) }}"
+    assert compile_onnx(parse_model(graph), tmp_path / "model.so").decisions == []
+    x, z = random_array(2, 3), random_array(2, 1)
+    y = Session(tmp_path / "model.so").run({"x": x, "z": z})["y"]
+    np.testing.assert_array_equal(y, np.concatenate([x, z] * 96 + [x], 1))

@@ -1,4 +1,4 @@
-"""Touches every part that depends on TVM's release. `make test-releases` runs it on older ones."""
+"""Touches every part that depends on TVM's release. `make test-all` runs it on older ones."""
 
 import os
 import sys

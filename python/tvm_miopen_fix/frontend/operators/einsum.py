@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ...tvm_compat.tir import product
 from ...tvm_compat.types import Size
 from .operation import Operation, Results
 from .registry import converts
-from .scalars import is_fixed, product
+from .scalars import is_fixed
 from .tensor import Tensor
 
 

@@ -4,7 +4,7 @@ import math
 
 from tvm import te
 
-from ...tvm_compat.tir import unflattened
+from ...tvm_compat.tir import product, unflattened
 from ...tvm_compat.types import PrimExpr, Size
 from .operation import Operation, Results
 from .registry import converts
@@ -16,7 +16,6 @@ from .scalars import (
     is_inside,
     linear_weight,
     or_zero,
-    product,
     real,
     real_type,
     reflected,

@@ -6,10 +6,11 @@ from tvm import te
 
 from ...offload.widening import wide_type
 from ...tvm_compat.releases import RELAX
+from ...tvm_compat.tir import product
 from ...tvm_compat.types import PrimExpr, Size
 from .operation import Operation, Results
 from .registry import MICROSOFT, converts
-from .scalars import Index, clamped, is_inside, or_zero, product, taps
+from .scalars import Index, clamped, is_inside, or_zero, taps
 from .tensor import Tensor, replaced
 
 
@@ -79,9 +80,9 @@ def _layer_normalization(op: Operation) -> Results:
     if only_result and _affine_fits(op, x.shape[axes[0] :]):
         bias = bias or op.filled(scale.shape, 0, x.dtype)
         return op.apply("nn.layer_norm", [x, scale, bias], axes=list(axes), epsilon=epsilon)
-    plain, mean, inverse = _standardised(op, x, axes, epsilon)
+    normalised, mean, inverse = _standardised(op, x, axes, epsilon)
     stash = op.element_type("stash_type", "float32")
-    result = _affine(op, plain, scale, bias).astype(x.dtype)
+    result = _affine(op, normalised, scale, bias).astype(x.dtype)
     return [result, mean.astype(stash), inverse.astype(stash)]
 
 
@@ -91,8 +92,10 @@ def _skip_layer_normalization(op: Operation) -> Results:
     total = op.call("Add", op.input(0).widened(), op.input(1).widened())
     if bias := op.optional(4):
         total = total + bias.widened()
-    plain, mean, inverse = _standardised(op, total, [total.rank - 1], op.number("epsilon", 1e-12))
-    result = _affine(op, plain, op.input(2), op.optional(3))
+    normalised, mean, inverse = _standardised(
+        op, total, [total.rank - 1], op.number("epsilon", 1e-12)
+    )
+    result = _affine(op, normalised, op.input(2), op.optional(3))
     return [result.astype(dtype), mean, inverse, total.astype(dtype)]
 
 
@@ -104,10 +107,10 @@ def _rms_normalization(op: Operation) -> Results:
         return op.apply("nn.rms_norm", [x, scale], axes, epsilon)
     wide = x.widened()
     if op.generation is RELAX:
-        plain = op.apply("nn.rms_norm", [wide, _uniform(op, wide, axes, 1)], axes, epsilon)
+        normalised = op.apply("nn.rms_norm", [wide, _uniform(op, wide, axes, 1)], axes, epsilon)
     else:
-        plain = x.widened() * _inverse_root((wide * wide).reduce("mean", axes) + epsilon)
-    return _affine(op, plain, scale, None).astype(scale.dtype)
+        normalised = x.widened() * _inverse_root((wide * wide).reduce("mean", axes) + epsilon)
+    return _affine(op, normalised, scale, None).astype(scale.dtype)
 
 
 @converts("InstanceNormalization")
@@ -128,10 +131,10 @@ def _group_normalization(op: Operation) -> Results:
     if op.opset >= 21 and x.rank > 2 and _affine_fits(op, x.shape[1:2]):
         return op.apply("nn.group_norm", op.inputs, groups, 1, list(range(2, x.rank)), epsilon)
     grouped = x.reshape([x.shape[0], groups, x.shape[1] // groups, product(x.shape[2:])])
-    plain = _standardised(op, grouped, [2, 3], epsilon)[0]
+    normalised = _standardised(op, grouped, [2, 3], epsilon)[0]
     if op.opset < 21:  # Until then the scale and the bias were those of a group.
-        return _by_channel(op, plain).reshape(x.shape)
-    return _by_channel(op, plain.reshape(x.shape))
+        return _by_channel(op, normalised).reshape(x.shape)
+    return _by_channel(op, normalised.reshape(x.shape))
 
 
 @converts("BatchNormalization")
@@ -143,7 +146,7 @@ def _batch_normalization(op: Operation) -> Results:
         dtype = x.dtype if all(each.dtype == x.dtype for each in op.inputs) else wide_type(x.dtype)
         return op.convert_with_tvm(*(each.astype(dtype) for each in op.inputs))[0].astype(x.dtype)
     mean, variance = _moments(x, [0, *range(2, x.rank)])
-    plain = (x.widened() - mean) * _inverse_root(variance + op.number("epsilon", 1e-5))
+    normalised = (x.widened() - mean) * _inverse_root(variance + op.number("epsilon", 1e-5))
     momentum = op.number("momentum", 0.9)
     running = [
         (old.astype(new.dtype) * momentum + new.reshape(old.shape) * (1 - momentum)).astype(
@@ -151,7 +154,7 @@ def _batch_normalization(op: Operation) -> Results:
         )
         for old, new in ((op.input(3), mean), (op.input(4), variance))
     ]
-    return [_by_channel(op, plain), *running]
+    return [_by_channel(op, normalised), *running]
 
 
 @converts("MeanVarianceNormalization")

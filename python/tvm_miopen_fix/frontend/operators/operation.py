@@ -44,7 +44,7 @@ RaggedOf = Callable[..., Ragged]  # Of an element's index, and the tensors.
 
 @dataclass
 class Operation(Builder):
-    """A node with its inputs, and the means to compute its outputs. Positions count from 0."""
+    """A node with its inputs, counted from 0. `RelaxOperation` extends it to symbolic sizes."""
 
     generation: Generation
     label: str  # Such as "Add 'sum'". Every error starts with it.
@@ -53,32 +53,6 @@ class Operation(Builder):
     attributes: Mapping[str, Any]
     given: Sequence[Value | None]  # The inputs, as earlier nodes made them.
     wanted: Sequence[bool]  # For each output, whether anything reads it.
-
-    @abstractmethod
-    def sizes(self, position: int, signed: bool = False) -> list[Size]:
-        """Returns the values of an input that holds sizes."""
-
-    @abstractmethod
-    def scaled_sizes(self, sizes: Sequence[Size], position: int) -> list[Size]:
-        """Returns `sizes` times the float32 values of an input, rounded down."""
-
-    @abstractmethod
-    def smaller(self, first: Size, second: Size) -> Size: ...
-
-    @abstractmethod
-    def larger(self, first: Size, second: Size) -> Size: ...
-
-    @abstractmethod
-    def same_size(self, first: Size, second: Size) -> bool:
-        """Tells whether two sizes are certain to be equal."""
-
-    @abstractmethod
-    def broadcast(self, *tensors: Tensor) -> list[Tensor]:
-        """Returns the tensors with symbolic sizes that TVM can see to agree."""
-
-    @abstractmethod
-    def with_shape(self, tensor: Tensor, shape: Sequence[Size]) -> Tensor:
-        """Checks that `tensor` has `shape`; at run time, where symbols make that necessary."""
 
     @abstractmethod
     def compute_ragged(
@@ -96,12 +70,38 @@ class Operation(Builder):
     def convert_with_tvm(self, *inputs: Tensor | None, **changes: object) -> list[Tensor]:
         """Runs TVM's own converter on these inputs. Changing an attribute to None removes it."""
 
-    @abstractmethod
-    def report_bad_indices(self, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
-        """Returns the indices to use, which raise an error at run time where TVM allows that."""
+    def sizes(self, position: int, signed: bool = False) -> list[Size]:
+        """Returns the values of an input that holds sizes."""
+        return [int(size) for size in self.required_constant(position, "sizes").ravel()]
 
-    def call(self, op_type: str, *inputs: Tensor | None, **attributes: object) -> Tensor:
-        return self.call_for_all(op_type, inputs, 1, **attributes)[0]
+    def scaled_sizes(self, sizes: Sequence[Size], position: int) -> list[Size]:
+        """Returns `sizes` times the float32 values of an input, rounded down."""
+        scales = self.required_constant(position, "scales")
+        return [int(size) for size in np.array(sizes, "float32") * scales]
+
+    def smaller(self, first: Size, second: Size) -> Size:
+        return min(int(first), int(second))
+
+    def larger(self, first: Size, second: Size) -> Size:
+        return max(int(first), int(second))
+
+    def same_size(self, first: Size, second: Size) -> bool:
+        """Tells whether two sizes are certain to be equal."""
+        return first == second
+
+    def broadcast(self, *tensors: Tensor) -> list[Tensor]:
+        """Returns the tensors with sizes that TVM can see to agree."""
+        return list(tensors)
+
+    def with_shape(self, tensor: Tensor, shape: Sequence[Size]) -> Tensor:
+        """Checks that `tensor` has `shape`; at run time, where symbols make that necessary."""
+        need = f"needs the shape {list(shape)} for {list(tensor.shape)}"
+        self.require(tensor.shape == tuple(shape), need)
+        return tensor
+
+    def report_bad_indices(self, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
+        """Returns the indices to use. On Relax, one out of range raises an error at run time."""
+        return indices
 
     def vector(self, sizes: Sequence[Size]) -> Tensor:
         """Returns an int64 tensor that holds these sizes."""
@@ -111,6 +111,9 @@ class Operation(Builder):
         """Refuses, or checks symbolic sizes at run time. `need` continues the node's name."""
         if not condition:
             self.refuse(f"{need}. Check the model and the shapes of its inputs.")
+
+    def call(self, op_type: str, *inputs: Tensor | None, **attributes: object) -> Tensor:
+        return self.call_for_all(op_type, inputs, 1, **attributes)[0]
 
     def refuse(self, problem: str) -> NoReturn:
         """`problem` continues a sentence that begins with the node's name, and says what to do."""

@@ -4,22 +4,12 @@ from collections.abc import Callable
 
 from tvm import te
 
-from ...tvm_compat.tir import int64, unflattened
+from ...tvm_compat.tir import int64, product, unflattened
 from ...tvm_compat.types import PrimExpr, Size
 from ..onnx.padding import SAME, split_padding
 from .operation import Operation, Results
 from .registry import converts
-from .scalars import (
-    Index,
-    clamped,
-    fixed_sizes,
-    flattened,
-    is_fixed,
-    is_inside,
-    product,
-    real,
-    taps,
-)
+from .scalars import Index, clamped, fixed_sizes, flattened, is_fixed, is_inside, real, taps
 from .tensor import Tensor
 from .windows import window_of
 
@@ -159,7 +149,7 @@ def _max_pool(op: Operation) -> Results:
 
 
 def _places_of(pool: _Pool, peaks: Tensor) -> Tensor:
-    """Of equal values the first wins."""
+    """Returns the flat index of each peak. Of equal values the first wins."""
     op, x = pool.op, pool.op.input(0)
 
     def place_if_peak(index: Index, place: Index, data: te.Tensor, peak: te.Tensor) -> PrimExpr:
@@ -204,7 +194,7 @@ def _lp_pool(op: Operation) -> Results:
 
 
 def unpooled_shape(op: Operation) -> list[Size]:
-    """That of a MaxUnpool's result."""
+    """Returns the shape of a MaxUnpool's result."""
     if op.optional(2):
         return op.sizes(2)
     x, window = op.input(0), window_of(op, op.attribute("kernel_shape"))

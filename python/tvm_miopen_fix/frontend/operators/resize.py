@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from tvm import te
 
+from ...tvm_compat.tir import product
 from ...tvm_compat.types import PrimExpr, Size
 from .arithmetic import rounded
 from .operation import Operation, Results
@@ -19,7 +20,6 @@ from .scalars import (
     is_inside,
     linear_weight,
     or_zero,
-    product,
     real,
     real_type,
     taps,

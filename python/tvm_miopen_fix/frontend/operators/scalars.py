@@ -1,9 +1,7 @@
 """Arithmetic inside kernels. Coordinates are float32 or integers, whatever the data's type."""
 
-import functools
-import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from tvm import te
 
@@ -41,11 +39,6 @@ def fixed_sizes(sizes: Sequence[Size]) -> list[int] | None:
     """Returns the sizes as numbers, or None if one is symbolic."""
     numbers = [size for size in sizes if isinstance(size, int)]
     return numbers if len(numbers) == len(sizes) else None
-
-
-def product(factors: Iterable[Any]) -> Any:
-    factors = list(factors)
-    return functools.reduce(operator.mul, factors) if factors else 1
 
 
 def real(position: Size) -> PrimExpr:

@@ -17,7 +17,7 @@ def stack(op: Operation, tensors: Sequence[Value], axis: int) -> Tensor:
 
 
 def _position(op: Operation, index: int, last: int) -> int:
-    """`last` is the last position that may be meant, and the one that is if none is given."""
+    """Returns the position in input `index`. `last` is the highest, and the default."""
     count = len(op.items())
     position = int(op.required_constant(index, "position").item()) if op.has(index) else last
     op.require(-count <= position <= last and last >= 0, f"has a position outside {count} items")

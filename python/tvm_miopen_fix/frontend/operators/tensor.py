@@ -11,6 +11,7 @@ from tvm import te
 
 from ...offload.widening import wide_type
 from ...support.arrays import Array
+from ...tvm_compat.tir import product
 from ...tvm_compat.types import Expr, PrimExpr, Size
 from .scalars import is_fixed
 
@@ -97,6 +98,9 @@ class Tensor:
         if any(is_fixed(size, 0) for size in shape):  # TVM would take the 0 for the old size.
             return self.builder.compute(shape, lambda _, zero: zero(), self.like(0))
         return self._call("reshape", [self], list(shape))
+
+    def flat(self) -> "Tensor":
+        return self.reshape([product(self.shape)])
 
     def along(self, axis: int, rank: int) -> "Tensor":
         """A vector or a scalar, shaped to broadcast along one axis of a tensor of `rank`."""

@@ -13,7 +13,7 @@ from ..onnx.graph import LARGEST_SHAPE_TENSOR
 from .known import MOST_SYMBOLIC_NUMBERS, Known, known_of
 from .operation import RelaxOperation
 from .sizes.algebra import Algebra
-from .sizes.expressions import Number, as_expression, either, equal, is_number, plain, select
+from .sizes.expressions import Number, as_expression, as_python, either, equal, is_number, select
 
 _COMPUTED_TYPES = ("bool", "int32", "int64", "float32", "float64")
 
@@ -136,7 +136,7 @@ def _own_type(op: RelaxOperation) -> str:
 def _divide(op: RelaxOperation, left: Number, right: Number) -> Number:
     if _is_float(op):
         return left / right
-    return op.algebra.truncate_divide(plain(left), plain(right))
+    return op.algebra.truncate_divide(as_python(left), as_python(right))
 
 
 def _remainder(op: RelaxOperation, left: Number, right: Number) -> Number:
@@ -144,13 +144,13 @@ def _remainder(op: RelaxOperation, left: Number, right: Number) -> Number:
         return None
     if op.attribute("fmod", 0):
         return left - right * _divide(op, left, right)
-    if is_number(plain(right)):
+    if is_number(as_python(right)):
         return left % right
-    return left - right * op.algebra.floor_divide(plain(left), right)
+    return left - right * op.algebra.floor_divide(as_python(left), right)
 
 
 def _power(op: RelaxOperation, base: Number, exponent: Number) -> Number:
-    if is_number(times := plain(exponent)) and times in range(1, 5):
+    if is_number(times := as_python(exponent)) and times in range(1, 5):
         return functools.reduce(operator.mul, [base] * int(times))
     return tirx.power(base, exponent.astype(op.input(0).dtype)) if _is_float(op) else None
 
@@ -160,7 +160,7 @@ def _extreme(name: str) -> Callable[..., Number]:
         of_integers = Algebra.minimum if name == "min" else Algebra.maximum
         if _is_float(op):
             return functools.reduce(getattr(tirx, name), numbers)
-        return functools.reduce(functools.partial(of_integers, op.algebra), map(plain, numbers))
+        return functools.reduce(functools.partial(of_integers, op.algebra), map(as_python, numbers))
 
     return choose
 
@@ -175,14 +175,14 @@ def _compare(relation: Callable[[Number, Number], Number]) -> Callable[..., Numb
 
     def compare(op: RelaxOperation, left: Number, right: Number) -> Number:
         condition = relation(left, right)
-        if any(is_number(side) and side <= 0 for side in map(plain, (left, right))):
+        if any(is_number(side) and side <= 0 for side in map(as_python, (left, right))):
             return op.algebra.decide(condition, with_empty_inputs=True)
         return condition
 
     return compare
 
 
-def _plainly(function: Callable[..., Number]) -> Callable[..., Number]:
+def _of_numbers(function: Callable[..., Number]) -> Callable[..., Number]:
     return lambda _op, *numbers: function(*numbers)
 
 
@@ -191,14 +191,22 @@ _ELEMENTWISE: dict[str, Callable[..., Number]] = {
     **{"Pow": _power, "Min": _extreme("min"), "Max": _extreme("max"), "Equal": _compare(equal)},
     **{"Less": _compare(operator.lt), "LessOrEqual": _compare(operator.le)},
     **{"Greater": _compare(operator.gt), "GreaterOrEqual": _compare(operator.ge)},
-    **{"Add": _plainly(operator.add), "Sub": _plainly(operator.sub)},
-    **{"Mul": _plainly(operator.mul), "Neg": _plainly(operator.neg)},
-    **{"Floor": _plainly(tirx.floor), "Ceil": _plainly(tirx.ceil), "Sqrt": _plainly(tirx.sqrt)},
-    **{"Round": _plainly(tirx.nearbyint), "Not": _plainly(tirx.Not), "And": _plainly(tirx.And)},
-    **{"Or": _plainly(either), "Xor": _plainly(lambda *both: tirx.Not(equal(*both)))},
+    **{"Add": _of_numbers(operator.add), "Sub": _of_numbers(operator.sub)},
+    **{"Mul": _of_numbers(operator.mul), "Neg": _of_numbers(operator.neg)},
+    **{
+        "Floor": _of_numbers(tirx.floor),
+        "Ceil": _of_numbers(tirx.ceil),
+        "Sqrt": _of_numbers(tirx.sqrt),
+    },
+    **{
+        "Round": _of_numbers(tirx.nearbyint),
+        "Not": _of_numbers(tirx.Not),
+        "And": _of_numbers(tirx.And),
+    },
+    **{"Or": _of_numbers(either), "Xor": _of_numbers(lambda *both: tirx.Not(equal(*both)))},
     "Abs": lambda op, number: _extreme("max")(op, number, -number),
     "Relu": lambda op, number: _extreme("max")(op, number, tirx.const(0, _own_type(op))),
-    "Reciprocal": _plainly(lambda number: 1 / number),
-    "Sum": _plainly(lambda *numbers: functools.reduce(operator.add, numbers)),
-    "Where": _plainly(lambda condition, *numbers: select(plain(condition), *numbers)),
+    "Reciprocal": _of_numbers(lambda number: 1 / number),
+    "Sum": _of_numbers(lambda *numbers: functools.reduce(operator.add, numbers)),
+    "Where": _of_numbers(lambda condition, *numbers: select(as_python(condition), *numbers)),
 }

@@ -105,8 +105,8 @@ class RelaxOperation(Operation):
     def compute_ragged(
         self, shape: Sequence[Size], dtype: str, how: str, each: RaggedOf, *args: Tensor
     ) -> Tensor:
-        def program(*memories: launches.GlobalArray) -> None:
-            *given, result = memories
+        def program(*arrays: launches.GlobalArray) -> None:
+            *given, result = arrays
             with launches.threads_over(result.shape) as index:
                 reduction = each(index, *given)
                 total = launches.Cell(te.const(0, dtype) if how == "sum" else te.min_value(dtype))

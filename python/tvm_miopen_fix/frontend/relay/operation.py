@@ -90,30 +90,6 @@ class RelayOperation(Operation):
 
         return self.compute(shape, element, *args)
 
-    def sizes(self, position: int, signed: bool = False) -> list[Size]:
-        return [int(size) for size in self.required_constant(position, "sizes").ravel()]
-
-    def scaled_sizes(self, sizes: Sequence[Size], position: int) -> list[Size]:
-        scales = self.required_constant(position, "scales")
-        return [int(size) for size in np.array(sizes, "float32") * scales]
-
-    def smaller(self, first: Size, second: Size) -> Size:
-        return min(first, second)
-
-    def larger(self, first: Size, second: Size) -> Size:
-        return max(first, second)
-
-    def same_size(self, first: Size, second: Size) -> bool:
-        return bool(first == second)
-
-    def broadcast(self, *tensors: Tensor) -> list[Tensor]:
-        return list(tensors)
-
-    def with_shape(self, tensor: Tensor, shape: Sequence[Size]) -> Tensor:
-        need = f"needs the shape {list(shape)} for {list(tensor.shape)}"
-        self.require(tensor.shape == tuple(shape), need)
-        return tensor
-
     def call_for_all(
         self, op_type: str, inputs: Sequence[Tensor | None], count: int, **attributes: object
     ) -> list[Tensor]:
@@ -132,6 +108,3 @@ class RelayOperation(Operation):
         result = stock_converters(self.opset)[self.op_type](given, raw, {})
         results = list(result) if isinstance(result, relay.TupleWrapper) else [result]
         return [self.tensor(importer.fold_constant(x)) for x in results[: len(self.wanted)]]
-
-    def report_bad_indices(self, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
-        return indices  # The guard in the kernel gives NaN for them.

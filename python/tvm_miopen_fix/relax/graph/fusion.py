@@ -49,7 +49,7 @@ def _fuse(mod: IRModule) -> IRModule:
 
 
 def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:
-    """Those that take a size as a scalar, in a group that takes others as a shape."""
+    """Returns the kernels that take a size as a scalar, in a group that takes a shape."""
     return {
         call.args[0].name_hint
         for group in grouped.functions.values()

@@ -42,11 +42,11 @@ class _Kernel:
         per_block = gpu.block // group.size
         self._grid = Grid(indices.pieces(self._tiles, per_block), gpu.block)
         self._code, thread = self._grid.code, self._grid.thread
-        self._rank = thread // group.stride % group.size
+        self._member = thread // group.stride % group.size
         self._code.varying |= thread.roots
         in_block = thread // (group.stride * group.size) * group.stride + thread % group.stride
         self._tile = self._grid.block * per_block + in_block
-        position = ThreadPosition(gpu, group, thread, self._rank)
+        position = ThreadPosition(gpu, group, thread, self._member)
         self._new_evaluator = partial(Evaluator, self._code, memory, producers, position)
 
     def write(self) -> Stmt:
@@ -111,11 +111,11 @@ class _Kernel:
         code, group, columns = self._code, self._tiling.group, self._tiling.columns
         evaluator = self._new_evaluator()
         if not columns:
-            first = is_zero(code, self._rank)
+            first = is_zero(code, self._member)
             self._store(evaluator, rows, [Chunk([()], both(code, exists, first))])
             return
         extents = [sub_axis.extent for sub_axis in columns]
-        for chunks in thread_groups.sweep(code, extents, group, self._rank, group.size):
+        for chunks in thread_groups.sweep(code, extents, group, self._member, group.size):
             masked = [Chunk(chunk.points, both(code, exists, chunk.valid)) for chunk in chunks]
             self._store(evaluator, rows, masked)
 

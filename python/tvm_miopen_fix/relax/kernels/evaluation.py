@@ -29,12 +29,12 @@ class Batch:
 
 @dataclass(frozen=True)
 class ThreadPosition:
-    """The number of a thread in its block, and its rank in its thread group."""
+    """The number of a thread in its block, and in its thread group."""
 
     gpu: Gpu
     group: ThreadGroup
     thread: Index
-    rank: Index
+    member: Index
 
 
 class Evaluator:
@@ -112,12 +112,12 @@ class Evaluator:
         registers = [[code.register(value.dtype) for value in identity] for _ in points]
         for row in registers:
             self._write(row, identity)
-        rank = position.rank if group.size > 1 else index(0)
+        member = position.member if group.size > 1 else index(0)
         if reduction.splits > 1:
             (split,) = {point[0] for point in points}
-            rank += split * group.size
+            member += split * group.size
         for chunks in thread_groups.sweep(
-            code, extents, group, rank, group.size * reduction.splits
+            code, extents, group, member, group.size * reduction.splits
         ):
             inner = [term for chunk in chunks for term in chunk.points]
             placeholders = [

@@ -97,9 +97,10 @@ class _Heuristics:
         if reusing and is_parallel_enough and not self._columns:
             return self._windows(reusing, total)
         if indices.volume(total.extents).constant is None:
+            # The fewer rows there are, the longer they are likely to be.
             length = max(
                 _SYMBOLIC_ROW, _TERMS_FOR_A_THREAD * self._gpu.saturating_threads // self._count
-            )  # Few rows may be long ones.
+            )
         return self._reduction(total, length)
 
     def _stride(self, sub_axis: SubAxis, access: Access | None = None) -> Index | None:

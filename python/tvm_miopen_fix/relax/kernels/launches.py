@@ -4,8 +4,6 @@ Threads of one launch never communicate, so there is no barrier and nothing to r
 name no device. A CPU runs them as they are, and `on_gpu` maps them to a GPU.
 """
 
-import functools
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import cast
@@ -17,12 +15,12 @@ from tvm.script.ir_builder import tirx as script
 from ...offload.report import ONE_THREAD
 from ...tvm_compat import ir, tir
 from ...tvm_compat.tir import int64
-from ...tvm_compat.types import BlockBuilder, Buffer, Expr, PrimExpr, PrimFunc, Size, Stmt
+from ...tvm_compat.types import BlockBuilder, Buffer, Expr, PrimExpr, Size, Stmt
 from .grids import thread_for_each
 
-_MARK = "tvm_miopen_fix.launches"
+MARK = "tvm_miopen_fix.launches"  # An attribute of the functions that `call` makes.
 _ATOMIC = "tvm_miopen_fix.atomic"
-_BLOCK = 64  # One wave, so that a small launch still spreads over many compute units.
+_BLOCK = 64  # Small, so that a short launch still spreads over many compute units.
 
 
 class GlobalArray:
@@ -89,7 +87,7 @@ def threads(count: Size) -> Iterator[PrimExpr]:
 @contextmanager
 def threads_over(shape: Sequence[Size]) -> Iterator[list[PrimExpr]]:
     """Makes one launch with a thread for each element of `shape`, and yields its index."""
-    with threads(functools.reduce(operator.mul, shape, 1)) as thread:
+    with threads(tir.product(shape)) as thread:
         yield tir.unflattened(thread, shape)
 
 
@@ -109,7 +107,7 @@ def call(
 ) -> Expr:
     """Returns a call of what `program` writes when it gets a `GlobalArray` for each tensor."""
     with IRBuilder() as writer, script.prim_func(is_private=True, s_tir=True):
-        script.func_attr({_MARK: True, "tirx.noalias": True, **ir.NOT_FUSED})
+        script.func_attr({MARK: True, "tirx.noalias": True, **ir.NOT_FUSED})
         arrays = []
         for number, tensor in enumerate([*map(ir.known_info, inputs), *outputs]):
             shape = [
@@ -122,11 +120,6 @@ def call(
             program(*arrays)
     function = builder.add_func(writer.get(), name)
     return relax.call_tir(function, list(inputs), [output.as_type() for output in outputs])
-
-
-def is_ours(function: PrimFunc) -> bool:
-    """Tells whether `call` made the function."""
-    return _MARK in function.attrs
 
 
 def on_gpu(body: Stmt, report: Callable[[str, str], None]) -> Stmt:

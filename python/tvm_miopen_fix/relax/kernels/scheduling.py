@@ -57,7 +57,7 @@ def _scheduled(function: PrimFunc, gpu: Gpu, name: str) -> Stmt:
     def report(schedule: str, reason: str) -> None:
         record(Decision("kernel", name, reason, own_kernel=True, slow_schedule=schedule))
 
-    if launches.is_ours(function):
+    if launches.MARK in function.attrs:
         return launches.on_gpu(function.body, report)
     try:
         return _fused(function.body, gpu)

@@ -48,7 +48,7 @@ class Chunk:
 
 
 def sweep(
-    code: Code, extents: Sequence[Index], group: ThreadGroup, rank: Index, threads: int
+    code: Code, extents: Sequence[Index], group: ThreadGroup, member: Index, threads: int
 ) -> Iterator[list[Chunk]]:
     """Opens the loops in which one of `threads` threads visits its terms, and yields one step's."""
     with ExitStack() as loops:
@@ -72,7 +72,7 @@ def sweep(
             )
         batch = []
         for step in range(unroll_factor):
-            chunk = (first + step) * threads + rank
+            chunk = (first + step) * threads + member
             valid = is_less(code, chunk, chunks)
             if valid is not True:
                 last = indices.maximum(chunks - 1, index(0))

@@ -30,7 +30,7 @@ class FusedAxis:
 
     sub_axes: tuple[SubAxis, ...]
     tile: int = 1  # The consecutive elements that one thread takes.
-    # So many consecutive threads lie along this axis, before the next go along the last axis.
+    # How many consecutive threads take tiles along this axis. Others follow the last axis.
     adjacent: int = 1
 
     @property

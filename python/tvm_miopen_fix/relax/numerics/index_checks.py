@@ -87,7 +87,7 @@ def _describe(node: str, data: Expr, axes: Sequence[int]) -> str:
 
 
 def _indexed_axes(call: Expr) -> Sequence[int]:
-    """Those of the first operand that the second indexes. Empty if the operator clips them."""
+    """Returns the axes of the first operand that the second indexes, unless those are clipped."""
     name = ir.operator_name(call)
     if name not in ("take", "gather_elements", "scatter_elements", "gather_nd", "scatter_nd"):
         return ()

@@ -1,13 +1,11 @@
 """Adaptive average pools. Those of TVM 0.25 read outside the tensor when the windows are uneven."""
 
-import functools
-import operator
 import re
 from collections.abc import Sequence
 
 from tvm import te
 
-from ...tvm_compat import ir
+from ...tvm_compat import ir, tir
 from ...tvm_compat.types import Expr, PrimExpr
 from ..numerics.widening.calls import call_in_float32
 from ..rewriting import Rewriter
@@ -40,7 +38,7 @@ def own_adaptive_pool(call: Expr, rewriter: Rewriter) -> Expr | None:
             return te.sum(x(*at), steps)
 
         def mean(*point: PrimExpr) -> PrimExpr:
-            count = functools.reduce(operator.mul, (window(point, axis)[1] for axis in pooled))
+            count: PrimExpr = tir.product(window(point, axis)[1] for axis in pooled)
             return totals(*point) / count.astype(str(x.dtype))
 
         totals = te.compute(shape, total, name="total")

@@ -70,7 +70,7 @@ def _value_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
 
 
 def _position_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
-    """Of pairs of a position and a value. The first of equal values, or of NaNs, wins."""
+    """Reduces pairs of a position and a value. The first of equal values, or of NaNs, wins."""
 
     def combine(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> tuple[PrimExpr, ...]:
         better = left[1] > right[1] if largest else left[1] < right[1]

@@ -136,7 +136,7 @@ def _is_of(expr: Expr, name: str, x: Expr, rewriter: Rewriter) -> bool:
 
 
 def _operands(expr: Expr, name: str, rewriter: Rewriter) -> list[Expr]:
-    """Those of the operator `name`, if it computes `expr` in this block, so they are in scope."""
+    """Returns the operands of `expr`, if the operator `name` computes it in this block."""
     value = rewriter.definition(expr)
     is_local = isinstance(expr, relax.DataflowVar)
     return list(value.args) if is_local and ir.operator_name(value) == name else []

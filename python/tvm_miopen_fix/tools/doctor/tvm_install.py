@@ -18,12 +18,14 @@ from ...tvm_compat.releases import (
     INSTALL_ONNX,
     INSTALL_ONNX_FOR_RELAY,
     INSTALL_TVM,
+    RELAX,
+    RELAY,
     installed_generation,
     tvm_version,
 )
 from .findings import Finding, from_child, send_to_parent
 
-_REINSTALL = "Use TVM 0.14 to 0.19 or 0.25 to 0.27, and reinstall tvm-miopen-fix beside it."
+_REINSTALL = f"Use TVM {RELAY.releases} or {RELAX.releases}, and reinstall tvm-miopen-fix."
 _START_SECONDS = 60
 
 

@@ -31,12 +31,12 @@ class Call:
 
     @property
     def short_name(self) -> str:
-        """TVM lists every fused operator in a name."""
+        """The name, cut short, since TVM lists every fused operator in it."""
         return self.name if len(self.name) <= _LONGEST_NAME else f"{self.name[:_LONGEST_NAME]}..."
 
     @property
     def gigabytes_per_second(self) -> str:
-        """For people."""
+        """The rate as a table shows it."""
         rate = self.bytes_per_second / 1e9
         return f"{rate:.0f}" if rate >= 100 else f"{rate:.3g}"
 

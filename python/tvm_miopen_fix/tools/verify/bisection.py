@@ -65,7 +65,7 @@ def first_differing_node(
 
 
 def _nodes_that_compute(graph: ir.Graph, inputs: Mapping[str, Array]) -> list[ir.Node]:
-    """Those that the outputs need and that depend on the inputs' values, not just their shapes."""
+    """Returns the nodes that the outputs need and that depend on the inputs' values."""
     graph.sort()
     needed = set(graph.outputs)
     for node in reversed(graph):
@@ -91,7 +91,7 @@ def _in_use_after(nodes: list[ir.Node], count: int) -> list[str]:
 
 
 def _operands(node: ir.Node) -> set[ir.Value]:
-    """With all that its branches or its body read."""
+    """Returns what a node reads, also in its branches or its body."""
     bodies = [a.as_graph() for a in node.attributes.values() if a.type == ir.AttributeType.GRAPH]
     readers = [node, *(inner for body in bodies for inner in body.all_nodes())]
     return {value for reader in readers for value in reader.inputs if value is not None}

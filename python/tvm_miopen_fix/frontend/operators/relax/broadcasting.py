@@ -17,7 +17,7 @@ from ..operation import Results
 from ..registry import converts
 from ..scalars import Index
 from ..tensor import Tensor
-from .filling import is_small, rearranged
+from .filling import is_small, moved_ahead
 
 _BROADCASTING = {
     *("Add", "And", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater"),
@@ -71,7 +71,7 @@ def _equal(op: RelaxOperation) -> Results:
 def _expand(op: RelaxOperation) -> Results:
     shape = op.common_shape(op.input(0).shape, op.simplified(op.sizes(1)))
     if is_small(shape) and (
-        known := rearranged(op, lambda a: np.broadcast_to(a, list(map(int, shape))))
+        known := moved_ahead(op, lambda a: np.broadcast_to(a, list(map(int, shape))))
     ):
         return known
     data = op.fit(op.input(0), shape)
@@ -88,7 +88,7 @@ def _tile(op: RelaxOperation) -> Results:
         op.algebra.as_size(n * size) for n, size in zip(repeats, op.input(0).shape, strict=True)
     ]
     if is_small([*repeats, *op.input(0).shape]) and (
-        known := rearranged(op, lambda a: np.tile(a, repeats))
+        known := moved_ahead(op, lambda a: np.tile(a, repeats))
     ):
         return known
     repeated = [not op.same_size(count, 1) for count in repeats]

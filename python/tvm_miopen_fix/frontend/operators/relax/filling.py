@@ -26,8 +26,8 @@ def is_small(shape: Sequence[Size]) -> bool:
     return (fixed := fixed_sizes(shape)) is not None and math.prod(fixed) <= LARGEST_SHAPE_TENSOR
 
 
-def rearranged(op: RelaxOperation, move: Callable[[Array], Array]) -> Tensor | None:
-    """Input 0 with its elements moved by a function of NumPy, if they are known."""
+def moved_ahead(op: RelaxOperation, move: Callable[[Array], Array]) -> Tensor | None:
+    """Returns input 0 with its elements moved by a function of NumPy, if they are known."""
     if (value := known_of(op.input(0))) is None:
         return None
     array = move(value.read())

@@ -13,12 +13,11 @@ from tvm import te
 from ....relax.kernels.launches import Cell, GlobalArray, count_up, threads
 from ....tvm_compat import ir
 from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import unflattened
+from ....tvm_compat.tir import product, unflattened
 from ....tvm_compat.types import PrimExpr, Size
 from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
-from ..scalars import product
 from ..tensor import Tensor
 
 _BITS = 24  # Those of float32.

@@ -8,12 +8,12 @@ from tvm import te
 from ....offload.widening import wide_type
 from ....relax.kernels.launches import Cell, GlobalArray, loop, threads, threads_over, when
 from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import int64, unflattened
+from ....tvm_compat.tir import int64, product, unflattened
 from ....tvm_compat.types import PrimExpr, Size
 from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
-from ..scalars import clamped, product
+from ..scalars import clamped
 from ..tensor import Tensor
 
 Function = Callable[[PrimExpr], PrimExpr]
@@ -112,11 +112,11 @@ class _Network:
         )
         return Cell(te.if_then_else(way < 1, forward(x), backward(x))).value
 
-    def run(self, *memories: GlobalArray) -> None:
+    def run(self, *arrays: GlobalArray) -> None:
         """`cells` holds an LSTM's cell state, and a GRU's state after the reset gate."""
-        self._inflow, self._recurrence, self._biases, self._lengths = memories[:4]
+        self._inflow, self._recurrence, self._biases, self._lengths = arrays[:4]
         first_state, first_cells, self._peepholes, sequence, last_state, self._cells, states = (
-            memories[4:]
+            arrays[4:]
         )
         self._states, length = states, sequence.shape[0]
         with threads_over(last_state.shape) as at:

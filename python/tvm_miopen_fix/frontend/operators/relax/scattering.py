@@ -11,14 +11,14 @@ from tvm import te
 
 from ....relax.kernels.launches import GlobalArray, nested_loops, threads, threads_over
 from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import unflattened
+from ....tvm_compat.tir import product, unflattened
 from ....tvm_compat.types import PrimExpr
 from ...relax.operation import RelaxOperation
 from ..gathering import checked_indices, coordinate_count
 from ..operation import Results
 from ..pooling import unpooled_shape
 from ..registry import converts
-from ..scalars import Index, from_either_end, product
+from ..scalars import Index, from_either_end
 from ..tensor import Tensor, replaced
 
 _COMBINERS: dict[str, Callable[[PrimExpr, PrimExpr], PrimExpr]] = {
@@ -103,6 +103,6 @@ def _scatter_nd(op: RelaxOperation) -> Results:
 @converts("MaxUnpool", on=RELAX)
 def _max_unpool(op: RelaxOperation) -> Results:
     shape = unpooled_shape(op)
-    values, places = (x.reshape([product(x.shape)]) for x in (op.input(0), op.input(1)))
+    values, places = op.input(0).flat(), op.input(1).flat()
     zeros = op.compute([product(shape)], lambda _: te.const(0, values.dtype))
     return _along_axis(op, zeros, places, values, 0).reshape(shape)

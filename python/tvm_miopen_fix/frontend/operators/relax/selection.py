@@ -9,7 +9,7 @@ from ....tvm_compat.types import PrimExpr, Size
 from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
-from ..scalars import Index, clamped, or_zero, product
+from ..scalars import Index, clamped, or_zero
 from ..tensor import Tensor
 from .scans import running_count
 from .sorting import ranking
@@ -26,7 +26,7 @@ def last_total(op: RelaxOperation, totals: Tensor) -> Size:
 
 
 def _places_of_true(op: RelaxOperation, flags: Tensor) -> tuple[Tensor, Tensor]:
-    """With the running count of the vector `flags`."""
+    """Returns the places of the true `flags`, and their running count."""
     totals = running_count(op, flags)
 
     def program(flag: GlobalArray, total: GlobalArray, places: GlobalArray) -> None:
@@ -36,15 +36,11 @@ def _places_of_true(op: RelaxOperation, flags: Tensor) -> tuple[Tensor, Tensor]:
     return op.launch(program, [flags, totals], ([last_total(op, totals)], "int64"))[0], totals
 
 
-def _flat(x: Tensor) -> Tensor:
-    return x.reshape([product(x.shape)])
-
-
 @converts("NonZero", on=RELAX)
 def _non_zero(op: RelaxOperation) -> Results:
     x = op.input(0)
     flags = x if x.dtype == "bool" else x.apply("equal", 0).apply("logical_not")
-    places, _ = _places_of_true(op, _flat(flags))
+    places, _ = _places_of_true(op, flags.flat())
 
     def coordinate(index: Index, flat: te.Tensor, shape: list[Size]) -> PrimExpr:
         chosen, *others = unflattened(flat(index[1]), shape)
@@ -57,7 +53,7 @@ def _non_zero(op: RelaxOperation) -> Results:
 
 @converts("Compress", on=RELAX)
 def _compress(op: RelaxOperation) -> Results:
-    x = op.input(0) if "axis" in op.attributes else _flat(op.input(0))
+    x = op.input(0) if "axis" in op.attributes else op.input(0).flat()
     axis, flags = op.axis(0, x.rank), op.input(1)
     flags = flags.narrow(0, 0, op.smaller(flags.shape[0], x.shape[axis]))
     return op.call("Gather", x, _places_of_true(op, flags)[0], axis=axis)
@@ -67,11 +63,11 @@ def _compress(op: RelaxOperation) -> Results:
 def _unique(op: RelaxOperation) -> Results:
     if "axis" in op.attributes and op.input(0).rank > 1:
         op.refuse("compares whole slices, which is not supported. Export it without an axis.")
-    x = _flat(op.input(0))
+    x = op.input(0).flat()
 
     def order_of(keys: Tensor) -> Tensor:
         order = ranking(op, keys.reshape([1, *keys.shape]), keys.shape[0], descending=False)
-        return _flat(order).astype("int64")
+        return order.flat().astype("int64")
 
     def take(values: Tensor, places: Tensor) -> Tensor:
         return op.call("Gather", values, places)

@@ -16,8 +16,9 @@ from ..operation import Results
 from ..registry import converts
 from ..scalars import Index
 from ..tensor import Tensor
-from .filling import rearranged
+from .filling import moved_ahead
 
+_MOST_PARTS = 64  # In one `concat`, whose formula nests a choice for each.
 _NO_LIMIT = 2**31 - 1  # Exporters write "to the end" as the largest int32 or int64.
 
 
@@ -72,7 +73,7 @@ def _cut(op: RelaxOperation, cuts: dict[int, _Cut]) -> Tensor:
     if not cuts:
         return op.input(0)
     if all(is_number(size) for axis, cut in cuts.items() for size in (shape[axis], *cut)):
-        if known := rearranged(op, lambda array: _cut_array(array, cuts)):
+        if known := moved_ahead(op, lambda array: _cut_array(array, cuts)):
             return known
         if all(cut.step > 0 and cut.length for cut in cuts.values()):
             starts, steps, _ = map(list, zip(*cuts.values(), strict=True))
@@ -129,8 +130,7 @@ def _concat(op: RelaxOperation) -> Results:
         op.restated(op.input(index), [*common[:axis], shape[axis], *common[axis + 1 :]])
         for index, shape in shapes.items()
     ]
-    return (
-        op.tensor(relax.op.concat([part.expr for part in parts], axis))
-        if len(parts) > 1
-        else parts[0]
-    )
+    while len(parts) > 1:
+        groups = (parts[k : k + _MOST_PARTS] for k in range(0, len(parts), _MOST_PARTS))
+        parts = [op.tensor(relax.op.concat([x.expr for x in group], axis)) for group in groups]
+    return parts[0]

@@ -4,12 +4,12 @@ from tvm import te
 
 from ....relax.kernels.launches import Cell, GlobalArray, loop, threads_over, when, while_true
 from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import int64
+from ....tvm_compat.tir import int64, product
 from ....tvm_compat.types import PrimExpr, Size
 from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
-from ..scalars import Index, flattened, is_float, product
+from ..scalars import Index, flattened, is_float
 from ..tensor import Tensor, replaced
 
 

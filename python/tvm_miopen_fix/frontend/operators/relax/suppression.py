@@ -11,12 +11,12 @@ from tvm import te
 
 from ....relax.kernels.launches import Cell, GlobalArray, loop, threads, threads_over, when
 from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import int64, unflattened
+from ....tvm_compat.tir import int64, product, unflattened
 from ....tvm_compat.types import PrimExpr
 from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
-from ..scalars import Index, only_element, product
+from ..scalars import Index, only_element
 from ..tensor import Tensor
 from .scans import running_count
 from .selection import last_total

@@ -15,6 +15,7 @@ from .expressions import (
     POLYNOMIAL,
     Number,
     as_expression,
+    as_python,
     complexity,
     equal,
     fingerprint,
@@ -23,7 +24,6 @@ from .expressions import (
     kind_of,
     operands_of,
     parts_of,
-    plain,
     select,
 )
 from .quotients import cancel, whole_part
@@ -75,8 +75,10 @@ class Algebra:
 
     def simplify(self, number: Number) -> Size:
         """Returns a size or a condition in its shortest form. A float stays as it is."""
-        is_final = is_number(number := plain(number)) or tir.dtype_of(number).startswith("float")
-        return cast(Size, number if is_final else plain(self._analyzer.simplify(number)))
+        is_final = is_number(number := as_python(number)) or tir.dtype_of(number).startswith(
+            "float"
+        )
+        return cast(Size, number if is_final else as_python(self._analyzer.simplify(number)))
 
     def adopt(self, size: Size) -> bool:
         """Takes note of symbols that one of TVM's converters made. Tells whether there were any."""
@@ -161,7 +163,7 @@ class Algebra:
 
     def to_integer(self, number: Number) -> Size:
         """Cuts off the fraction, as a cast does."""
-        if is_number(number := plain(number)):
+        if is_number(number := as_python(number)):
             return int(number)
         if not tir.dtype_of(number).startswith("float"):
             return self.simplify(number.astype("int64"))
@@ -178,13 +180,13 @@ class Algebra:
         return self._named(size) if complexity(size) > _LONGEST_EXPRESSION else size
 
     def _tamed(self, size: Size) -> Size:
-        size = cast(Size, plain(size))
+        size = cast(Size, as_python(size))
         if is_number(size) or is_symbol(size):
             return size
         kind, operands = kind_of(size), operands_of(size)
         if kind in POLYNOMIAL:
             return cast(Size, POLYNOMIAL[kind](*map(self._tamed, operands)))
-        if kind == "FloorDiv" and isinstance(divisor := plain(operands[1]), int):
+        if kind == "FloorDiv" and isinstance(divisor := as_python(operands[1]), int):
             return self._tamed(operands[0]) // divisor
         return self._named(size)
 

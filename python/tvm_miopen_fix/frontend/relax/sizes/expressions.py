@@ -33,7 +33,7 @@ def as_expression(number: Number, float_type: str = "float32") -> PrimExpr:
     return tirx.const(number, float_type if isinstance(number, float) else dtype)
 
 
-def plain(number: Number) -> Number:
+def as_python(number: Number) -> Number:
     """A Python number in place of a constant expression."""
     if isinstance(number, tirx.IntImm | tirx.FloatImm):
         return bool(number.value) if tir.dtype_of(number) == "bool" else number.value
@@ -86,12 +86,12 @@ def equal(left: Number, right: Number) -> Number:
 
 
 def either(left: Number, right: Number) -> Number:
-    return plain(tirx.Or(as_expression(left), as_expression(right)))
+    return as_python(tirx.Or(as_expression(left), as_expression(right)))
 
 
 def describe(number: Number, *, nested: bool = False) -> str:
     """As a user would write it."""
-    if is_number(number := plain(number)):
+    if is_number(number := as_python(number)):
         return str(number)
     if is_symbol(number):
         return str(number.name)

@@ -9,7 +9,7 @@ import sympy
 
 from ....tvm_compat import tir
 from ....tvm_compat.types import Size
-from .expressions import POLYNOMIAL, Number, fingerprint, is_number, kind_of, operands_of, plain
+from .expressions import POLYNOMIAL, Number, as_python, fingerprint, is_number, kind_of, operands_of
 
 Divide = Callable[[Size, Size], Size]
 
@@ -21,7 +21,7 @@ def cancel(dividend: Size, divisor: Size) -> Size | None:
     atoms: dict[Any, Size] = {}
 
     def to_sympy(size: Size) -> Any:
-        if is_number(size := plain(size)):
+        if is_number(size := as_python(size)):
             return sympy.Integer(size)
         if kind_of(size) in POLYNOMIAL:
             return POLYNOMIAL[kind_of(size)](*map(to_sympy, operands_of(size)))
@@ -48,7 +48,7 @@ def whole_part(number: Number, floor_divide: Divide, truncate_divide: Divide) ->
 
     def exact(part: Number) -> tuple[Size, int] | None:
         """As a numerator and a power of two."""
-        if is_number(part := plain(part)):
+        if is_number(part := as_python(part)):
             ratio = Fraction(part) if math.isfinite(part) else None
             is_exact = ratio is not None and ratio.denominator <= _FINEST_EXACT_FRACTION
             return ratio.as_integer_ratio() if ratio is not None and is_exact else None
@@ -62,7 +62,7 @@ def whole_part(number: Number, floor_divide: Divide, truncate_divide: Divide) ->
             if kind == "ceil" and not is_number(bottom):  # Its sign is not known.
                 return -floor_divide(-top, bottom), 1
             return floor_divide(top if kind == "floor" else top + bottom - 1, bottom), 1
-        if kind == "Div" and is_number(divisor := plain(operands[1])) and divisor:
+        if kind == "Div" and is_number(divisor := as_python(operands[1])) and divisor:
             kind, operands = "Mul", [operands[0], 1 / divisor]
         if kind not in POLYNOMIAL or not (left := exact(operands[0])):
             return None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ....tvm_compat import tir
 from ....tvm_compat.types import Size
-from .expressions import Number, fingerprint, is_number, is_symbol, kind_of, operands_of, plain
+from .expressions import Number, as_python, fingerprint, is_number, is_symbol, kind_of, operands_of
 
 Column = NDArray[np.float64]
 
@@ -72,7 +72,7 @@ class Samples:
 
     @np.errstate(all="ignore")
     def _evaluate(self, number: Number) -> Column:
-        if is_number(number := plain(number)):
+        if is_number(number := as_python(number)):
             return np.full(_COUNT, float(number))
         if is_symbol(number):
             if (key := fingerprint(number)) not in self._columns:  # It depends on data.

@@ -19,7 +19,7 @@ from ...rewriting import is_claimed
 from .demands import Preference, demanded_orders, order_of, wanted_layouts
 from .operators import Site, images_of, rule_for
 from .reshapes import RESHAPES, order_after_reshape
-from .views import Order, View, Views, plain, rearranged, shape_of, type_in
+from .views import Order, View, Views, plain, rearranged, type_in
 
 _log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class _Assigner(relax.PyExprMutator):
 
     def visit_call_(self, call: Expr) -> Expr:
         if ir.operator_name(call) == "shape_of" and call.args[0] in self._views.pending:
-            return relax.ShapeExpr(shape_of(call.args[0]))
+            return relax.ShapeExpr(ir.known_info(call.args[0]).shape)
         return self.visit_expr_post_order(call)
 
     def _bind(self, var: Expr, view: View) -> None:
@@ -127,7 +127,7 @@ class _Assigner(relax.PyExprMutator):
         if layouts := wanted_layouts(value, self._channels_last):
             return self._convolution(value, *layouts)
         if name == "permute_dims" and ir.tensor_info(value.args[0]):
-            rank = len(shape_of(value))
+            rank = len(ir.known_info(value).shape)
             return self._views.of(value.args[0], rank).permuted(ir.permutation(value, rank))
         if name in RESHAPES:
             return self._reshape(value, demand)
@@ -145,8 +145,10 @@ class _Assigner(relax.PyExprMutator):
     def _reshape(self, call: Expr, demand: Order | None) -> View | None:
         if (view := self._views.pending.get(call.args[0])) is None:
             return None
-        shape = shape_of(call)
-        if (order := order_after_reshape(view.order, shape_of(call.args[0]), shape)) is None:
+        shape = ir.known_info(call).shape
+        if (
+            order := order_after_reshape(view.order, ir.known_info(call.args[0]).shape, shape)
+        ) is None:
             return None
         if not (view.imposed or order in (demand, plain(len(order)))):
             return None
@@ -161,7 +163,7 @@ class _Assigner(relax.PyExprMutator):
         pending = [view for image in images if (view := self._views.pending.get(image))]
         if not pending or not all(map(ir.tensor_info, images)):
             return None
-        rank = max(len(shape_of(image)) for image in images)
+        rank = max(len(ir.known_info(image).shape) for image in images)
         imposed = [view.order for view in pending if view.imposed]
         # The model's own transposes stay where they are, unless a convolution undoes them.
         orders = [o for o in (demand, *imposed, plain(rank)) if o is not None and len(o) == rank]

@@ -15,7 +15,7 @@ Preference = Callable[[str], bool]  # Whether data of a type runs channels-last.
 
 
 def wanted_layouts(call: Expr, channels_last: Preference) -> tuple[str, str] | None:
-    """Of a convolution's data and weights. None for all else."""
+    """Returns the layouts for a convolution's data and weights, or None for another operator."""
     if not is_convolution(call):
         return None
     data, weight, output = (ir.tensor_info(expr) for expr in (*call.args, call))
@@ -41,7 +41,7 @@ def order_of(layout: str, stored_as: str) -> Order:
 def demanded_orders(
     definitions: Mapping[Expr, Expr], channels_last: Preference
 ) -> dict[Expr, Order]:
-    """For each variable from which an order can pass to a convolution."""
+    """Returns the order that a later convolution wants, for each variable that leads to one."""
     unvisited = [
         (call.args[0], order_of(call.attrs.data_layout, layouts[0]))
         for call in definitions.values()

@@ -10,7 +10,7 @@ from tvm import relax
 from ....tvm_compat import ir
 from ....tvm_compat.types import Expr, Size
 from .te_kernels import with_buffers_in
-from .views import Order, View, Views, shape_of, type_in
+from .views import Order, View, Views, type_in
 
 _ELEMENTWISE = """
     abs acos acosh add asin asinh astype atan atan2 atanh bitwise_and bitwise_not bitwise_or
@@ -118,10 +118,14 @@ def _reduction(site: Site) -> View | None:
 def _norm(site: Site) -> View | None:
     attrs = site.call.attrs
     places = list(map(site.place, attrs.axes))
-    if ir.operator_name(site.call) == "nn.instance_norm":
+    if (name := ir.operator_name(site.call)) == "nn.instance_norm":
         places.sort()
     elif places != sorted(places):  # The scale and the bias may have these axes.
-        return None
+        if name == "nn.group_norm" or (name == "nn.layer_norm" and (attrs.scale or attrs.center)):
+            return None
+        data, *affine = site.arguments()
+        moved = (relax.op.permute_dims(x, list(map(places.index, sorted(places)))) for x in affine)
+        return site.rebuilt([data, *moved], axes=sorted(places))
     if not hasattr(attrs, "channel_axis"):
         return site.rebuilt(axes=places)
     return site.rebuilt(axes=places, channel_axis=site.place(attrs.channel_axis))
@@ -159,7 +163,7 @@ def _slice(site: Site) -> View | None:
 
 
 def _broadcast(site: Site) -> View | None:
-    shape = shape_of(site.call)
+    shape = ir.known_info(site.call).shape
     if len(shape) != len(site.order):
         return None
     wanted = relax.ShapeExpr([shape[axis] for axis in site.order])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tvm import relax
 
 from ....tvm_compat import ir
-from ....tvm_compat.types import Expr, Size, TvmObject
+from ....tvm_compat.types import Expr, TvmObject
 
 # For each axis in memory, the axis of the model's tensor that it holds. NHWC is (0, 2, 3, 1).
 Order = tuple[int, ...]
@@ -31,10 +31,6 @@ class View:
 
 def plain(rank: int) -> Order:
     return tuple(range(rank))
-
-
-def shape_of(tensor: Expr) -> tuple[Size, ...]:
-    return ir.known_info(tensor).shape
 
 
 def type_in(order: Order, tensor: Expr) -> TvmObject:
@@ -67,20 +63,20 @@ class Views:
 
     def of(self, expr: Expr, rank: int) -> View:
         """A tensor of a lower rank lacks leading axes, as in broadcasting."""
-        own = len(shape_of(expr))
+        own = len(ir.known_info(expr).shape)
         view = self.pending.get(expr) or View(self.current(expr), plain(own))
         return replace(view, order=tuple(axis + rank - own for axis in view.order))
 
     def must_move(self, expr: Expr, order: Order) -> bool:
         """Whether it takes a kernel to have `expr` in `order`."""
         view = self.of(expr, len(order))
-        sizes = zip(view.order, shape_of(view.tensor), strict=True)
+        sizes = zip(view.order, ir.known_info(view.tensor).shape, strict=True)
         long = [axis for axis, size in sizes if not ir.is_one(size)]
         return not ir.is_constant(view.tensor) and long != sorted(long, key=order.index)
 
     def stored(self, expr: Expr, order: Order) -> Expr:
         """`expr` with its axes in `order`."""
-        if not shape_of(expr):
+        if not ir.known_info(expr).shape:
             return self.current(expr)
         view = self.of(expr, len(order))
         if view.order == order:
@@ -95,7 +91,7 @@ class Views:
 
 def rearranged(view: View, order: Order) -> Expr:
     """The view's tensor in `order`. Axes of size 1 move, or are added, by a reshape."""
-    sizes = dict(zip(view.order, shape_of(view.tensor), strict=True))
+    sizes = dict(zip(view.order, ir.known_info(view.tensor).shape, strict=True))
     shape = [sizes.get(axis, 1) for axis in order]
     axes = [view.order.index(axis) for axis in order if axis in sizes]
     if ir.is_constant(view.tensor):
