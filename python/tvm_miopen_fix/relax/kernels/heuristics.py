@@ -17,8 +17,7 @@ _MOST_TERMS = 288
 _MOST_OPERATIONS = 768
 _LONG_FORMULA = 64  # In operations. Unrolled copies of a longer one would share little.
 
-# A launch fills the GPU well enough with this fraction of its saturating threads.
-_ENOUGH = 4
+_ENOUGH = 0.25  # This share of the saturating threads fills the GPU well enough.
 _TILE_LINES = 4  # A tile of a transpose or a window has so many vectors.
 
 # Transposes.
@@ -53,8 +52,7 @@ _UNSPLIT_TERMS = 64  # or so many where the loads are strided or the GPU is not 
 
 def choose_tiling(analysis: AccessAnalysis, gpu: Gpu) -> Tiling:
     """Returns a stage's tiling. Raises `NeedsMemoryError` if a reduction needs its own kernel."""
-    rows, columns = rows_and_columns(analysis)
-    chosen = _Heuristics(analysis, gpu, rows, columns).tiling()
+    chosen = (heuristics := _Heuristics(analysis, gpu)).tiling()
     if analysis.code.operations > _LONG_FORMULA:
         outputs = math.prod(fused.tile for fused in chosen.rows)
         copies = max(1, _MOST_OPERATIONS // (analysis.code.operations * outputs))
@@ -63,21 +61,16 @@ def choose_tiling(analysis: AccessAnalysis, gpu: Gpu) -> Tiling:
         chosen = replace(chosen, group=group)
     if analysis.memory.sizes.ordinary:
         return chosen
-    return replace(
-        chosen, rows=(FusedAxis(rows),), group=ThreadGroup(chosen.group.size, chosen.group.stride)
-    )
+    group = ThreadGroup(chosen.group.size, chosen.group.stride)
+    return replace(chosen, rows=(FusedAxis(heuristics.rows),), group=group)
 
 
 class _Heuristics:
-    def __init__(
-        self,
-        analysis: AccessAnalysis,
-        gpu: Gpu,
-        rows: tuple[SubAxis, ...],
-        columns: tuple[SubAxis, ...],
-    ) -> None:
-        self._analysis, self._gpu, self._rows, self._columns = analysis, gpu, rows, columns
-        self._count = analysis.estimate(FusedAxis(rows).extent)
+    def __init__(self, analysis: AccessAnalysis, gpu: Gpu) -> None:
+        self._analysis, self._gpu = analysis, gpu
+        self.rows, self._columns = rows_and_columns(analysis)
+        self._count = analysis.estimate(FusedAxis(self.rows).extent)
+        self._enough = int(gpu.saturating_threads * _ENOUGH)
         self._main = analysis.main_access
         tensors = [analysis.stage.outputs[0], *([self._main.tensor] if self._main else [])]
         self._vector = max(vector_width(tensor.dtype) for tensor in tensors)
@@ -89,11 +82,9 @@ class _Heuristics:
             return Tiling(self._transposing() or self._flat())
         total = max(analysis.totals, key=lambda total: analysis.estimate(*total.extents))
         length = analysis.estimate(*total.extents)
-        sliding = [d for d in self._rows if analysis.is_window(analysis.symbols[d.axis])]
+        sliding = [d for d in self.rows if analysis.is_window(analysis.symbols[d.axis])]
         reusing = sliding or self._reusing_axes(total)
-        is_parallel_enough = (
-            length <= _SMALL_WINDOW or self._count >= self._gpu.saturating_threads // _ENOUGH
-        )
+        is_parallel_enough = length <= _SMALL_WINDOW or self._count >= self._enough
         if reusing and is_parallel_enough and not self._columns:
             return self._windows(reusing, total)
         if indices.volume(total.extents).constant is None:
@@ -111,7 +102,7 @@ class _Heuristics:
     def _affordable(self, tile: int) -> int:
         """Halves a tile until there are threads enough and their code is short."""
         while tile > 1 and (
-            self._count // tile < self._gpu.saturating_threads // _ENOUGH
+            self._count // tile < self._enough
             or tile * self._loads > _MOST_LOADS
             or tile * self._analysis.code.operations > _MOST_OPERATIONS
         ):
@@ -119,11 +110,11 @@ class _Heuristics:
         return tile
 
     def _flat(self) -> tuple[FusedAxis, ...]:
-        return (FusedAxis(self._rows, self._affordable(self._vector)),)
+        return (FusedAxis(self.rows, self._affordable(self._vector)),)
 
     def _transposing(self) -> tuple[FusedAxis, ...]:
         """Tiles a transpose: a thread loads a square by rows and stores it by columns. Else ()."""
-        rows, strides = self._rows, [self._stride(sub_axis) for sub_axis in self._rows]
+        rows, strides = self.rows, [self._stride(sub_axis) for sub_axis in self.rows]
         if self._main is None or 2 * self._analysis.elements_of(self._main) < self._count:
             return ()
         if index(1) not in strides[:-1] or strides[-1] in (None, index(0), index(1)):
@@ -155,12 +146,12 @@ class _Heuristics:
         """Returns the axes of a matrix product along which a tile shares one operand's loads."""
         terms = {symbol.atom for symbol in total.symbols}
         operands = [a for a in self._analysis.accesses if a.address.roots & terms]
-        shared = [[d for d in self._rows if self._stride(d, a) == index(0)] for a in operands]
+        shared = [[d for d in self.rows if self._stride(d, a) == index(0)] for a in operands]
         return [sub_axes[-1] for sub_axes in shared] if len(shared) == 2 and all(shared) else []
 
     def _windows(self, reusing: Sequence[SubAxis], total: ReductionUse) -> Tiling:
         """Tiles a window: a vector along the last axis, by a few lines that share their loads."""
-        *outer, last = self._rows
+        *outer, last = self.rows
         is_small = self._analysis.estimate(*total.extents) <= _UNROLLED_WINDOW
         outputs = self._affordable(_TILE_LINES * (self._vector if is_small else _TILE_LINES))
         tiles = {last: _exact_tile(last.extent, min(self._vector, outputs))}
@@ -178,17 +169,15 @@ class _Heuristics:
             min(line, _UNROLLED_LINE),
             min(_UNROLLED_WINDOW, _MOST_TERMS // math.prod(tiles.values())),
         )
-        fused_axes = tuple(
-            FusedAxis((sub_axis,), tiles.get(sub_axis, 1)) for sub_axis in self._rows
-        )
+        fused_axes = tuple(FusedAxis((sub_axis,), tiles.get(sub_axis, 1)) for sub_axis in self.rows)
         return Tiling(fused_axes, group=ThreadGroup(unrolled=unrolled))
 
     def _reduction(self, total: ReductionUse, length: int) -> Tiling:
-        gpu, rows = self._gpu, FusedAxis(self._rows)
+        gpu, rows = self._gpu, FusedAxis(self.rows)
         contiguous = self._contiguous_terms(total)
         run = self._analysis.estimate(contiguous)
         width = _exact_tile(contiguous, self._vector)
-        neighbours = bool(self._rows) and self._stride(self._rows[-1]) == contiguous
+        neighbours = bool(self.rows) and self._stride(self.rows[-1]) == contiguous
         if neighbours and run <= _SHORT:
             group, tile = self._across_rows(length, width, run)
         else:
@@ -199,9 +188,7 @@ class _Heuristics:
             gpu.saturating_threads // max(threads, 1),
             terms // _FEWEST_TERMS_AFTER_SPLIT,
         )
-        is_dense = threads >= gpu.saturating_threads // _ENOUGH and contiguous == indices.volume(
-            total.extents
-        )
+        is_dense = threads >= self._enough and contiguous == indices.volume(total.extents)
         if group.size == 1 or terms <= (_UNSPLIT_DENSE_TERMS if is_dense else _UNSPLIT_TERMS):
             splits = 1
         unrolled = min(_ROW_REGISTERS, _MOST_LOADS * 2 // self._loads // tile)
@@ -237,7 +224,7 @@ class _Heuristics:
 
     def _across_rows(self, length: int, width: int, run: int) -> tuple[ThreadGroup, int]:
         """Returns a thread group and its tile, where consecutive threads take consecutive rows."""
-        gpu, last = self._gpu, self._rows[-1].extent
+        gpu, last = self._gpu, self.rows[-1].extent
         totals = sum(len(total.stage.outputs) for total in self._analysis.totals)
         most = _power_of_two(min(self._vector, _MOST_ACCUMULATORS // totals)) if run == 1 else 1
         if length <= _ROW_REGISTERS or self._count >= gpu.saturating_threads * most:
