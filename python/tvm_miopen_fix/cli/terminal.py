@@ -72,5 +72,5 @@ class Activity:
             self._progress.add_task(step, total=total)
         self._progress.update(self._progress.task_ids[0], completed=done)
         self._shown = (step, done)
-        if not self._live:
-            print(f"{step}: {done}/{total}" if total else f"{step}...", file=sys.stderr, flush=True)
+        if not self._live:  # One write, or a line of MIOpen's log could come before the newline.
+            sys.stderr.write(f"{step}: {done}/{total}\n" if total else f"{step}...\n")

@@ -58,3 +58,11 @@ def test_a_terminal_gets_a_bar_and_names_are_not_markup(monkeypatch):
         activity.show("Tuning [/x]", 3, 20)
     shown = re.sub(r"\x1b\[[\d;?]*\w", "", sys.stderr.getvalue())
     assert re.search(r"Tuning \[/x\] \S{5,}.* 3/20", shown)
+
+
+def test_a_line_of_progress_is_written_whole(monkeypatch):
+    writes = []
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    monkeypatch.setattr(sys.stderr, "write", writes.append)
+    Activity().show("Running", 3, 26)
+    assert writes == ["Running: 3/26\n"]
