@@ -16,6 +16,13 @@ _log = logging.getLogger(__name__)
 Rule = Callable[[Expr, "Rewriter"], Expr | None]
 
 
+def current_in(mutator: relax.PyExprMutator, expr: Expr) -> Expr:
+    """What stands for `expr` after the rewrites so far: a constant, if it has become one."""
+    expr = mutator.visit_expr(expr)
+    value = mutator.lookup_binding(expr) if isinstance(expr, relax.Var) else None
+    return value if value is not None and ir.is_constant(value) else expr
+
+
 @relax.expr_functor.mutator
 class Rewriter(relax.PyExprMutator):
     """Offers each operator call to `rule`, which answers with a replacement or with None.
@@ -38,10 +45,7 @@ class Rewriter(relax.PyExprMutator):
         return isinstance(expr, relax.DataflowVar) and len(self._users.get(expr, ())) == 1
 
     def current(self, expr: Expr) -> Expr:
-        """What stands for `expr` after the rewrites so far: a constant, if it has become one."""
-        expr = self.visit_expr(expr)
-        value = self.lookup_binding(expr) if isinstance(expr, relax.Var) else None
-        return value if value is not None and ir.is_constant(value) else expr
+        return current_in(self, expr)
 
     def visit_dataflow_block_(self, block: TvmObject) -> TvmObject:
         self._users = relax.analysis.udchain(block)

@@ -17,6 +17,7 @@ from ...tvm_compat import ir, tir
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import BlockBuilder, Buffer, Expr, PrimExpr, Size, Stmt
 from .grids import thread_for_each
+from .loops import Report
 
 MARK = "tvm_miopen_fix.launches"  # An attribute of the functions that `call` makes.
 _ATOMIC = "tvm_miopen_fix.atomic"
@@ -122,7 +123,7 @@ def call(
     return relax.call_tir(function, list(inputs), [output.as_type() for output in outputs])
 
 
-def on_gpu(body: Stmt, report: Callable[[str, str], None]) -> Stmt:
+def on_gpu(body: Stmt, report: Report) -> Stmt:
     """Gives each launch its blocks and threads. `report` is told of a loop in a lone thread."""
 
     def launched(loop: Stmt) -> Stmt:

@@ -84,9 +84,7 @@ def _expand(op: RelaxOperation) -> Results:
 def _tile(op: RelaxOperation) -> Results:
     repeats = op.sizes(1)
     op.require(len(repeats) == op.input(0).rank, "needs one repeat count for each axis")
-    shape = [
-        op.algebra.as_size(n * size) for n, size in zip(repeats, op.input(0).shape, strict=True)
-    ]
+    shape = op.simplified([n * size for n, size in zip(repeats, op.input(0).shape, strict=True)])
     if is_small([*repeats, *op.input(0).shape]) and (
         known := moved_ahead(op, lambda a: np.tile(a, repeats))
     ):

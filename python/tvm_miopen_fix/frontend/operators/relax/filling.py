@@ -15,7 +15,7 @@ from ...relax.operation import RelaxOperation
 from ...relax.sizes.expressions import as_expression, is_number
 from ..operation import Results
 from ..registry import converts
-from ..scalars import Index, fixed_sizes, only_element
+from ..scalars import Index, fixed_sizes, only_element, real_type
 from ..tensor import Tensor
 
 _CONSTANT_TYPES = {"value_int": "int64", "value_ints": "int64", "value": None}
@@ -70,7 +70,7 @@ def _range(op: RelaxOperation) -> Results:
     if start and step and is_small([count]):
         numbers = [start[0] + i * step[0] for i in range(int(count))]
         return op.tensor(Known.of_numbers(numbers, [len(numbers)], dtype))
-    wide = "int64" if "int" in dtype else "float64" if dtype == "float64" else "float32"
+    wide = "int64" if "int" in dtype else real_type(dtype)
 
     def element(index: Index, first: te.Tensor, stride: te.Tensor) -> PrimExpr:
         start = only_element(first).astype(wide)

@@ -34,7 +34,7 @@ def _reshape(op: RelaxOperation) -> Results:
         op.require(not algebra.same(rest, 0), need)
         missing = algebra.floor_divide(total, rest)
         sizes = [select(flag, missing, size) for flag, size in zip(is_open, sizes, strict=True)]
-    sizes = [algebra.as_size(size) for size in sizes]
+    sizes = op.simplified(sizes)
     op.require(equal(algebra.product(sizes), total), need)
     return _reshaped(op, sizes)
 
@@ -58,8 +58,8 @@ def _flatten(op: RelaxOperation) -> Results:
 @converts("Squeeze", on=RELAX)
 def _squeeze(op: RelaxOperation) -> Results:
     shape = op.input(0).shape
-    if op.has(1) and op.required_constant(1, "axes").size:
-        axes = op.distinct_axes(op.required_constant(1, "axes").reshape(-1).tolist(), len(shape))
+    if op.has(1) and (given := op.required_constant(1, "axes")).size:
+        axes = op.distinct_axes(given.reshape(-1).tolist(), len(shape))
     else:
         axes = [axis for axis, size in enumerate(shape) if op.same_size(size, 1)]
         for size in shape:

@@ -8,6 +8,7 @@ from tvm import relax
 
 from ....tvm_compat import ir
 from ....tvm_compat.types import Expr, TvmObject
+from ...rewriting import current_in
 
 # For each axis in memory, the axis of the model's tensor that it holds. NHWC is (0, 2, 3, 1).
 Order = tuple[int, ...]
@@ -57,9 +58,7 @@ class Views:
 
     def current(self, expr: Expr) -> Expr:
         """`expr` in the model's own order: a constant, if it is bound to one."""
-        expr = self._mutator.visit_expr(expr)
-        value = self.builder.lookup_binding(expr) if isinstance(expr, relax.Var) else None
-        return value if value is not None and ir.is_constant(value) else expr
+        return current_in(self._mutator, expr)
 
     def of(self, expr: Expr, rank: int) -> View:
         """A tensor of a lower rank lacks leading axes, as in broadcasting."""
