@@ -13,6 +13,8 @@ from .numerics.index_checks import report_bad_indices, wrap_operators_indices
 from .numerics.widening.kernels import widen_kernel
 from .numerics.widening.operators import legalize_in_float32
 from .numerics.widening.statistics import widen_statistics
+from .numerics.zeros import keep_zero_operand
+from .operators.extrema import legalize_max_pool
 from .operators.scans import legalize_scan
 from .rewriting import named, rewriting
 
@@ -26,9 +28,11 @@ def legalize_passes(target: Target) -> list[Pass]:
         rewriting("WrapIndices", wrap_operators_indices),
         *([rewriting("ReportBadIndices", report_bad_indices)] if has_our_runtime else []),
         rewriting("LegalizeScans", legalize_scan),
+        rewriting("LegalizeMaxPools", legalize_max_pool),
         *stock.library_dispatch_passes(target),
         named("WidenStatistics", widen_statistics),
         rewriting("LegalizeInFloat32", legalize_in_float32),
+        rewriting("KeepZeroOperands", keep_zero_operand),
         relax.transform.LegalizeOps({"relax.reshape": legalize_reshape}),
         _for_each_kernel("WidenKernels", widen_kernel),
         guard_kernels(),

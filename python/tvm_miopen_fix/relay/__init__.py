@@ -10,7 +10,7 @@ from ..tvm_compat.releases import has_relay_tvm, is_runtime_only, require_suppor
 # The modules that hook into TVM's compiler.
 _COMPILER_PARTS = (
     *("targets", "compilers", "convolutions", "softmax", "matmul", "scatters"),
-    *("index_guards", "intrinsics", "codegen"),
+    *("index_guards", "arithmetic", "intrinsics", "codegen"),
 )
 
 

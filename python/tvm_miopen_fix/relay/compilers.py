@@ -10,7 +10,7 @@ from tvm.relay.backend.vm import VMCompiler
 from tvm.relay.build_module import BuildModule
 from tvm.target import Target
 
-from . import half_precision
+from . import arithmetic, half_precision
 
 
 def install() -> None:
@@ -27,9 +27,11 @@ def _after_our_passes(method: Callable[..., object]) -> Callable[..., object]:
     def run(*args: object, **kwargs: object) -> object:
         bound = signature.bind(*args, **kwargs)
         targets = Target.canon_multi_target(bound.arguments.get("target") or Target.current())
-        if gpu := next((t for t in targets or () if t.kind.name == "rocm"), None):
+        if (gpu := next((t for t in targets or () if t.kind.name == "rocm"), None)) is None:
+            return method(*args, **kwargs)
+        with arithmetic.as_written():
             bound.arguments["mod"] = half_precision.widen(bound.arguments["mod"], gpu)
-        return method(*bound.args, **bound.kwargs)
+            return method(*bound.args, **bound.kwargs)
 
     return run
 

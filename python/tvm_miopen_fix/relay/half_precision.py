@@ -31,10 +31,9 @@ _PRODUCTS = {
 
 def widen(mod: IRModule, target: Target) -> IRModule:
     """`mod` with casts to float32 and back, or as it is if it needs none."""
-    typed: IRModule = relay.transform.InferType()(mod)
-    functions = [item for item in typed.functions.values() if isinstance(item, relay.Function)]
-    if not any(_half_dtype(call) for function in functions for call in _calls(function)):
+    if not has_half_precision(mod):
         return mod
+    typed: IRModule = relay.transform.InferType()(mod)
     typed = relay.transform.SimplifyInference()(typed)  # Norms become means and variances.
     widen_each: Pass = relay.transform.function_pass(
         lambda function, _mod, _context: _Widener(function, target).run(),
@@ -42,6 +41,13 @@ def widen(mod: IRModule, target: Target) -> IRModule:
         name="WidenHalfPrecision",
     )
     return widen_each(relay.transform.InferType()(typed))
+
+
+def has_half_precision(mod: IRModule) -> bool:
+    """Tells whether any operator gives a tensor in half precision."""
+    functions = relay.transform.InferType()(mod).functions.values()
+    graphs = (item for item in functions if isinstance(item, relay.Function))
+    return any(_half_dtype(call) for function in graphs for call in _calls(function))
 
 
 def _expressions(function: Expr) -> list[Expr]:

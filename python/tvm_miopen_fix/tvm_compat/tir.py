@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     nodes = tvm.tirx
 else:
     nodes = tvm.tirx if hasattr(tvm, "tirx") else tvm.tir
+PREFIX = nodes.__name__.rpartition(".")[2]  # Of the names of its operators.
 
 # TVM 0.27 replaced TIR's own visitors with those of tvm-ffi.
 _VISITORS = getattr(nodes, "stmt_functor", None)
@@ -79,6 +80,10 @@ def is_call_of(expr: PrimExpr, names: Collection[str]) -> bool:
 def call_like(call: PrimExpr, dtype: str, arguments: Sequence[PrimExpr]) -> PrimExpr:
     """Returns a call of the same operator with other arguments."""
     return nodes.call_intrin(dtype, call.op.name, *arguments)
+
+
+def reinterpret(dtype: str, value: PrimExpr) -> PrimExpr:
+    return nodes.call_intrin(dtype, f"{PREFIX}.reinterpret", value)
 
 
 def int64(value: Size) -> PrimExpr:

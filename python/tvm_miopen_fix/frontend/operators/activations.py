@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 
+from ...tvm_compat.tir import nodes
 from .operation import Operation, Results
 from .registry import converts
+from .scalars import is_float, real_type
 from .tensor import Tensor
 
 _Function = Callable[[Operation, Tensor], Tensor]
@@ -25,7 +27,7 @@ def _exponential_below_zero(x: Tensor, alpha: float, exponent: Tensor) -> Tensor
 
 
 def _softplus(x: Tensor) -> Tensor:
-    return x.apply("maximum", 0) + ((x.apply("abs") * -1).apply("exp") + 1).apply("log")
+    return x.apply("maximum", 0) + (x.apply("abs") * -1).apply("exp").map(nodes.log1p)
 
 
 @_activation("Elu")
@@ -82,6 +84,20 @@ def _hard_swish(op: Operation, x: Tensor) -> Tensor:
 @_activation("ThresholdedRelu")
 def _thresholded_relu(op: Operation, x: Tensor) -> Tensor:
     return x.where(x > op.number("alpha", 1.0), 0)
+
+
+@_activation("LeakyRelu")
+def _leaky_relu(op: Operation, x: Tensor) -> Tensor:
+    return (x * op.number("alpha", 0.01)).where(x < 0, x)
+
+
+@converts("Shrink")
+def _shrink(op: Operation) -> Results:
+    """Integers are compared and shifted as real numbers, since the attributes are."""
+    dtype = op.input(0).dtype
+    x = op.input(0).astype(real_type(dtype) if is_float(dtype) else "float64")
+    limit, bias = op.number("lambd", 0.5), op.number("bias", 0.0)
+    return (x + bias).where(x < -limit, (x - bias).where(x > limit, 0)).astype(dtype)
 
 
 @converts("PRelu")

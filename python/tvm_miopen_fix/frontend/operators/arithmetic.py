@@ -9,10 +9,11 @@ from tvm import te
 from ...tvm_compat.types import PrimExpr
 from .operation import Operation, Results
 from .registry import converts
-from .scalars import Index, broadcast_element, is_float, real_type
+from .scalars import Index, broadcast_element, is_float, real_type, taps
 from .tensor import Tensor
 
 _LARGEST_MULTIPLIED_POWER = 4
+_MOST_FACTORS = 64
 
 
 def rounded(x: Tensor) -> Tensor:
@@ -37,18 +38,47 @@ def _pow(op: Operation) -> Results:
             )
         if fixed.item() == 0.5 and is_float(base.dtype):
             return base.apply("sqrt")
-    dtype = real_type(base.dtype) if is_float(base.dtype) else "float64"
-    left, right = op.broadcast(base.astype(dtype), exponent.astype(dtype))
-    power = left.apply("power", right)
-    if not is_float(base.dtype):  # The power may fall just short of the whole number that it is.
-        power = power * (1 + 2.0**-50)
-    return power.astype(base.dtype)
+    base, exponent = op.broadcast(base, exponent)
+    if is_float(base.dtype):
+        dtype = real_type(base.dtype)
+        return base.astype(dtype).apply("power", exponent.astype(dtype)).astype(base.dtype)
+    if not is_float(exponent.dtype):
+        return _integer_power(op, base, exponent.astype("int64"))
+    exponent = exponent.astype("float64")
+    # A root may fall just short of the whole number that it is.
+    root = base.astype("float64").apply("power", exponent) * (1 + 2.0**-50)
+    whole = exponent.clip(-(2.0**62), 2.0**62).astype("int64")
+    is_whole = whole.astype("float64").apply("equal", exponent)
+    return _integer_power(op, base, whole).where(is_whole, root.astype(base.dtype))
 
 
-def _float_remainder(dividend: PrimExpr, divisor: PrimExpr) -> PrimExpr:
-    """TVM has no `fmod` on a GPU. In float64 this is exact for quotients below 2**29."""
-    a, b = dividend.astype("float64"), divisor.astype("float64")
-    return te.if_then_else(te.abs(a) < te.abs(b), a, a - te.trunc(a / b) * b)
+def _integer_power(op: Operation, base: Tensor, exponent: Tensor) -> Tensor:
+    """Multiplies the power out, since no float holds every int64."""
+    zero, one = te.const(0, base.dtype), te.const(1, base.dtype)
+    product = te.comm_reducer(lambda left, right: left * right, lambda _: one)
+
+    def power(index: Index, bases: te.Tensor, exponents: te.Tensor) -> PrimExpr:
+        x, n = broadcast_element(bases, index), broadcast_element(exponents, index)
+        # Only 0, 1 and -1 have a longer or a negative power that is whole and fits.
+        count = te.if_then_else(te.all(n >= 0, n < _MOST_FACTORS), n, _MOST_FACTORS - (n & 1))
+        factor = te.if_then_else(te.all(n < 0, te.abs(x) != one), zero, x)
+        (step,) = taps([_MOST_FACTORS])
+        return product(te.if_then_else(step < count, factor, one), step)
+
+    return op.compute((base.astype("int64") + exponent).shape, power, base, exponent)
+
+
+@converts("Neg")
+def _negative(op: Operation) -> Results:
+    """TVM subtracts from 0, which loses the sign of a zero."""
+    x = op.input(0)
+    return x * -1 if is_float(x.dtype) else x.apply("negative")
+
+
+@converts("Sign")
+def _sign(op: Operation) -> Results:
+    x = op.input(0)
+    return x.apply("sign").where(x.apply("equal", x), x) if is_float(x.dtype) else x.apply("sign")
 
 
 @converts("Mod")
@@ -59,11 +89,7 @@ def _mod(op: Operation) -> Results:
 
     def remainder(index: Index, left: te.Tensor, right: te.Tensor) -> PrimExpr:
         a, b = broadcast_element(left, index), broadcast_element(right, index)
-        rest = (
-            _float_remainder(a, b).astype(dividend.dtype)
-            if is_float(dividend.dtype)
-            else te.truncmod(a, b)
-        )
+        rest = te.fmod(a, b) if is_float(dividend.dtype) else te.truncmod(a, b)
         if like_c or dividend.dtype.startswith("uint"):
             return rest
         wrong_sign = te.any(te.all(rest < 0, b > 0), te.all(rest > 0, b < 0))

@@ -4,12 +4,24 @@ from collections.abc import Callable
 
 from tvm import te
 
+from ...offload.widening import wide_type
 from ...tvm_compat.tir import int64, product, unflattened
 from ...tvm_compat.types import PrimExpr, Size
 from ..onnx.padding import SAME, split_padding
 from .operation import Operation, Results
 from .registry import converts
-from .scalars import Index, clamped, fixed_sizes, flattened, is_fixed, is_inside, real, taps
+from .scalars import (
+    Index,
+    clamped,
+    fixed_sizes,
+    flattened,
+    is_fixed,
+    is_inside,
+    largest_of,
+    lowest,
+    real,
+    taps,
+)
 from .tensor import Tensor
 from .windows import window_of
 
@@ -144,17 +156,19 @@ def _max_pool(op: Operation) -> Results:
     if (pads := pool.pads_for_tvm()) is not None:
         peaks = op.with_shape(pool.with_tvm("max", pads), pool.shape)
     else:
-        peaks = pool.fold(te.max, lambda _, place, data: data(*place), te.min_value(x.dtype), x)
+        peaks = pool.fold(largest_of, lambda _, place, data: data(*place), lowest(x.dtype), x)
     return [peaks, _places_of(pool, peaks) if op.wants(1) else None]
 
 
 def _places_of(pool: _Pool, peaks: Tensor) -> Tensor:
-    """Returns the flat index of each peak. Of equal values the first wins."""
+    """Returns the flat index of each peak. Of equal values, or of NaNs, the first wins."""
     op, x = pool.op, pool.op.input(0)
 
     def place_if_peak(index: Index, place: Index, data: te.Tensor, peak: te.Tensor) -> PrimExpr:
         last = int64(product(data.shape)) - 1
-        return te.if_then_else(data(*place) < peak(*index), last, flattened(place, data.shape))
+        value = data(*place).astype(wide_type(x.dtype))
+        is_peak = te.any(value == peak(*index).astype(wide_type(x.dtype)), te.isnan(value))
+        return te.if_then_else(is_peak, flattened(place, data.shape), last)
 
     places = pool.fold(te.min, place_if_peak, te.max_value("int64"), x, peaks)
     if not op.attribute("storage_order", 0):

@@ -1,4 +1,4 @@
-"""Layers on quantized tensors. They compute in float32, where MIOpen and rocBLAS can take them."""
+"""Layers on quantized tensors. Those that round their result give float32 to MIOpen and rocBLAS."""
 
 from ..onnx.padding import explicit_padding, windows_from
 from .arithmetic import rounded
@@ -40,22 +40,23 @@ def _requantized(op: Operation, sums: Tensor, scale: Tensor, first: int) -> Tens
 
 
 def _convolution(op: Operation, x: Tensor, weight: Tensor) -> Tensor:
-    """Rounding undoes the error of solvers that do not multiply directly, such as Winograd's."""
     changes = {}
     if all(isinstance(size, int) for size in x.shape[2:]):
         windows = windows_from(x.shape[2:], list(map(int, weight.shape[2:])), op.attributes)
         changes = explicit_padding(op.label, op.attributes, windows, transposed=False)
-    return rounded(op.call("Conv", x, weight, **op.changed_attributes(changes)))
+    return op.call("Conv", x, weight, **op.changed_attributes(changes))
 
 
 @converts("ConvInteger")
 def _integer_convolution(op: Operation) -> Results:
-    return _convolution(op, _centred(op, 0, 2, 1), _centred(op, 1, 3, 0)).astype("int32")
+    """In integers, since its sums outgrow float32's 24 bits."""
+    return _convolution(op, _centred(op, 0, 2, 1, "int32"), _centred(op, 1, 3, 0, "int32"))
 
 
 @converts("QLinearConv")
 def _quantized_convolution(op: Operation) -> Results:
-    sums = _convolution(op, _centred(op, 0, 2, 1), _centred(op, 3, 5, 0))
+    # Rounding undoes the error of solvers that do not multiply directly, such as Winograd's.
+    sums = rounded(_convolution(op, _centred(op, 0, 2, 1), _centred(op, 3, 5, 0)))
     if bias := op.optional(8):
         sums = sums + bias.astype("float32").along(1, sums.rank)
     return _requantized(op, sums, _scale(op, 1) * _scale(op, 4, 1, sums.rank), 6)

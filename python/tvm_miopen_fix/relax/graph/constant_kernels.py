@@ -1,21 +1,23 @@
 """Runs the kernels whose operands are all constant while compiling."""
 
-from tvm import relax
+from tvm import relax, tirx
 
+from ...offload.opaque_arithmetic import hide_values
 from ...tvm_compat import ir
 from ...tvm_compat.types import IRModule
 from ..rewriting import run_passes
 
 
 def fold_constant_kernels(mod: IRModule) -> IRModule:
-    """TVM's FoldConstant. That of TVM 0.25 would also call kernels that take symbolic sizes."""
-    hidden = {
-        name: function for name, function in mod.functions_items() if ir.takes_sizes(function)
-    }
+    """TVM's FoldConstant, with kernels that compute as they do on the GPU."""
+    kernels = {name: f for name, f in mod.functions_items() if isinstance(f, tirx.PrimFunc)}
     mod = mod.clone()
-    for name in hidden:
-        mod[name] = relax.ExternFunc(name.name_hint)
+    for name, kernel in kernels.items():
+        if ir.takes_sizes(kernel):  # TVM 0.25 would call it without them.
+            mod[name] = relax.ExternFunc(name.name_hint)
+        else:
+            mod[name] = kernel.with_body(hide_values(kernel.body))
     mod = run_passes(mod, [relax.transform.FoldConstant()])
-    for name, function in hidden.items():
-        mod[name] = function
+    for name, kernel in kernels.items():
+        mod[name] = kernel
     return mod

@@ -20,6 +20,7 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "divide": np.divide,
     "sqrt": np.sqrt,
 }
+_CANCELLED = 4  # A shift that is this much smaller than its last term has cancelled.
 _KEEPS_VALUES = ("reshape", "expand_dims", "squeeze", "astype")
 
 
@@ -93,12 +94,21 @@ def fold_into_weights(call: Expr, rewriter: Rewriter) -> Expr | None:
     shift = scaled.shift.astype(array.dtype)
     if not (np.isfinite(folded).all() and np.isfinite(shift).all()):
         return None  # Half precision may hold the scaled output and yet not the scaled weights.
+    if _has_underflowed(array, folded):
+        return None
     dtype = str(array.dtype)
     result = relax.Call(convolution.op, [data, ir.constant(folded)], convolution.attrs)
     if not shift.any():
         return result
     shape = [-1 if axis == "C" else 1 for axis in convolution.attrs.out_layout]
     return relax.op.add(result, relax.const(shift.reshape(shape), dtype))
+
+
+def _has_underflowed(weights: Array, folded: Array) -> bool:
+    """Tells whether a weight has shrunk to where its type has fewer digits, or none."""
+    has_shrunk = np.abs(folded) < np.abs(weights)
+    smallest = np.finfo("float32" if folded.dtype.name == "bfloat16" else folded.dtype).tiny
+    return bool((has_shrunk & (np.abs(folded) < smallest)).any())
 
 
 def _trace_to_convolution(call: Expr, rewriter: Rewriter) -> _ScaledConvolution | None:
@@ -122,7 +132,10 @@ def _trace_to_convolution(call: Expr, rewriter: Rewriter) -> _ScaledConvolution 
         return None
     apply = _ARITHMETIC[name]
     scale = apply(scaled.scale, values) if name in ("multiply", "divide") else scaled.scale
-    return replace(scaled, scale=scale, shift=apply(scaled.shift, values))
+    shift = apply(scaled.shift, values)
+    if name in ("add", "subtract") and (np.abs(shift) * _CANCELLED < np.abs(values)).all():
+        return None  # As in `x + c - c`, which is there to round x.
+    return replace(scaled, scale=scale, shift=shift)
 
 
 def _unscaled(convolution: Expr, rewriter: Rewriter) -> _ScaledConvolution | None:

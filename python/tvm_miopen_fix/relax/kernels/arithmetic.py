@@ -11,7 +11,6 @@ from .stages import Formula
 
 Scalar = Index | Value | bool
 
-_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
 # These depend on how a number is stored.
 _BITWISE = ("tirx.reinterpret", "tirx.nextafter")
 
@@ -32,8 +31,8 @@ def as_condition(scalar: Scalar) -> integers.Condition:
     return scalar
 
 
-def apply(code: Code, formula: Formula, operands: Sequence[Scalar], speculative: bool) -> Scalar:
-    """Applies the formula's last operation. If `speculative`, the operands may be arbitrary."""
+def apply(code: Code, formula: Formula, operands: Sequence[Scalar]) -> Scalar:
+    """Applies the formula's last operation."""
     op, dtype = formula.op, wide_type(formula.dtype)
     known = [operand for operand in operands if isinstance(operand, Index)]
     if len(known) == len(operands):
@@ -47,17 +46,18 @@ def apply(code: Code, formula: Formula, operands: Sequence[Scalar], speculative:
         return _logic(code, op, *map(as_condition, operands))
     if op == "Select":
         return select(code, as_condition(operands[0]), operands[1], operands[2], dtype)
-    if op == "Cast":  # Straight from 32 bits, where the index has no more.
-        source = as_value(code, operands[0], dtype)
-        return code.cast(code.cast(source, formula.dtype), dtype)
+    if op == "Cast":
+        (source,) = operands
+        if not isinstance(source, Value):  # Straight from 32 bits, where the index has no more.
+            source = as_value(code, source, dtype)
+        if source.dtype != formula.dtype:
+            source = code.apply_to_data("Cast", formula.dtype, source)
+        return code.cast(source, dtype)
     types = [operand.dtype for operand in formula.operands]
     values = [as_value(code, *pair) for pair in zip(operands, types, strict=True)]
     if op in _BITWISE and not {formula.dtype, *types}.isdisjoint(HALF_DTYPES):
         return code.cast(code.apply(op, formula.dtype, *map(code.cast, values, types)), dtype)
-    if speculative and op in _DIVISIONS and "int" in dtype and formula.operands[1].op != "constant":
-        by_zero = code.apply("EQ", "bool", values[1], code.constant(dtype, 0))
-        values[1] = code.select(by_zero, code.constant(dtype, 1), values[1])
-    return code.apply(op, dtype, *values)
+    return code.apply_to_data(op, dtype, *values)
 
 
 def select(

@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 
 from tvm import tirx
 
+from ...offload import opaque_arithmetic
 from ...tvm_compat.types import Buffer, PrimExpr, Stmt
 from . import builders
 from .indices import Atom, Index, counter, index
@@ -105,6 +106,15 @@ class Code:
         """Applies one of TIR's operators or pure intrinsics."""
         build = partial(builders.operation, op, dtype)
         return self.once((op, dtype, operands), lambda: self.value(dtype, build, *operands))
+
+    def apply_to_data(self, op: str, dtype: str, *operands: Value) -> Value:
+        """Like `apply`, for the values of tensors, to which TVM's algebra does not apply."""
+
+        def build(*given: PrimExpr) -> PrimExpr:
+            opaque = opaque_arithmetic.operation(op, dtype, *given)
+            return builders.operation(op, dtype, *given) if opaque is None else opaque
+
+        return self.once(("data", op, dtype, operands), lambda: self.value(dtype, build, *operands))
 
     def cast(self, value: Value, dtype: str) -> Value:
         return value if value.dtype == dtype else self.apply("Cast", dtype, value)

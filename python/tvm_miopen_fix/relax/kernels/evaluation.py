@@ -173,10 +173,7 @@ class Evaluator:
         columns = [self._evaluate(operand, batch) for operand in formula.operands]
         rows = list(zip(*columns, strict=True)) if columns else [()] * count
         if (tensor := formula.tensor) is None:
-            results = {
-                row: arithmetic.apply(code, formula, row, self._speculative)
-                for row in dict.fromkeys(rows)
-            }
+            results = {row: arithmetic.apply(code, formula, row) for row in dict.fromkeys(rows)}
             return [results[row] for row in rows]
         shape, within = self.memory.sizes.shape(tensor), partial(arithmetic.as_coordinate, code)
         points = [tuple(map(within, row, shape)) for row in rows]

@@ -12,6 +12,7 @@ from tvm import relax, tirx
 from tvm.script.ir_builder import IRBuilder
 from tvm.script.ir_builder import tirx as script
 
+from ...offload.opaque_arithmetic import hide_values
 from ...offload.report import ONE_THREAD
 from ...tvm_compat import ir, tir
 from ...tvm_compat.tir import int64
@@ -135,7 +136,7 @@ def on_gpu(body: Stmt, report: Report) -> Stmt:
             and tir.find(loop.body, tirx.For)
         ):
             report(ONE_THREAD, "its steps depend on each other")
-        return thread_for_each([loop], loop.body, _BLOCK)
+        return thread_for_each([loop], hide_values(loop.body), _BLOCK)
 
     return tir.rewrite(tir.rewrite(body, (tirx.AttrStmt,), _atomic), (tirx.For,), launched)
 

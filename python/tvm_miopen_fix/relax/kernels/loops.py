@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from tvm import tirx
 
+from ...offload.opaque_arithmetic import hide_values
 from ...offload.report import GENERAL_SCHEDULE, ONE_THREAD
 from ...tvm_compat import tir
 from ...tvm_compat.types import Buffer, PrimExpr, Stmt, TvmObject
@@ -131,9 +132,9 @@ def _kernel(statement: Stmt, gpu: Gpu, report: Report) -> Stmt:
     _require_own_registers(statement)
     if loops := _independent_loops(statement):
         report(GENERAL_SCHEDULE, reason)
-        return thread_for_each(loops, loops[-1].body, gpu.block)
+        return thread_for_each(loops, hide_values(loops[-1].body), gpu.block)
     report(ONE_THREAD, "it has no loop whose steps are independent")
-    return thread_for_each([], statement, 1)
+    return thread_for_each([], hide_values(statement), 1)
 
 
 def _independent_loops(statement: Stmt) -> Sequence[Stmt]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from tvm import te, tirx
 
+from ...offload.extremes import with_infinite_bounds
 from ...tvm_compat import ir
 from ...tvm_compat.types import Expr, PrimExpr
 from ..rewriting import Rewriter
@@ -61,12 +62,22 @@ def own_extremum(call: Expr, rewriter: Rewriter) -> Expr | None:
     )
 
 
-def _value_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
-    def combine(left: PrimExpr, right: PrimExpr) -> PrimExpr:
-        wins = tirx.Or(left > right if largest else left < right, tirx.isnan(left))
-        return tirx.Select(wins, left, right)
+def legalize_max_pool(call: Expr, rewriter: Rewriter) -> Expr | None:
+    """A rule for `rewrite`: TVM's own kernel, which pads with and starts from -inf."""
+    if not (ir.operator_name(call) or "").startswith("nn.max_pool") or not ir.tensor_info(call):
+        return None
+    builder = rewriter.builder_
+    pool = builder.normalize(rewriter.visit_expr_post_order(call))
+    legalized: Expr = call.op.get_attr("FLegalize")(builder, pool)
+    kernel = builder.get()[legalized.args[0]]
+    builder.update_func(legalized.args[0], kernel.with_body(with_infinite_bounds(kernel.body)))
+    return legalized
 
-    return te.comm_reducer(combine, lambda _: start, name="value")
+
+def _value_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
+    return te.comm_reducer(
+        lambda a, b: (tirx.Max if largest else tirx.Min)(a, b), lambda _: start, name="value"
+    )
 
 
 def _position_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:
@@ -75,7 +86,6 @@ def _position_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]
     def combine(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> tuple[PrimExpr, ...]:
         better = left[1] > right[1] if largest else left[1] < right[1]
         earlier = left[0] < right[0]
-        # No comparison is negated: TVM turns `not a > b` into `a <= b`, which differs for NaN.
         as_nan = tirx.And(tirx.isnan(left[1]), tirx.Or(earlier, tirx.Not(tirx.isnan(right[1]))))
         wins = tirx.any(better, tirx.And(tirx.EQ(left[1], right[1]), earlier), as_nan)
         return tirx.Select(wins, left[0], right[0]), tirx.Select(wins, left[1], right[1])

@@ -1,0 +1,151 @@
+"""Keeps TVM's algebra away from the values of tensors.
+
+TVM's simplifier is made for indices. It takes `x - x` for 0, `not a > b` for `a <= b`, and an
+integer for one that never wraps. So an operation on values becomes a call that TVM cannot see
+into, until the last pass before code generation turns it into what IEEE 754 and ONNX ask for.
+"""
+
+import functools
+
+import tvm
+
+from ..tvm_compat import tir
+from ..tvm_compat.tir import nodes
+from ..tvm_compat.types import PrimExpr, Stmt
+
+_WRAPPING = ("Add", "Sub", "Mul")
+_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
+_COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
+_BINARY = (*_WRAPPING, *_DIVISIONS, *_COMPARISONS, "Min", "Max")
+_PURE = 1  # One of TVM's kinds of effect.
+
+
+def _name(op: str) -> str:
+    return f"{tir.PREFIX}.opaque_{op.lower()}"
+
+
+_OPERATIONS = {_name(op): op for op in _BINARY}
+_ROUNDING = _name("round_to_bfloat16")
+
+
+def operation(op: str, dtype: str, *operands: PrimExpr) -> PrimExpr | None:
+    """Returns one of TIR's operations on values, such as "Add". None if TVM's own is right."""
+    _register()
+    if op in _BINARY:
+        return nodes.call_intrin(dtype, _name(op), *operands)
+    source = tir.dtype_of(operands[0])
+    if op == "Cast" and dtype == "bool" and "float" in source:  # TVM takes NaN for false.
+        return operation("NE", dtype, operands[0], nodes.const(0, source))
+    if op == "Cast" and dtype == "bfloat16":  # TVM would round only what it stores.
+        wide = operands[0].astype("float32")
+        return nodes.Cast(dtype, nodes.call_intrin("float32", _ROUNDING, wide))
+    return None
+
+
+def hide_values(body: Stmt) -> Stmt:
+    """Returns `body` with each operation on a value hidden. Those on indices and sizes stay."""
+
+    def hidden(node: PrimExpr) -> PrimExpr:
+        op, operands = tir.operation(node)
+        if not any(map(_is_value, operands)):
+            return node
+        replacement = operation(op, tir.dtype_of(node), *operands)
+        return node if replacement is None else replacement
+
+    return tir.rewrite(body, tuple(getattr(nodes, op) for op in (*_BINARY, "Cast")), hidden)
+
+
+def _is_value(expr: PrimExpr) -> bool:
+    """Tells whether an expression, whose operands are hidden already, depends on a tensor."""
+    if isinstance(expr, tir.LOADS):
+        return True
+    if isinstance(expr, nodes.Var):
+        return "float" in tir.dtype_of(expr)
+    op, operands = tir.operation(expr)
+    if op in _BINARY:
+        return False
+    return op in _OPERATIONS or op == "Let" or any(map(_is_value, operands))
+
+
+@functools.cache
+def _register() -> None:
+    rules = {name: functools.partial(_lower, op) for name, op in _OPERATIONS.items()}
+    for name, rule in {**rules, _ROUNDING: _lower_rounding}.items():
+        attributes = {
+            "TCallEffectKind": _PURE,
+            "TVectorizable": name in rules,
+            "TScriptPrinterName": name.partition(".")[2],
+            "default.FLowerIntrinsic": rule,
+        }
+        for key, value in attributes.items():
+            tvm.ir.register_op_attr(name, key, value)
+
+
+def _lower(op: str, call: PrimExpr) -> PrimExpr:
+    dtype = tir.dtype_of(call)
+    if op in _COMPARISONS:  # TVM may have narrowed an index among the operands.
+        dtype = max(map(tir.dtype_of, call.args), key=lambda name: tvm.DataType(name).bits)
+    left, right = (operand.astype(dtype) for operand in call.args)
+    if op == "NE":  # TVM's is false for NaN.
+        return nodes.Not(nodes.EQ(left, right))
+    if "float" in dtype:
+        return _on_floats(op, left, right)
+    if op in _DIVISIONS:
+        return _divided(op, left, right)
+    return _wrapping(op, left, right) if op in _WRAPPING else _plain(op, left, right)
+
+
+def _on_floats(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
+    if op in ("Min", "Max"):
+        # TVM's own gives its second operand if either is NaN. The first is repeated, so it is the
+        # shorter one, or a chain would grow exponentially. LLVM drops the test of a constant.
+        short, long = sorted((left, right), key=_length)
+        return nodes.Select(nodes.EQ(short, short), _plain(op, short, long), short)
+    if op == "Add":  # TVM makes a fused multiply-add only of a product that it can see.
+        left, right = (
+            _plain("Mul", *operand.args) if tir.is_call_of(operand, ["opaque_mul"]) else operand
+            for operand in (left, right)
+        )
+    return _plain(op, left, right)
+
+
+def _length(expr: PrimExpr) -> int:
+    return 0 if isinstance(expr, nodes.FloatImm) else len(tir.find(expr))
+
+
+def _wrapping(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
+    """LLVM would assume that signed integers do not overflow."""
+    dtype = tir.dtype_of(left)
+    unsigned = f"u{dtype}" if dtype.startswith("int") else dtype
+    return nodes.Cast(dtype, _plain(op, nodes.Cast(unsigned, left), nodes.Cast(unsigned, right)))
+
+
+def _divided(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
+    """Gives 0 for a divisor of 0, and wraps the one quotient that overflows, as NumPy does."""
+    zero, one = (nodes.const(n).astype(tir.dtype_of(left)) for n in (0, 1))
+    is_special: PrimExpr = nodes.EQ(right, zero)
+    if tir.dtype_of(left).startswith("int"):
+        is_special = nodes.Or(is_special, nodes.EQ(right, nodes.Sub(zero, one)))
+    result = _plain(op, left, nodes.Select(is_special, one, right))
+    if op.endswith("Mod"):
+        return result
+    return _wrapping("Mul", result, nodes.Select(is_special, right, one))
+
+
+def _lower_rounding(call: PrimExpr) -> PrimExpr:
+    """Rounds a float32 to the nearest value of bfloat16. A tie goes to the even one."""
+
+    def mask(number: int) -> PrimExpr:
+        return nodes.const(number, "uint32")
+
+    bits = nodes.Var("bits", "uint32")
+    is_nan = (bits & mask(0x7FFFFFFF)) > mask(0x7F800000)
+    nearest = bits + (bits >> mask(16) & mask(1)) + mask(0x7FFF)
+    rounded = nodes.Select(is_nan, mask(0x7FC00000), nearest & mask(0xFFFF0000))
+    value = tir.reinterpret("uint32", call.args[0])
+    return tir.reinterpret("float32", nodes.Let(bits, value, rounded))
+
+
+def _plain(op: str, *operands: PrimExpr) -> PrimExpr:
+    result: PrimExpr = getattr(nodes, op)(*operands)
+    return result

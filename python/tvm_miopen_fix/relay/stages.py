@@ -1,0 +1,83 @@
+"""Rewrites the tensor expressions of each operator, before Relay fuses it with others."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tvm import te, tir
+from tvm.relay.backend import te_compiler
+
+from ..tvm_compat.tir import rewrite
+from ..tvm_compat.types import PrimExpr, Stmt, Target, TvmObject
+from .hooks import Tensors
+
+Transform = Callable[[Stmt], Stmt]
+
+
+def hook_stages(choose: Callable[[str, Target], Transform | None]) -> None:
+    """`choose` gets an operator's name and its target, and may give a rewrite for its stages."""
+    stock_select = te_compiler.select_implementation
+
+    @functools.wraps(stock_select)
+    def select(
+        op: TvmObject,
+        attrs: object,
+        inputs: Tensors,
+        out_type: object,
+        target: Target,
+        *args: object,
+        **kwargs: object,
+    ) -> object:
+        implementation, outputs = stock_select(op, attrs, inputs, out_type, target, *args, **kwargs)
+        if outputs is not None and (transform := choose(op.name, target)):
+            outputs = list(map(_Stages(inputs, transform).rewritten, outputs))
+        return implementation, outputs
+
+    te_compiler.select_implementation = select
+
+
+class _Stages:
+    """The stages that compute one operator from `inputs`."""
+
+    def __init__(self, inputs: Tensors, transform: Transform) -> None:
+        self._replacements = {tensor.op: tensor.op for tensor in inputs}
+        self._transform = transform
+
+    def rewritten(self, tensor: te.Tensor) -> Any:
+        if tensor.op not in self._replacements:
+            self._replacements[tensor.op] = self._stage(tensor.op)
+        return self._replacements[tensor.op].output(tensor.value_index)
+
+    def _stage(self, stage: TvmObject) -> Any:
+        labels = (stage.name, stage.tag, stage.attrs)
+        if isinstance(stage, te.ComputeOp):
+            values = [self._body(tir.Evaluate(value)).value for value in stage.body]
+            if not _same(values, stage.body):
+                return te._ffi_api.ComputeOp(*labels, stage.axis, _of_one_reduction(values))
+        elif isinstance(stage, te.ExternOp):
+            inputs, body = list(map(self.rewritten, stage.inputs)), self._body(stage.body)
+            if inputs != list(stage.inputs) or not body.same_as(stage.body):
+                buffers = (stage.input_placeholders, stage.output_placeholders)
+                return te._ffi_api.ExternOp(*labels, inputs, *buffers, body)
+        return stage
+
+    def _body(self, body: Stmt) -> Stmt:
+        def redirect(load: PrimExpr) -> PrimExpr:
+            source = self.rewritten(load.producer)
+            unchanged = source.op.same_as(load.producer.op)
+            return load if unchanged else tir.ProducerLoad(source, load.indices)
+
+        return self._transform(rewrite(body, (tir.ProducerLoad,), redirect))
+
+
+def _of_one_reduction(values: Sequence[PrimExpr]) -> Sequence[PrimExpr]:
+    """The results of a reduction must share its parts, and not only have equal ones."""
+    first = values[0]
+    if not isinstance(first, tir.Reduce):
+        return values
+    parts = (first.combiner, first.source, first.axis, first.condition)
+    return [tir.Reduce(*parts, value.value_index, first.init) for value in values]
+
+
+def _same(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> bool:
+    return all(a.same_as(b) for a, b in zip(left, right, strict=True))
