@@ -114,10 +114,18 @@ def _length(expr: PrimExpr) -> int:
 
 
 def _wrapping(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
-    """LLVM would assume that signed integers do not overflow."""
+    """TVM promises LLVM that no integer of 32 bits or more overflows, so this uses twice as many.
+
+    LLVM narrows the operation again, without the promise.
+    """
     dtype = tir.dtype_of(left)
-    unsigned = f"u{dtype}" if dtype.startswith("int") else dtype
-    return nodes.Cast(dtype, _plain(op, nodes.Cast(unsigned, left), nodes.Cast(unsigned, right)))
+    bits = tvm.DataType(dtype).bits
+    if bits < 32:
+        return _plain(op, left, right)
+    signed = dtype.removeprefix("u")
+    wide = signed.replace(str(bits), str(2 * bits), 1)
+    operands = (nodes.Cast(wide, nodes.Cast(signed, operand)) for operand in (left, right))
+    return nodes.Cast(dtype, _plain(op, *operands))
 
 
 def _divided(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
