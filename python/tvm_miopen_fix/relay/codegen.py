@@ -1,10 +1,13 @@
 """Adds to TVM's AMDGPU generator what its kernels need to be right."""
 
 import functools
+import tempfile
+from pathlib import Path
 
 import tvm
 
 from ..offload import barriers
+from ..offload.device_math import lowering, rocm_library
 from ..offload.target_queries import require_sound_shuffles
 from ..rocm import stand_in
 from ..tvm_compat import llvm
@@ -31,10 +34,19 @@ def _generate(stock_generate: stand_in.Generator, mod: IRModule, target: Target)
 
     def files() -> object:
         chosen = tool_search.bitcode_files(stock_files)
-        return tvm.runtime.convert([*chosen, str(barriers.DEFINITIONS)])
+        functions = lowering.CalledFunctions(mod)
+        if functions.need_library:
+            chosen = [_fenced_if_library(Path(file), Path(scratch)) for file in chosen]
+        mathematics = functions.write(Path(scratch))
+        return tvm.runtime.convert([*mathematics, *chosen, str(barriers.DEFINITIONS)])
 
     tvm.register_func(_BITCODE_FILES, files, override=True)
     try:
-        return stock_generate(mod, target)
+        with tempfile.TemporaryDirectory() as scratch:
+            return stock_generate(mod, target)
     finally:
         tvm.register_func(_BITCODE_FILES, stock_files, override=True)
+
+
+def _fenced_if_library(file: Path, folder: Path) -> str:
+    return rocm_library.write_fenced(file, folder) if file.name == "ocml.bc" else str(file)

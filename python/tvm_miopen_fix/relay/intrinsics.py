@@ -1,4 +1,4 @@
-"""Fixes how some versions of TVM lower the intrinsics that a softmax of its own needs."""
+"""Fixes how TVM lowers mathematical functions, and shuffles between lanes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import tvm
 from tvm import tir
 
+from ..offload.device_math import lowering
 from ..tvm_compat.types import PrimExpr
 from .hooks import ABOVE_TVM
 
@@ -14,8 +15,7 @@ _RULE = "rocm.FLowerIntrinsic"
 
 
 def install() -> None:
-    for name in ("exp", "log"):
-        _override(name, _float64_from_device_library)
+    lowering.install("tir")
     for name in ("tvm_warp_shuffle", "tvm_warp_shuffle_up", "tvm_warp_shuffle_down"):
         _override(name, _shuffle_as_integer)
 
@@ -23,14 +23,6 @@ def install() -> None:
 def _override(name: str, lower: Callable[[_Rule, PrimExpr], PrimExpr]) -> None:
     operator = tvm.ir.Op.get(f"tir.{name}")
     operator.set_attr(_RULE, partial(lower, operator.get_attr(_RULE)), ABOVE_TVM)
-
-
-def _float64_from_device_library(tvm_rule: _Rule, call: PrimExpr) -> PrimExpr:
-    """TVM 0.19 leaves these to LLVM, which has them in float32 only on AMD GPUs."""
-    if call.dtype != "float64":
-        return tvm_rule(call)
-    name = call.op.name.removeprefix("tir.")
-    return tir.call_pure_extern("float64", f"__ocml_{name}_f64", *call.args)
 
 
 def _shuffle_as_integer(tvm_rule: _Rule, call: PrimExpr) -> PrimExpr:

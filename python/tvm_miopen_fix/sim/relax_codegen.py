@@ -8,6 +8,7 @@ from pathlib import Path
 import tvm_ffi
 
 from ..offload import barriers
+from ..offload.device_math.lowering import CalledFunctions
 from ..rocm.stand_in import Generator
 from ..tvm_compat.types import IRModule, Target
 from .kernels import amdgpu_ir, tvm_object
@@ -24,13 +25,16 @@ def build(build_for_gpu: Generator, module: IRModule, target: Target) -> object:
         code = _code_object(str(sources["hip"]))
         return create_module(code, code_format, functions, sources)
 
+    def files() -> list[str]:
+        return [*CalledFunctions(module).write(Path(scratch)), str(barriers.DEFINITIONS)]
+
     # The GPU's code is dropped, so it needs neither a linker nor ROCm's device library.
     replacements = {
-        "tvm_callback_rocm_bitcode_path": lambda: [str(barriers.DEFINITIONS)],
+        "tvm_callback_rocm_bitcode_path": files,
         "tvm_callback_rocm_link": lambda _: b"",
         _CREATE_MODULE: create_for_cpu,
     }
-    with _replaced(replacements):
+    with tempfile.TemporaryDirectory() as scratch, _replaced(replacements):
         return build_for_gpu(module, target)
 
 

@@ -11,6 +11,8 @@ import tvm
 from tvm import tir
 
 from ..offload import barriers
+from ..offload.device_math.formulas import BARE_EXP2, PORTABLE_EXP2
+from ..offload.device_math.lowering import CalledFunctions
 from ..tvm_compat.releases import tvm_version
 from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
 from .kernels import tvm_object
@@ -34,10 +36,14 @@ def build(module: IRModule, target: Target) -> object:
     device = tvm.rocm(0)
     bound = str(device.max_threads_per_block if device.exist else 256)
     functions, kernels, launch_info = {}, {}, {}
+    mathematics = CalledFunctions(module).ir.replace(BARE_EXP2, PORTABLE_EXP2)
     for function in module.functions.values():
         name = str(function.attrs["global_symbol"])
         rewriter = _Rewriter(name)
-        functions[name] = tir.PrimFunc(function.params, rewriter.rewrite(function.body)).with_attr(
+        body = rewriter.rewrite(function.body)
+        if mathematics and not functions:  # One import serves the whole module.
+            body = tir.AttrStmt(0, "pragma_import_llvm", tir.StringImm(mathematics), body)
+        functions[name] = tir.PrimFunc(function.params, body).with_attr(
             {"global_symbol": name, "tir.noalias": True}
         )
         dtypes = [str(parameter.dtype) for parameter in function.params]

@@ -186,7 +186,7 @@ def test_float64_softmax_takes_its_functions_from_the_device_library():
     module = tvm.IRModule.from_expr(relay.nn.log_softmax(variable(x)))
     with tvm.transform.PassContext(instruments=[Watch()]):
         library = relay.build(module, target=PLAIN_TARGET)
-    assert all(name in "".join(lowered) for name in ("__ocml_exp_f64", "__ocml_log_f64"))
+    assert all(name in "".join(lowered) for name in ("math_exp_float64", "math_log_float64"))
     np.testing.assert_allclose(run(library, x), reference.log_softmax(x, 1), rtol=1e-12)
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import tvm
 
 from ...offload import barriers
+from ...offload.device_math import lowering, rocm_library
 from ...offload.target_queries import PORTABLE_THREAD_LIMIT, require_sound_shuffles, wavefront_size
 from ...rocm import stand_in
 from ...rocm.architectures import isa_version, present_architecture
 from ...tvm_compat import llvm
 from ...tvm_compat.types import IRModule, Target
-from . import device_math
 
 _log = logging.getLogger(__name__)
 _HARDWARE_THREAD_LIMIT = 1024
@@ -42,7 +42,7 @@ def install() -> None:
         tvm.register_global_func(name, hook, override=True)
     _correct_targets()
     barriers.install(tvm.ir.Op.get("tirx.tvm_storage_sync"))
-    device_math.install()
+    lowering.install("tirx")
 
 
 def _correct_targets() -> None:
@@ -110,15 +110,18 @@ def _bitcode_for(mod: IRModule, target: Target) -> Iterator[None]:
     from ...rocm import compile_tools
 
     def files() -> list[str]:
-        ours = [str(barriers.DEFINITIONS), options.name]
-        if device_math.PREFIX in mod.script():  # Most kernels can do without the library.
-            return [str(compile_tools.require_bitcode(llvm.major_version())), *ours]
-        return ours
+        functions = lowering.CalledFunctions(mod)
+        mathematics = functions.write(folder)
+        if functions.need_library:  # Most kernels can do without it.
+            bitcode = compile_tools.require_bitcode(llvm.major_version())
+            mathematics.append(rocm_library.write_fenced(bitcode, folder))
+        return [*mathematics, str(barriers.DEFINITIONS), str(options)]
 
-    with tempfile.NamedTemporaryFile("w", suffix=".ll") as options:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         version = compile_tools.code_object_version(target.attrs["mcpu"])
-        options.write(_options_module(target, version))
-        options.flush()
+        options = folder / "options.ll"
+        options.write_text(_options_module(target, version))
         token = _bitcode_files.set(files)
         try:
             yield

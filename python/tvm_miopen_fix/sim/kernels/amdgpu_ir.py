@@ -29,6 +29,7 @@ _REWRITES = (
     (r"^target datalayout.*\n", ""),
     (r"^target triple.*", 'target triple = "x86_64-unknown-linux-gnu"'),
     (r"^!llvm\.module\.flags.*\n", ""),
+    (r"@llvm\.amdgcn\.exp2\.", "@llvm.exp2."),
     (r"^declare .*@llvm\.amdgcn\..*\n", ""),
     # What was inferred about the GPU's instructions is not true of the calls that replace them.
     (r"^(attributes #\d+) = .*", r'\1 = { nounwind "target-cpu"="x86-64-v3" }'),

@@ -102,10 +102,10 @@ def test_thread_limit_above_the_hardwares_is_refused():
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-def test_powers_and_inverse_functions_come_from_the_device_library(dtype):
+def test_inverse_functions_come_from_the_device_library(dtype):
     mod = module(lambda x: relax.op.atan(x ** relax.const(3, dtype)), (8,), dtype=dtype)
     executable = tvm.compile(mod, tvm_miopen_fix.target())
-    assert "@__ocml_pow_f" in kernel_module(executable).inspect_source("llvm")
+    assert "@__ocml_atan_f" in kernel_module(executable).inspect_source("llvm")
     x = random(8, dtype=dtype)
     assert_close(load(executable, tvm.rocm())(x), np.arctan(x**3), 1e-3)
 

@@ -1,0 +1,108 @@
+"""Lowers TIR's mathematical functions to calls of LLVM functions, and defines those.
+
+TVM and LLVM lack some of them on AMD GPUs. Others hold only for some arguments: `sin` and `cos`
+for small ones, `tanh` away from 0, and `pow` for a positive base. In LLVM IR, a formula is out of
+reach of TVM's simplifier, and the simulator can run it.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import tvm
+
+from ...tvm_compat import tir
+from ...tvm_compat.types import IRModule, PrimExpr
+from . import rocm_library
+from .formulas import FORMULAS
+from .ir_builder import Function, Value
+
+_RULE = "rocm.FLowerIntrinsic"
+_ABOVE_TVMS_RULES = 20
+
+_FROM_LIBRARY = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh"),
+    *("cos", "cosh", "fmod", "hypot", "sin", "sinh", "tan"),
+)
+_IN_FLOAT32 = {*_FROM_LIBRARY, *FORMULAS}
+# LLVM has exp2 and the logarithms in float32 only. The library has no sigmoid, which TVM spells out.
+_IN_FLOAT64 = (_IN_FLOAT32 | {"exp2", "log", "log2", "log10"}) - {"sigmoid"}
+_BINARY = ("atan2", "fmod", "hypot", "pow")
+
+_LLVM_TYPES = {"float16": "half", "float32": "float", "float64": "double"}
+_PREFIX = "tvm_miopen_math_"
+_SYMBOL = re.compile(rf"{_PREFIX}(\w+)_(float\d+)(?:x(\d+))?")
+
+
+def install(namespace: str) -> None:
+    """Registers the rules for ROCm. `namespace` is that of TIR's operators, "tir" or "tirx"."""
+    known = set(map(str, tvm.ir.Op.list_op_names()))
+    for name in _IN_FLOAT32 | _IN_FLOAT64:
+        if f"{namespace}.{name}" in known:  # Not every release has log2.
+            operator = tvm.ir.Op.get(f"{namespace}.{name}")
+            rule = functools.partial(_lower, name, operator.get_attr(_RULE))
+            operator.set_attr(_RULE, rule, _ABOVE_TVMS_RULES)
+
+
+def _lower(
+    name: str, stock_rule: Callable[[PrimExpr], PrimExpr] | None, call: PrimExpr
+) -> PrimExpr:
+    dtype = tir.dtype_of(call)
+    element = dtype.partition("x")[0]
+    served = _IN_FLOAT64 if element == "float64" else _IN_FLOAT32
+    if element not in _LLVM_TYPES or name not in served:
+        return call if stock_rule is None else stock_rule(call)
+    if name == "pow" and tir.kind(call.args[1]) == "FloatImm" and call.args[1].value == 2:
+        return call.args[0] * call.args[0]
+    result: PrimExpr = tir.nodes.call_pure_extern(dtype, f"{_PREFIX}{name}_{dtype}", *call.args)
+    return result
+
+
+class CalledFunctions:
+    """The mathematical functions that a module of lowered kernels calls."""
+
+    def __init__(self, kernels: IRModule) -> None:
+        symbols = set(re.findall(rf"(?:{_PREFIX}|{rocm_library.PREFIX})\w+", kernels.script()))
+        written = [_define(found) for found in map(_SYMBOL.fullmatch, sorted(symbols)) if found]
+        declarations = {line for function, _ in written for line in function.declarations}
+        definitions = [function.definition(result) for function, result in written]
+        self.ir = "".join([*sorted(declarations), *definitions])
+        # A kernel of the user's own may call the library directly.
+        self.need_library = any(rocm_library.PREFIX in text for text in (self.ir, *symbols))
+
+    def write(self, folder: Path) -> list[str]:
+        """Returns the files that define the functions, to be linked before the device library."""
+        if not self.ir:
+            return []
+        file = folder / "math.ll"
+        file.write_text(self.ir)
+        return [str(file)]
+
+
+def _define(symbol: re.Match[str]) -> tuple[Function, Value]:
+    """Writes the function of this name, and returns it with its result."""
+    name, dtype, lanes = symbol.groups()
+    scalar = _LLVM_TYPES[dtype]
+    kind = f"<{lanes} x {scalar}>" if lanes else scalar
+    function = Function(symbol[0], [kind] * (2 if name in _BINARY else 1))
+    if not lanes:
+        return function, _compute(name, function.parameters)
+    result = function.parameters[0]
+    for lane in range(int(lanes)):
+        operands = [
+            function.emit(scalar, f"extractelement {vector}, i32 {lane}")
+            for vector in function.parameters
+        ]
+        element = _compute(name, operands)
+        result = function.emit(kind, f"insertelement {result}, {element}, i32 {lane}")
+    return function, result
+
+
+def _compute(name: str, operands: Sequence[Value]) -> Value:
+    if operands[0].type == "half":
+        widened = [operand.convert("fpext", "float") for operand in operands]
+        return _compute(name, widened).convert("fptrunc", "half")
+    if operands[0].type == "float" and name in FORMULAS:
+        return FORMULAS[name](*operands)
+    return rocm_library.call(name, operands)
