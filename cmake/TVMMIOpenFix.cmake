@@ -1,5 +1,5 @@
-# Builds tvm-miopen-fix into libtvm and libtvm_runtime, in the place of TVM's MIOpen module.
-# At the end of TVM's config.cmake:
+# Builds tvm-miopen-fix into libtvm and libtvm_runtime, in the place of TVM's MIOpen and rocBLAS
+# modules. At the end of TVM's config.cmake:
 #
 #   set(USE_ROCM ON)
 #   include(/path/to/tvm-miopen-fix/cmake/TVMMIOpenFix.cmake)
@@ -72,13 +72,9 @@ function(_tvm_miopen_replace_sources)
     SKIP_UNITY_BUILD_INCLUSION ON)
 
   get_target_property(sources tvm_runtime_objs SOURCES)
-  list(FILTER sources EXCLUDE REGEX "src/runtime/contrib/miopen/")
+  list(FILTER sources EXCLUDE REGEX "src/runtime/contrib/(miopen|rocblas)/")
   # Ours come last, so that they are initialised after the kernel loader that they wrap.
   set_property(TARGET tvm_runtime_objs PROPERTY SOURCES ${sources} "${core}" "${entry_points}")
-
-  # TVM includes "rocblas.h", which ROCm 6 keeps in this subfolder only.
-  list(FILTER sources INCLUDE REGEX "src/runtime/contrib/rocblas/")
-  set_property(SOURCE ${sources} APPEND PROPERTY INCLUDE_DIRECTORIES "${USE_ROCM}/include/rocblas")
   message(STATUS "Build with MIOpen support from tvm-miopen-fix: ${root}")
 endfunction()
 

@@ -30,6 +30,8 @@ struct SessionOptions {
   int device = 0;
   std::string plans = {};   // A file from `tvm-miopen tune`, or none.
   int64_t max_graphs = 16;  // For each stream. 0 turns HIP graphs off.
+  // Whether to replay HIP graphs. By default, only where that is safe: see docs/session.md.
+  std::optional<bool> replay = {};
 };
 
 struct RunOptions {
@@ -58,7 +60,9 @@ inline tvm::ffi::Tensor HostTensor(void* data, const std::vector<int64_t>& shape
 class Session {
  public:
   explicit Session(const std::string& library, const SessionOptions& options = {})
-      : parts_(Global("session.open_file")(library, options.device, options.max_graphs)
+      : parts_(Global("session.open_file")(
+                   library, options.device, options.max_graphs,
+                   options.replay ? tvm::ffi::Any(*options.replay) : tvm::ffi::Any())
                    .cast<Fields>()) {
     if (!options.plans.empty()) Global("load_plans")(options.plans);
   }

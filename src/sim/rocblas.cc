@@ -1,7 +1,9 @@
 // Stand-in for librocblas: matrix products on OpenBLAS, queued on the simulated device.
 #include <rocblas/rocblas.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -14,6 +16,8 @@ extern "C" void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, 
 
 struct _rocblas_handle {  // NOLINT(bugprone-reserved-identifier): rocBLAS's name
   int device;
+  size_t workspace_bytes;
+  void* workspace;
   hipStream_t stream = nullptr;
   rocblas_atomics_mode atomics = rocblas_atomics_allowed;
 };
@@ -42,6 +46,7 @@ struct Matrices {
   const void* data;
   int64_t rows, columns, leading, stride;
   bool transposed = false;
+  bool as_bfloat16 = false;
 
   template <class T>
   T& At(int64_t batch, int64_t row, int64_t column) const {
@@ -65,6 +70,9 @@ struct Matrices {
     for (int64_t index = 0; index < rows * columns; ++index) {
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
       values[index] = static_cast<Wide>(At<T>(batch, index % rows, index / rows));
+      if (as_bfloat16) {
+        values[index] = static_cast<Wide>(float{BFloat16(static_cast<float>(values[index]))});
+      }
     }
     return values;
   }
@@ -160,7 +168,7 @@ rocblas_status(rocblas_gemm_strided_batched_ex)(
     const void* c, rocblas_datatype c_type, int ldc, rocblas_stride stride_c, void* d,
     rocblas_datatype d_type, int ldd, rocblas_stride stride_d, int batches,
     rocblas_datatype compute_type, rocblas_gemm_algo /*algorithm*/, int32_t /*solution*/,
-    uint32_t /*flags*/) {
+    uint32_t flags) {
   const auto prepare = PreparerFor(a_type, d_type);
   if (!prepare || b_type != a_type || c_type != d_type) return rocblas_status_not_implemented;
   if (m < 0 || n < 0 || k < 0 || batches < 0) return rocblas_status_invalid_size;
@@ -178,6 +186,9 @@ rocblas_status(rocblas_gemm_strided_batched_ex)(
       throw Failure{hipErrorInvalidHandle, "the rocBLAS handle belongs to another device"};
     }
     Operation operation{nullptr, 2000 + int64_t{m} * n * k / 4096 * batches, {}, /*computes=*/true};
+    product.a.as_bfloat16 = product.b.as_bfloat16 =
+        a_type == rocblas_datatype_f16_r && (flags & rocblas_gemm_flags_fp16_alt_impl) != 0 &&
+        TheMachine().gpus[stream.device].architecture.rfind("gfx90a", 0) == 0;
     if (HasFault("gemm")) product.alpha *= 2;
     if (TheMachine().launches_run) operation.run = prepare(product, stream.device);
     ++TheMachine().counters.gemms;
@@ -234,9 +245,22 @@ extern "C" rocblas_status rocblas_gemm_strided_batched_ex3() {
   return rocblas_status_not_implemented;
 }
 
+// Its workspace is empty unless rocBLAS's variable gives a size: real ones are 32 or 128 MiB.
 rocblas_status rocblas_create_handle(rocblas_handle* handle) {
-  const hipError_t status = Call([&] { *handle = new _rocblas_handle{CurrentDevice()}; });
+  // The hipBLASLt inside a real handle clears memory of its own, and ends the process if it cannot.
+  if (hipMemset(nullptr, 0, 0) != hipSuccess) std::abort();
+  const char* size = std::getenv("ROCBLAS_DEVICE_MEMORY_SIZE");
+  const size_t bytes = size ? std::strtoull(size, nullptr, 0) : 0;
+  void* workspace = nullptr;
+  if (bytes > 0 && hipMalloc(&workspace, bytes) != hipSuccess) return rocblas_status_memory_error;
+  const hipError_t status =
+      Call([&] { *handle = new _rocblas_handle{CurrentDevice(), bytes, workspace}; });
   return status == hipSuccess ? rocblas_status_success : rocblas_status_internal_error;
+}
+
+rocblas_status rocblas_get_device_memory_size(rocblas_handle handle, size_t* bytes) {
+  *bytes = handle->workspace_bytes;
+  return rocblas_status_success;
 }
 
 const char* rocblas_status_to_string(rocblas_status status) {
@@ -244,6 +268,7 @@ const char* rocblas_status_to_string(rocblas_status status) {
 }
 
 rocblas_status rocblas_destroy_handle(rocblas_handle handle) {
+  if (handle != nullptr) std::ignore = hipFree(handle->workspace);
   delete handle;
   return rocblas_status_success;
 }

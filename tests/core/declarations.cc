@@ -94,6 +94,7 @@ SAME_VALUE(miopenBFloat16, kBFloat16);
 SAME_VALUE(miopenTensorNDHWC, kNdhwc);
 SAME_VALUE(miopenConvolution, kPlain);
 SAME_VALUE(miopenTranspose, kTransposed);
+SAME_VALUE(MIOPEN_CONVOLUTION_ATTRIB_FP16_ALT_IMPL, kFp16AsBfloat16);
 SAME_VALUE(MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, kDeterministic);
 SAME_VALUE(miopenConvolutionFindModeNormal, kNormal);
 SAME_VALUE(miopenConvolutionFindModeFast, kFast);

@@ -7,6 +7,8 @@
 #include <random>
 #include <string>
 
+#include "core/support/checksum.h"
+
 namespace tvm_miopen::test {
 namespace {
 

@@ -54,10 +54,16 @@ void PrintError(const std::function<void()>& mistake) {
 // NOLINTNEXTLINE(bugprone-exception-escape): that fails the test.
 int main(int /*argc*/, char** argv) {
   std::filesystem::copy_file(argv[1], "served.so");
-  const Session session("served.so");
+  tvm_miopen::SessionOptions options;
+  options.replay = true;
+  const Session session("served.so", options);
   std::cout << "right: " << CountRightResults(session, Apply(session, 1)) << '\n';
   for (int request = 0; request < 3; ++request) Apply(session, 1);
   std::cout << "mode: " << session.status().mode << '\n';
+
+  const Session by_default("served.so");
+  for (int request = 0; request < 3; ++request) Apply(by_default, 1);
+  std::cout << "by default: " << by_default.status().mode << '\n';
 
   std::filesystem::copy_file(argv[2], "served.so",
                              std::filesystem::copy_options::overwrite_existing);

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+from support.damage import with_page_zeroed
 from support.onnx_models import parse_model, random_array, two_layer_model
 from support.processes import REPOSITORY, run
 from support.released import released_library
@@ -66,6 +67,15 @@ def test_a_bad_library_is_named(programs, folder, library, message):
     assert result.returncode == 1 and f"{library} {message}" in result.stderr
 
 
+def test_a_library_with_a_page_zeroed_or_its_end_cut_is_refused(programs, folder):
+    data = (folder / "model.so").read_bytes()
+    zeroed = [with_page_zeroed(data, at) for at in (4096, len(data) // 2, len(data) - 1)]
+    for damaged in (*zeroed, data[:-1], data[:-12] + bytes(12), data[:-4096]):
+        (folder / "bad.so").write_bytes(damaged)
+        result = example(programs, folder, "bad.so", f"{NAME}=x.bin", check=False)
+        assert result.returncode == 1 and "bad.so is cut short or damaged" in result.stderr
+
+
 def test_threads_graphs_a_replaced_file_and_mistakes(programs, tmp_path):
     for factor in (2, 3):
         graph = "(float[N, 1, 1, 2] x) => (float[N, 1, 1, 2] y) { y = Conv(x, w) }"
@@ -76,6 +86,7 @@ def test_threads_graphs_a_replaced_file_and_mistakes(programs, tmp_path):
     assert result.stdout.splitlines() == [
         "right: 200",
         "mode: graph",
+        "by default: ordinary",
         "new and old: 3 2",
         "twice: 4",
         f"ValueError: The model has no input 'image'. It has 'x' {takes}.",

@@ -106,6 +106,7 @@ def build_library(
     import tvm
 
     from ..frontend.importer import describe_model, import_model
+    from ..library.checksum import append_checksum
     from ..library.manifest import Manifest, write_source
 
     on_gpu = options.device == "rocm"
@@ -141,6 +142,7 @@ def build_library(
         source = draft.with_name("manifest.cc")
         write_source(manifest, source)
         built.export_library(str(draft), addons=[str(source)], **_export_options())
+        append_checksum(draft)
     return Compiled(manifest, decisions)
 
 

@@ -14,6 +14,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from ..support.files import ELF_MAGIC, require_kind
+from .checksum import damage_error, is_intact
 from .options import CompileOptions
 from .signature import TensorSpec
 
@@ -59,6 +60,15 @@ def write_source(manifest: Manifest, path: Path) -> None:
 def read_manifest(library: Path) -> Manifest:
     require_kind(library, "a library made by `tvm-miopen compile`", ELF_MAGIC)
     try:
+        return _parse(library)
+    except Exception as error:  # Damage makes the reader of ELF fail in any way.
+        if not is_intact(library):
+            raise damage_error(library) from error
+        raise
+
+
+def _parse(library: Path) -> Manifest:
+    try:
         fields = json.loads(_read_section(library).rstrip(b"\0"))
         if fields["version"] > _VERSION:
             raise ValueError(f"{library} was made by a newer tvm-miopen-fix. Upgrade this one.")
@@ -73,18 +83,12 @@ def read_manifest(library: Path) -> Manifest:
             **{name: fields[name] for name in ("fp16", "layout", "depthwise") if name in fields},
         )
     except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
-        raise ValueError(
-            f"{library} is cut short or damaged. Copy it again, or compile it again."
-        ) from error
+        raise damage_error(library) from error
 
 
 def _read_section(library: Path) -> bytes:
     with library.open("rb") as file:
-        elf = ELFFile(file)
-        # The section table comes last. Loading a library that lacks its end kills the process.
-        if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > library.stat().st_size:
-            raise ELFError("the section table is beyond the end of the file")
-        section = elf.get_section_by_name(_SECTION)
+        section = ELFFile(file).get_section_by_name(_SECTION)
         if section is None:
             raise ValueError(
                 f"{library} was not made by `tvm-miopen compile`, so the names and shapes of its "

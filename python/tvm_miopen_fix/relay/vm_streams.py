@@ -1,7 +1,7 @@
-"""Keeps Relay's virtual machines on different streams from using each other's memory.
+"""Makes up for the memory pools of Relay's TVM, which has no hook for another allocator.
 
-Their pool takes a block back while its kernels are still queued, and this TVM has no hook for
-another allocator. So they take turns, and one on a stream of its own waits for its work.
+They take a block back while its kernels are still queued, so work on another stream must wait.
+And the pool of the virtual machines keeps a block of every size, so it is emptied now and then.
 """
 
 import ctypes
@@ -12,44 +12,84 @@ from collections.abc import Callable
 import tvm
 from tvm.runtime.vm import VirtualMachine
 
-from ..tvm_compat.types import Device
-from .runtime import STREAM_FUNCTION
+from ..tvm_compat.types import Device, PackedFunction
 
-_turns: dict[int, threading.RLock] = {}  # By GPU, like the pools.
+_CLEAR = "vm.builtin.memory_manager.clear"  # From TVM 0.15.
 
 
 def install() -> None:
-    current_stream = tvm.get_global_func(STREAM_FUNCTION)
-    set_up = VirtualMachine._setup_device
+    set_up, set_stream = VirtualMachine._setup_device, tvm.runtime.Device.set_raw_stream
 
     @functools.wraps(set_up)
     def set_up_in_turns(machine: object, dev: Device | list[Device], memory_cfg: object) -> None:
+        devices = list(dev) if isinstance(dev, list | tuple) else [dev]
+        gpus = [device for device in devices if _is_gpu(device)]
+        if gpus and memory_cfg is None and not tvm.get_global_func(_CLEAR, allow_missing=True):
+            memory_cfg = dict.fromkeys(gpus, VirtualMachine.NAIVE_ALLOCATOR)
         set_up(machine, dev, memory_cfg)
-        for device in dev if isinstance(dev, list | tuple) else [dev]:
-            allocator = memory_cfg.get(device) if isinstance(memory_cfg, dict) else memory_cfg
-            is_pooled = allocator not in ("naive", VirtualMachine.NAIVE_ALLOCATOR)
-            if device.device_type == device.kDLROCM and is_pooled:
+        for gpu in gpus:
+            allocator = memory_cfg.get(gpu) if isinstance(memory_cfg, dict) else memory_cfg
+            if allocator not in ("naive", VirtualMachine.NAIVE_ALLOCATOR):
+                pool = _pools.setdefault(gpu.device_id, _Pool(gpu))
                 for name in ("_invoke", "_invoke_stateful"):
-                    call = getattr(machine, name)
-                    setattr(
-                        machine, name, functools.partial(_in_turn, call, device, current_stream)
-                    )
+                    setattr(machine, name, functools.partial(pool.run, getattr(machine, name)))
+
+    @functools.wraps(set_stream)
+    def set_stream_in_order(device: Device, stream: object) -> None:
+        """Kernels take scratch memory from a pool of the thread's, with every executor."""
+        earlier = _function("stream.current")() if _is_gpu(device) else None
+        set_stream(device, stream)
+        if earlier is not None and earlier != _function("stream.current")():
+            _function("stream.follow")(device.device_id, earlier)
 
     VirtualMachine._setup_device = set_up_in_turns
+    tvm.runtime.Device.set_raw_stream = set_stream_in_order
 
 
-def _in_turn(
-    call: Callable[..., object],
-    device: Device,
-    current_stream: Callable[[], int],
-    *arguments: object,
-) -> object:
-    with _turns.setdefault(device.device_id, threading.RLock()):
-        stream = current_stream()
-        if not stream:
-            return call(*arguments)
-        device.sync()  # For the machines on the null stream, which do not wait.
-        try:
-            return call(*arguments)
-        finally:
-            device.sync(ctypes.c_void_p(stream))
+class _Pool:
+    """The pool that the virtual machines on one GPU share."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._turn = threading.RLock()
+        # Since it was emptied. TVM does not tell its size, so this is the fall in free memory.
+        self._growth = self._largest_growth = 0
+
+    def run(self, call: Callable[..., object], *arguments: object) -> object:
+        """Runs a machine in its turn. On a stream of its own, it waits for its work."""
+        with self._turn:
+            self._empty_if_overgrown()
+            free_before = self._free_bytes()
+            stream = _function("stream.current")()
+            if stream:
+                self._device.sync()  # For the machines on the null stream, which do not wait.
+            try:
+                return call(*arguments)
+            finally:
+                if stream:
+                    self._device.sync(ctypes.c_void_p(stream))
+                growth = max(free_before - self._free_bytes(), 0)
+                self._growth += growth
+                self._largest_growth = max(self._largest_growth, growth)
+
+    def _empty_if_overgrown(self) -> None:
+        if self._growth > 2 * self._largest_growth:
+            if clear := tvm.get_global_func(_CLEAR, allow_missing=True):
+                clear()
+            self._growth = self._largest_growth = 0
+
+    def _free_bytes(self) -> int:
+        return int(_function("free_memory")(self._device.device_id))
+
+
+_pools: dict[int, _Pool] = {}  # By GPU.
+
+
+def _is_gpu(device: object) -> bool:
+    return isinstance(device, tvm.runtime.Device) and device.device_type == device.kDLROCM
+
+
+@functools.cache
+def _function(name: str) -> PackedFunction:
+    function: PackedFunction = tvm.get_global_func(f"tvm_miopen_fix.{name}")
+    return function

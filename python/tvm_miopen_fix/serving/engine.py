@@ -12,8 +12,6 @@ from ..tvm_compat.types import Device, DeviceTensor, TvmObject
 
 Tensors = Mapping[str, Any]  # By name, NumPy's arrays or TVM's tensors.
 
-CLOSED = "The session is closed."
-
 
 @dataclass(frozen=True)
 class Status:
@@ -24,7 +22,15 @@ class Status:
     graphs: int = 0
     replays: int = 0
     streams: int = 0
-    device_bytes: int | None = None  # Weights and working memory, without MIOpen's workspaces.
+    device_bytes: int | None = None  # Weights, and each stream's memory, handles and workspace.
+
+
+@dataclass(frozen=True)
+class GraphOptions:
+    """The arguments of `Session` that decide about HIP graphs."""
+
+    max_graphs: int
+    replay: bool | None
 
 
 class Engine(ABC):

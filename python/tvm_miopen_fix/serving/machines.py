@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import SetupError
-from ..support.files import private_copy, replacing
+from ..library.checksum import checked_copy
+from ..support.files import replacing
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
 from ..tvm_compat.types import Device, PackedFunction, RuntimeModule
@@ -25,7 +26,7 @@ class Machine(ABC):
 
     @abstractmethod
     def load_copy(self, copy: Path) -> RuntimeModule:
-        """Loads a file from `private_copy`. The module is freed with its last reference."""
+        """Loads a file from `checked_copy`. The module is freed with its last reference."""
 
     @abstractmethod
     def load_plans(self, path: Path) -> None: ...
@@ -38,7 +39,7 @@ class Machine(ABC):
         """A packed function, or None if TVM has none of that name."""
 
     def load_module(self, library: Path) -> RuntimeModule:
-        with private_copy(library) as copy:
+        with checked_copy(library) as copy:
             return self.load_copy(copy)
 
     @contextmanager

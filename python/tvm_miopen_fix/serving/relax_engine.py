@@ -9,7 +9,7 @@ import tvm_ffi
 from ..library.manifest import Manifest
 from ..support.arrays import Array
 from ..tvm_compat.types import Device, DeviceTensor, PackedFunction, RuntimeModule, TvmObject
-from .engine import Engine, Status, Tensors
+from .engine import Engine, GraphOptions, Status, Tensors
 
 
 def _function(name: str) -> PackedFunction:
@@ -42,11 +42,11 @@ def _as_array(tensor: DeviceTensor) -> Array:
 
 class RelaxEngine(Engine):
     def __init__(
-        self, module: RuntimeModule, device: Device, manifest: Manifest, max_graphs: int
+        self, module: RuntimeModule, device: Device, manifest: Manifest, graphs: GraphOptions
     ) -> None:
         open_module = tvm_ffi.get_global_func("tvm_miopen_fix.session.open_module")
         specs = ([asdict(spec) for spec in end] for end in (manifest.inputs, manifest.outputs))
-        parts = open_module(module, *specs, device.index, max_graphs)
+        parts = open_module(module, *specs, device.index, graphs.max_graphs, graphs.replay)
         self._run, self._status, self._close = parts["run"], parts["status"], parts["close"]
         self._run.release_gil = self._close.release_gil = True
         self.device = device

@@ -1,41 +1,84 @@
-"""Serves requests on TVM 0.14 to 0.19, each on a worker of its own."""
+"""Serves requests on TVM 0.14 to 0.19, through the session of src/runtime/contrib/miopen."""
 
-import threading
+import json
+import math
 from typing import cast
 
+import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
+import numpy as np
 import tvm
 
 from ..library.manifest import Manifest
+from ..library.signature import format_shape
+from ..support.arrays import Array
 from ..tvm_compat.errors import summarise
 from ..tvm_compat.types import Device, DeviceTensor, RuntimeModule, TvmObject
-from .engine import CLOSED, Engine, Status, Tensors
-from .relay_worker import Program, Worker, current_stream
+from .engine import Engine, Status, Tensors
 
-_MAX_WORKERS = 16
+_open = tvm.get_global_func("tvm_miopen_fix.session.open")
+_current_stream = tvm.get_global_func("tvm_miopen_fix.stream.current")
+
+
+class _Graph:
+    """What a graph executor's JSON says about its tensors, and which of them are weights."""
+
+    def __init__(self, factory: RuntimeModule) -> None:
+        self.text = str(factory["get_graph_json"]())
+        graph = json.loads(self.text)
+        storages, dtypes, shapes = (graph["attrs"][k][1] for k in ("storage_id", "dltype", "shape"))
+        starts = graph["node_row_ptr"]  # Where each node's results begin among all tensors.
+        results = [starts[node] + index for node, index, *_ in graph["heads"]]
+        self.outputs = [(dtypes[entry], tuple(shapes[entry])) for entry in results]
+
+        self.bytes_by_storage: dict[int, int] = {}
+        for storage, dtype, shape in zip(storages, dtypes, shapes, strict=True):
+            size = math.prod(shape) * math.ceil(tvm.DataType(dtype).bits / 8)
+            self.bytes_by_storage[storage] = max(size, self.bytes_by_storage.get(storage, 0))
+
+        weights = {str(name): value for name, value in factory["get_graph_params"]().items()}
+        self.weights_by_storage = {}
+        self.input_indices: dict[str, int] = {}  # Relay drops an input that nothing reads.
+        # In a stored library an input may have a weight's name. Weights come last.
+        for index, node in reversed(list(enumerate(graph["arg_nodes"]))):
+            name = graph["nodes"][node]["name"]
+            if name in weights:
+                self.weights_by_storage[storages[starts[node]]] = weights.pop(name)
+            else:
+                self.input_indices[name] = index
 
 
 class RelayEngine(Engine):
     def __init__(self, module: RuntimeModule, device: Device, manifest: Manifest) -> None:
-        self.device, self._outputs = device, manifest.outputs
-        self._program: Program | None = Program(module, device)
-        self._idle = [Worker(self._program, self._outputs)]
-        self._workers = 1
-        self._max_workers = _MAX_WORKERS
-        self._changed = threading.Condition()
+        graph, kernels = _Graph(module), module.imported_modules[0]
+        weights = {key: value.copyto(device) for key, value in graph.weights_by_storage.items()}
+        self.device = device
+        self._inputs = list(graph.input_indices)
+        self._outputs = list(zip(manifest.outputs, graph.outputs, strict=True))
+        self._weight_bytes = sum(graph.bytes_by_storage[storage] for storage in weights)
+        self._borrowed = [kernels, weights]  # By the session, until it is closed.
+        self._session = _open(
+            device.device_id,
+            graph.text,
+            kernels,
+            sum(graph.bytes_by_storage.values()) - self._weight_bytes,
+            len(self._inputs),
+            *graph.input_indices.values(),
+            *(part for pair in weights.items() for part in pair),
+        )
 
     def run(self, inputs: Tensors, out: Tensors, on_device: bool) -> Tensors:
-        worker = self._take()
-        try:
-            return worker.run(inputs, out, on_device)
-        finally:
-            with self._changed:
-                self._idle.append(worker)
-                self._changed.notify_all()
+        outputs = [
+            (spec.name, self._destination(spec.name, *result, out.get(spec.name), on_device))
+            for spec, result in self._outputs
+        ]
+        tensors = [*(inputs[name] for name in self._inputs), *(tensor for _, tensor in outputs)]
+        self._session("run", *(t.ctypes.data if isinstance(t, np.ndarray) else t for t in tensors))
+        return dict(outputs)
 
     def import_tensor(self, tensor: TvmObject) -> DeviceTensor:
         try:
             return cast(
-                DeviceTensor, tvm.nd.from_dlpack(tensor.__dlpack__(stream=current_stream()))
+                DeviceTensor, tvm.nd.from_dlpack(tensor.__dlpack__(stream=_current_stream()))
             )
         except tvm.TVMError as error:
             raise ValueError(
@@ -43,28 +86,32 @@ class RelayEngine(Engine):
             ) from error
 
     def status(self) -> Status:
-        return Status("ordinary", "graphs need TVM 0.25 or later", streams=self._workers)
+        return Status(
+            "ordinary",
+            "graphs need TVM 0.25 or later",
+            streams=self._session("streams"),
+            device_bytes=self._weight_bytes + self._session("bytes"),
+        )
 
     def close(self) -> None:
-        with self._changed:
-            self._program = None
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: len(self._idle) == self._workers)
-            while self._idle:
-                self._idle.pop().close()
-            self._workers = 0
+        self._session("close")
+        self._borrowed, self._weight_bytes = [], 0
 
-    def _take(self) -> Worker:
-        with self._changed:
-            while self._program is not None:
-                if self._idle:
-                    return self._idle.pop()
-                if self._workers >= self._max_workers:
-                    self._changed.wait()
-                    continue
-                try:
-                    self._idle.append(Worker(self._program, self._outputs))
-                    self._workers += 1
-                except tvm.TVMError:  # The GPU has no room for another, so requests take turns.
-                    self._max_workers = self._workers
-        raise ValueError(CLOSED)
+    def _destination(
+        self,
+        name: str,
+        dtype: str,
+        shape: tuple[int, ...],
+        given: DeviceTensor | None,
+        on_device: bool,
+    ) -> Array | DeviceTensor:
+        if given is None and on_device:
+            return cast(DeviceTensor, tvm.nd.empty(shape, dtype, self.device))
+        if given is None:
+            return np.empty(shape, dtype)
+        if (given.dtype, given.shape) != (dtype, shape):
+            raise ValueError(
+                f"The tensor given for output {name!r} is {given.dtype} "
+                f"{format_shape(given.shape)}, but the model gives {dtype} {format_shape(shape)}."
+            )
+        return given

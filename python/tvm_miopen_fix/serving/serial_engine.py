@@ -8,7 +8,7 @@ from ..support.arrays import Array
 from ..tvm_compat.releases import RELAY, installed_generation
 from ..tvm_compat.tensors import to_device, to_numpy
 from ..tvm_compat.types import Device, DeviceTensor, RuntimeModule, TvmObject
-from .engine import CLOSED, Engine, Status, Tensors
+from .engine import Engine, Status, Tensors
 
 
 class SerialEngine(Engine):
@@ -62,7 +62,7 @@ class SerialEngine(Engine):
 
     def _with_inputs(self, arrays: Tensors) -> TvmObject:
         if (executor := self._executor) is None:
-            raise ValueError(CLOSED)
+            raise ValueError("The session is closed.")
         self._inputs = {name: to_device(array, self.device) for name, array in arrays.items()}
         if self._on_relay:
             for name, tensor in self._inputs.items():

@@ -11,14 +11,15 @@ import numpy as np
 
 from .. import relay
 from ..errors import SetupError
+from ..library.checksum import checked_copy
 from ..library.manifest import Manifest, read_manifest
 from ..library.signature import TensorSpec, check_inputs
 from ..support.arrays import Array
-from ..support.files import private_copy, require_file
+from ..support.files import require_file
 from ..tvm_compat.errors import summarise
 from ..tvm_compat.releases import RELAY, installed_generation
 from ..tvm_compat.types import DeviceTensor, RuntimeModule
-from .engine import Engine, Status, Tensors
+from .engine import Engine, GraphOptions, Status, Tensors
 from .machines import LocalMachine, Machine
 from .serial_engine import SerialEngine
 
@@ -39,6 +40,7 @@ class Session:
         plans: str | os.PathLike[str] | None = None,
         *,
         max_graphs: int = DEFAULT_MAX_GRAPHS,
+        replay: bool | None = None,
     ) -> None:
         """Loads the library and copies its weights to the GPU.
 
@@ -48,12 +50,18 @@ class Session:
             device: The number of the GPU.
             plans: A file from `tvm-miopen tune`, which spares the first request its search.
             max_graphs: How many HIP graphs each stream keeps. 0 turns them off.
+            replay: Whether to replay a repeated shape as a HIP graph. None does so only where it
+                is safe. True also does on a ROCm that may replay wrongly, and where that takes a
+                capture, which makes some HIP calls of other libraries fail while it lasts.
 
         Raises:
             ValueError: A file is missing, damaged or of another kind, or there is no such GPU.
             SetupError: TVM or ROCm is missing, or does not fit the library.
         """
-        self._open(Path(library), None, device, None if plans is None else Path(plans), max_graphs)
+        if not isinstance(replay, bool | None):
+            raise ValueError(f"replay must be None, True or False, not {replay!r}.")
+        graphs = GraphOptions(_whole_number("max_graphs", max_graphs), replay)
+        self._open(Path(library), None, device, None if plans is None else Path(plans), graphs)
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -119,10 +127,10 @@ class Session:
         self.close()
 
     @classmethod
-    def on_machine(cls, library: Path, machine: Machine, max_graphs: int) -> "Session":
+    def on_machine(cls, library: Path, machine: Machine, max_graphs: int, replay: bool | None = None) -> "Session":
         """Opens a session for the command line, which may be behind an RPC server."""
         session = cls.__new__(cls)
-        session._open(library, machine, 0, None, max_graphs)
+        session._open(library, machine, 0, None, GraphOptions(max_graphs, replay))
         return session
 
     @functools.cached_property
@@ -147,16 +155,15 @@ class Session:
         machine: Machine | None,
         device: int,
         plans: Path | None,
-        max_graphs: int,
+        graphs: GraphOptions,
     ) -> None:
         self._device_index = _whole_number("device", device)
-        max_graphs = _whole_number("max_graphs", max_graphs)
         self.library = library
         _require_loadable(library, read_manifest(library))
         if plans is not None:
             require_file(plans, "a plan file made by `tvm-miopen tune`")
         self.machine = machine or LocalMachine()
-        with private_copy(library) as copy:
+        with checked_copy(library) as copy:
             self.manifest = read_manifest(copy)  # The file may have been replaced meanwhile.
             described = f"{library}, compiled with TVM {self.manifest.tvm_version},"
             with self.machine.explaining(f"Cannot open a device on {self.machine.name}"):
@@ -165,7 +172,7 @@ class Session:
             if not has_device:
                 raise ValueError(f"There is no GPU {device} on {self.machine.name}. Count from 0.")
             with self.machine.explaining(f"Cannot load {described} on {self.machine.name}"):
-                self._engine = self._start_engine(self.machine.load_copy(copy), max_graphs)
+                self._engine = self._start_engine(self.machine.load_copy(copy), graphs)
         if plans is not None:
             self.machine.load_plans(plans)
         _log.info("Opened %s with %s", library, type(self._engine).__name__)
@@ -179,7 +186,7 @@ class Session:
             )
         return bool(self._device.exist)
 
-    def _start_engine(self, module: RuntimeModule, max_graphs: int) -> Engine:
+    def _start_engine(self, module: RuntimeModule, graphs: GraphOptions) -> Engine:
         if not isinstance(self.machine, LocalMachine):
             reason = "the model runs behind an RPC server"
         elif self.manifest.device != "rocm":
@@ -187,7 +194,7 @@ class Session:
         elif installed_generation() is not RELAY:
             from .relax_engine import RelaxEngine
 
-            return RelaxEngine(module, self._device, self.manifest, max_graphs)
+            return RelaxEngine(module, self._device, self.manifest, graphs)
         else:
             relay.require_active()
             from .relay_engine import RelayEngine

@@ -1,5 +1,6 @@
 """The environment variables that put a process on the simulated GPU."""
 
+import difflib
 import json
 import shlex
 import sys
@@ -70,6 +71,15 @@ def simulated_environment(installation: Installation, machine: Machine) -> dict[
     }
     if host.get(RELEASE_VARIABLE) != installation.release.name:
         settings[RELEASE_VARIABLE] = installation.release.name
+    known = {*defaults, *settings, RELEASE_VARIABLE, stand_in.ADDED_VARIABLES}
+    for name in sorted(host.keys() - known):
+        if name.startswith("TVM_MIOPEN_SIM_"):  # The core warns of the others.
+            (nearest,) = difflib.get_close_matches(name, known, n=1, cutoff=0)
+            print(
+                f"tvm-miopen: warning: {name} is ignored, since there is no such variable. "
+                f"Did you mean {nearest}?",
+                file=sys.stderr,
+            )
     unset = {name: value for name, value in defaults.items() if name not in host}
     added = {name: str(value) for name, value in (unset | settings).items()}
     return host | added | {stand_in.ADDED_VARIABLES: json.dumps(added)}

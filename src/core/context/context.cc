@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "core/conv/descriptors.h"
+#include "core/matmul/handles.h"
 #include "core/rocm/hip_api.h"
 
 namespace tvm_miopen {
 namespace {
 
 std::atomic<size_t> handle_count{0};
+std::atomic<size_t> handle_bytes{0};
 std::atomic<size_t> conv_plan_count{0};
 std::atomic<uint64_t> last_epoch{0};
 
@@ -32,10 +34,12 @@ Context::Context(int device, void* stream)
       settings_(CurrentSettings()),
       book_(RecipeBook::For(device)),
       handle_(CreateHandle(stream)),
+      handle_bytes_(BytesPerRocblasHandle()),
       stream_(stream),
       epoch_(++last_epoch) {
   NoteChoiceOfGpu(device);
   ++handle_count;
+  handle_bytes += handle_bytes_;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.
@@ -48,6 +52,7 @@ Context::~Context() {
   }
   hip::Api().hipDeviceSynchronize();  // Kernels must not be unloaded while they are queued.
   --handle_count;
+  handle_bytes -= handle_bytes_;
 }
 
 void Context::MoveTo(void* stream) {
@@ -95,6 +100,8 @@ void Context::PinIfCapturing() {
 }
 
 size_t Context::HandleCount() { return handle_count; }
+
+size_t Context::HandleBytes() { return handle_bytes; }
 
 size_t Context::ConvPlanCount() { return conv_plan_count; }
 

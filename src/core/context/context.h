@@ -30,6 +30,7 @@ class Context {
   void* stream() const { return stream_; }
   miopen::Handle* handle() const { return handle_.get(); }
   const DeviceMemory& workspace() const { return workspace_; }
+  size_t bytes() const { return handle_bytes_ + SizeOf(workspace_); }
   bool used_by_graph() const { return used_by_graph_; }
 
   // Waits for the work queued so far, and serves `stream` from then on.
@@ -57,6 +58,7 @@ class Context {
 
   // Over all contexts.
   static size_t HandleCount();
+  static size_t HandleBytes();
   static size_t ConvPlanCount();
 
  private:
@@ -67,6 +69,7 @@ class Context {
   const Settings settings_;
   RecipeBook& book_;
   miopen::Owned<miopen::Handle> handle_;
+  const size_t handle_bytes_;  // On the GPU, for the rocBLAS inside it.
   void* stream_;
   uint64_t epoch_;
   bool used_by_graph_ = false;

@@ -1,4 +1,4 @@
-// A stream that has its own MIOpen handle, plans and workspace. Whichever thread uses it next finds
+// A stream that has its own handles, plans and workspace. Whichever thread uses it next finds
 // them warm, and they are freed with it.
 #ifndef TVM_MIOPEN_CORE_PRIVATE_STREAM_H_
 #define TVM_MIOPEN_CORE_PRIVATE_STREAM_H_
@@ -31,11 +31,13 @@ class __attribute__((visibility("default"))) PrivateStream {
 
   void* get() const { return stream_; }
   Epoch epoch() const;
+  size_t bytes() const;  // The GPU memory of its handles and workspace.
 
   // After a capture, which would otherwise keep the handle and the workspace for good.
   void Unpin();
 
  private:
+  const int device_;
   void* stream_ = nullptr;
   std::vector<std::unique_ptr<Context>> contexts_;
   std::vector<std::unique_ptr<Context>>* thread_contexts_ = nullptr;

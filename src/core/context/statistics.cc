@@ -8,6 +8,7 @@
 #include "core/conv/recipe_book.h"
 #include "core/conv/search.h"
 #include "core/conv/solver_check.h"
+#include "core/matmul/handles.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen {
@@ -91,6 +92,7 @@ std::string StatisticsJson() {
       {"plans", Text(Context::ConvPlanCount())},
       {"plans_loaded", Text(plans_loaded)},
       {"handles", Text(Context::HandleCount())},
+      {"handle_bytes", Text(Context::HandleBytes() + RocblasBytesHeld())},
       {"workspace_bytes", Text(DeviceBytesHeld())},
       {"settings", SettingsJson(CurrentSettings())},
       {"layers", '[' + layers + ']'},

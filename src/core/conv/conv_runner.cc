@@ -7,6 +7,7 @@
 
 #include "core/context/context_pool.h"
 #include "core/conv/search.h"
+#include "core/rocm/capture_gate.h"
 #include "core/rocm/rocblas_kernels.h"
 #include "core/support/messages.h"
 #include "core/support/parsing.h"
@@ -89,6 +90,7 @@ void RunConv(const ConvWorkload& workload, const ConvBuffers& buffers, int devic
   Context* context = WarmContext(device, stream);
   const ConvPlan* plan = context ? context->PlanFor(workload) : nullptr;
   if (!plan || plan->workspace_bytes() > SizeOf(context->workspace())) {
+    const BetweenCaptures may_search;
     Context& cold = ColdContext(device, stream);
     PlanAndRun(cold, {cold.handle(), stream, workload, buffers});
     return;

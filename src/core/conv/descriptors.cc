@@ -1,5 +1,10 @@
 #include "core/conv/descriptors.h"
 
+#include "core/matmul/handles.h"
+#include "core/memory/pool.h"
+#include "core/rocm/capture_gate.h"
+#include "core/rocm/device.h"
+
 namespace tvm_miopen {
 namespace {
 
@@ -31,6 +36,10 @@ void TrySetFindMode(miopen::Convolution* convolution, miopen::FindMode mode) {
 }  // namespace
 
 miopen::Owned<miopen::Handle> CreateHandle(void* stream) {
+  const BetweenCaptures makes_a_rocblas_handle;
+  // MIOpen does not notice when there was no memory for that.
+  const size_t bytes = BytesPerRocblasHandle();
+  if (bytes > 0 && !TryAllocate(bytes)) pool::FailOutOfMemory(CurrentDevice(), bytes);
   miopen::Handle* handle = nullptr;
   TVM_MIOPEN_CALL(miopenCreateWithStream, &handle, stream);
   return miopen::Owned<miopen::Handle>(handle);
@@ -96,6 +105,9 @@ miopen::Owned<miopen::Convolution> ConvDescriptors::DescribeConvolution(
     TVM_MIOPEN_CALL(miopenSetTransposeConvNdOutputPadding, created, workload_.rank,
                     PerAxis(workload_, &WorkloadAxis::output_padding).data());
   }
+  // Or gfx90a rounds the float16 operands of a transposed convolution to bfloat16, for training.
+  TVM_MIOPEN_CALL(miopenSetConvolutionAttribute, created,
+                  miopen::ConvolutionAttribute::kFp16AsBfloat16, 0);
   if (deterministic_) {
     TVM_MIOPEN_CALL(miopenSetConvolutionAttribute, created,
                     miopen::ConvolutionAttribute::kDeterministic, 1);

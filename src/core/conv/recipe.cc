@@ -26,4 +26,11 @@ std::string Recipe::SolverName() const {
   return Text("number ", solver_id);
 }
 
+// No call of MIOpen changes a solution. In its MessagePack, -1 and 0 are one byte each.
+void Recipe::ForbidBfloat16ForFloat16() {
+  constexpr std::string_view kDefault = "gfx90aFp16alt\x81\xa5value\xff";
+  const size_t start = solution.rfind(kDefault);
+  if (start != std::string::npos) solution[start + kDefault.size() - 1] = 0;
+}
+
 }  // namespace tvm_miopen

@@ -2,6 +2,7 @@
 #ifndef TVM_MIOPEN_CORE_HANDLES_H_
 #define TVM_MIOPEN_CORE_HANDLES_H_
 
+#include <cstddef>
 #include <functional>
 
 namespace tvm_miopen {
@@ -13,7 +14,14 @@ struct Handle;
 void WithRocblasHandle(int device, void* stream, const std::function<void(rocblas::Handle*)>& work);
 
 // Frees the handle of a stream that is idle and about to be destroyed, as are its graphs.
-__attribute__((visibility("default"))) void ReleaseRocblasHandle(int device, void* stream);
+void ReleaseRocblasHandle(int device, void* stream);
+
+// The GPU memory that a new handle takes on the current device. Each MIOpen handle has one inside.
+size_t BytesPerRocblasHandle();
+
+// The GPU memory of the handles for products: of one stream, and of all.
+size_t RocblasBytesOf(int device, void* stream);
+size_t RocblasBytesHeld();
 
 }  // namespace tvm_miopen
 

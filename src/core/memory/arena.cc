@@ -16,7 +16,6 @@ thread_local Arena* current_arena = nullptr;
 
 Arena::Run::Run(Arena& arena) : arena_(arena) {
   arena.extent_ = 0;
-  arena.ran_out_of_memory_ = false;
   current_arena = &arena;
 }
 
@@ -34,7 +33,6 @@ void* Arena::Allocate(size_t bytes) {
   Memory overflow;
   if (offset + size > capacity_) {
     overflow.reset(pool::TryAllocateDirectly(device_, size));
-    ran_out_of_memory_ = !overflow;
     if (!overflow) pool::FailOutOfMemory(device_, size);
   }
   void* data = overflow ? overflow.get() : static_cast<char*>(memory_.get()) + offset;

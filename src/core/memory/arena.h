@@ -45,7 +45,6 @@ class Arena {
   void Release();
 
   bool fits_last_run() const { return extent_ <= capacity_; }
-  bool ran_out_of_memory() const { return ran_out_of_memory_; }
   void* data() const { return memory_.get(); }
   size_t capacity() const { return capacity_; }
   uint64_t epoch() const { return epoch_; }  // Changes whenever the addresses do.
@@ -71,7 +70,6 @@ class Arena {
   std::map<size_t, size_t> ends_by_offset_;
   std::map<void*, Placed> placed_;
   size_t extent_ = 0;
-  bool ran_out_of_memory_ = false;
 };
 
 }  // namespace tvm_miopen

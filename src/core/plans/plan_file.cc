@@ -1,8 +1,8 @@
 #include "core/plans/plan_file.h"
 
-#include <array>
 #include <type_traits>
 
+#include "core/support/checksum.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen {
@@ -172,21 +172,6 @@ void RequireSound(const GpuPlans& gpu) {
 }
 
 }  // namespace
-
-uint32_t Crc32(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < table.size(); ++byte) {
-      uint32_t remainder = byte;
-      for (int bit = 0; bit < 8; ++bit) remainder = (remainder >> 1) ^ (remainder & 1) * 0xedb88320;
-      table[byte] = remainder;
-    }
-    return table;
-  }();
-  uint32_t crc = ~uint32_t{0};
-  for (const char byte : bytes) crc = kTable[static_cast<uint8_t>(crc ^ byte)] ^ (crc >> 8);
-  return ~crc;
-}
 
 std::string EncodePlanFile(const PlanFile& plans) {
   Encoder body_encoder, header_encoder;

@@ -44,9 +44,6 @@ std::string EncodePlanFile(const PlanFile& plans);
 PlanFile DecodePlanFile(std::string_view bytes);
 PlanFile ReadPlanFile(const File& file);
 
-// As in zlib.
-uint32_t Crc32(std::string_view bytes);
-
 }  // namespace tvm_miopen
 
 #endif  // TVM_MIOPEN_CORE_PLAN_FILE_H_

@@ -59,6 +59,7 @@ void AdoptPlans(const GpuPlans& gpu, RecipeBook& book, const std::string& path) 
   }
   for (auto [workload, recipe] : gpu.recipes) {
     recipe.from_file = true;
+    recipe.ForbidBfloat16ForFloat16();
     book.Add(workload, std::move(recipe), kNoLimit);
   }
 }

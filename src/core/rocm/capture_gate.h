@@ -1,5 +1,6 @@
-// While any stream is being captured, HIP fails hipDeviceSynchronize and all work on the null
-// stream, in every thread. So a session captures only at a moment when no thread is at such work.
+// While any stream is being captured, HIP fails hipDeviceSynchronize, hipMemcpy and hipMemset in
+// every thread. ROCm's libraries call those in searches and for new handles, and hipBLASLt ends the
+// process when they fail. So a session captures only at a moment when no thread is at such work.
 #ifndef TVM_MIOPEN_CORE_CAPTURE_GATE_H_
 #define TVM_MIOPEN_CORE_CAPTURE_GATE_H_
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/memory/pool.h"
-#include "core/rocm/hip_api.h"
+#include "core/rocm/stream_api.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen {
@@ -89,6 +89,12 @@ DeviceScope::DeviceScope(int device) : device_(device), previous_(CurrentDevice(
 // NOLINTNEXTLINE(bugprone-exception-escape): Api() cannot throw once it has worked.
 DeviceScope::~DeviceScope() {
   if (device_ != previous_) hip::Api().hipSetDevice(previous_);
+}
+
+MemoryInfo QueryMemory() {
+  MemoryInfo memory;
+  hip::Check("hipMemGetInfo", hip::StreamApi().hipMemGetInfo(&memory.available, &memory.total));
+  return memory;
 }
 
 void FreeDeviceMemory::operator()(void* data) const {

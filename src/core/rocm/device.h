@@ -57,6 +57,14 @@ class DeviceScope {
   int previous_;
 };
 
+struct MemoryInfo {
+  size_t available = 0;
+  size_t total = 0;
+};
+
+// Of the current device, over all processes.
+MemoryInfo QueryMemory();
+
 // Frees through hipFree, which first waits for the work that may still use the memory.
 struct FreeDeviceMemory {
   size_t bytes = 0;

@@ -29,7 +29,7 @@ enum class Status {
 enum class DataType { kHalf = 0, kFloat = 1, kInt32 = 2, kInt8 = 3, kBFloat16 = 5 };
 enum class Layout { kNdhwc = 8 };
 enum class ConvolutionMode { kPlain = 0, kTransposed = 1 };
-enum class ConvolutionAttribute { kDeterministic = 1 };
+enum class ConvolutionAttribute { kFp16AsBfloat16 = 0, kDeterministic = 1 };
 enum class FindMode { kNormal = 1, kFast = 2, kHybrid = 3 };
 enum class Algorithm { kGemm = 0, kDirect = 1, kFft = 2, kWinograd = 3, kImplicitGemm = 5 };
 enum class Direction { kForward = 0, kBackward = 1 };

@@ -12,7 +12,7 @@ namespace tvm_miopen::rocblas {
 
 struct Handle;
 
-enum class Status { kSuccess = 0 };
+enum class Status { kSuccess = 0, kOutOfMemory = 5 };
 enum class Operation { kNone = 111, kTranspose = 112 };
 enum class DataType { kHalf = 150, kFloat = 151, kBFloat16 = 168 };
 enum class Algorithm { kStandard = 0 };
@@ -22,6 +22,7 @@ enum class Atomics { kNotAllowed = 0 };
 #define TVM_MIOPEN_ROCBLAS_FUNCTIONS(F)                                                            \
   F(rocblas_create_handle, Status(Handle**))                                                       \
   F(rocblas_destroy_handle, Status(Handle*))                                                       \
+  F(rocblas_get_device_memory_size, Status(Handle*, size_t*))                                      \
   F(rocblas_set_stream, Status(Handle*, void*))                                                    \
   F(rocblas_set_atomics_mode, Status(Handle*, Atomics))                                            \
   F(rocblas_status_to_string, const char*(Status))                                                 \
@@ -46,9 +47,11 @@ inline const Functions& Api() {
 
 inline void Check(const char* function, Status status) {
   if (status == Status::kSuccess) return;
+  if (status == Status::kOutOfMemory) {
+    Fail("The GPU is out of memory in ", function, ". Free some, or use a smaller batch.");
+  }
   Fail(function, " returned ", Api().rocblas_status_to_string(status),
-       ". Check that the GPU has memory free and that this ROCm supports it, or leave rocblas out "
-       "of the target's libs.");
+       ". Check that this ROCm supports the GPU, or leave rocblas out of the target's libs.");
 }
 
 }  // namespace tvm_miopen::rocblas

@@ -1,7 +1,9 @@
-// The part of HIP that the memory pool and private streams call.
+// The part of HIP that the memory pool, private streams and kernel graphs call.
 // tests/python/runtime/declarations.cc holds it against the real headers.
 #ifndef TVM_MIOPEN_CORE_STREAM_API_H_
 #define TVM_MIOPEN_CORE_STREAM_API_H_
+
+#include <array>
 
 #include "core/rocm/hip_api.h"
 
@@ -11,9 +13,22 @@ enum class CaptureMode { kThreadLocal = 1, kRelaxed = 2 };
 enum class StreamKind : unsigned { kBlocking = 0, kNonBlocking = 1 };
 using CaptureId = unsigned long long;
 
+// hipKernelNodeParams.
+struct KernelLaunch {
+  std::array<unsigned, 3> block;
+  void** extra;
+  void* function;
+  std::array<unsigned, 3> grid;
+  void** parameters;
+  unsigned shared_bytes;
+};
+
 // clang-format off
 #define TVM_MIOPEN_STREAM_FUNCTIONS(F)                                  \
   F(hipStreamCreateWithFlags, Status(void**, StreamKind))               \
+  F(hipMemGetInfo, Status(size_t*, size_t*))                            \
+  F(hipGraphAddKernelNode,                                              \
+    Status(void**, void*, void* const*, size_t, const KernelLaunch*))   \
   F(hipStreamDestroy, Status(void*))                                    \
   F(hipStreamGetCaptureInfo, Status(void*, CaptureStatus*, CaptureId*)) \
   F(hipThreadExchangeStreamCaptureMode, Status(CaptureMode*))

@@ -6,6 +6,7 @@
 
 #include "core/context/context_pool.h"
 #include "core/conv/descriptors.h"
+#include "core/rocm/capture_gate.h"
 #include "core/rocm/hip_api.h"
 #include "core/support/host_tensor.h"
 #include "core/support/messages.h"
@@ -99,6 +100,7 @@ void RunSoftmax(const SoftmaxWorkload& workload, const void* x, void* y, int dev
     LaunchGuarded(*warm, {workload, known, x, y});
     return;
   }
+  const BetweenCaptures may_replace_a_handle;
   Context& context = ColdContext(device, stream);
   auto descriptor = DescribeSoftmax(workload);
   RunColdSoftmax(context, {workload, descriptor.get(), x, y});

@@ -11,6 +11,7 @@
 
 #include "core/support/messages.h"
 #include "core/support/parsing.h"
+#include "core/support/variables.h"
 
 namespace tvm_miopen {
 namespace {
@@ -93,6 +94,7 @@ Settings CurrentSettings() {
   const std::lock_guard lock(settings_mutex);
   for (size_t index = 0; index < kSettings.size(); ++index) {
     if (setting_is_decided[index]) continue;
+    WarnOfUnknownVariables();  // The program may have set some since it loaded the core.
     const Setting& setting = kSettings[index];
     const char* value = std::getenv(setting.variable);
     if (value && !Tidy(value).empty()) {

@@ -5,6 +5,7 @@
 namespace tvm_miopen {
 
 constexpr const char* kConvFunction = "tvm_miopen_fix.conv.forward";
+constexpr const char* kMatmulFunction = "tvm_miopen_fix.matmul";
 constexpr const char* kSoftmaxFunction = "tvm.contrib.miopen.softmax.forward";
 constexpr const char* kLogSoftmaxFunction = "tvm.contrib.miopen.log_softmax.forward";
 

@@ -50,7 +50,6 @@ constexpr uintptr_t kLaunchEnd = 3;
   F(hipDriverGetVersion, Status(int*))                                                             \
   F(hipDeviceGetAttribute, Status(int*, Attribute, int))                                           \
   F(hipDeviceGetName, Status(char*, int, int))                                                     \
-  F(hipMemGetInfo, Status(size_t*, size_t*))                                                       \
   F(hipHostMalloc, Status(void**, size_t, unsigned))                                               \
   F(hipHostFree, Status(void*))                                                                    \
   F(hipMemcpyAsync, Status(void*, const void*, size_t, CopyKind, void*))                           \
@@ -66,6 +65,7 @@ constexpr uintptr_t kLaunchEnd = 3;
   F(hipEventElapsedTime, Status(float*, void*, void*))                                             \
   F(hipStreamBeginCapture, Status(void*, hip::CaptureMode))                                        \
   F(hipStreamEndCapture, Status(void*, void**))                                                    \
+  F(hipGraphCreate, Status(void**, unsigned))                                                      \
   F(hipGraphInstantiate, Status(void**, void*, void**, char*, size_t))                             \
   F(hipGraphLaunch, Status(void*, void*))                                                          \
   F(hipGraphDestroy, Status(void*))                                                                \

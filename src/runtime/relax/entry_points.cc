@@ -96,7 +96,7 @@ ffi::Function Packed(Result (*function)(const Texts&...)) {
 
 TVM_FFI_STATIC_INIT_BLOCK() {
   RegisterOperator(kConvFunction, 2, Convolve);
-  RegisterOperator("tvm_miopen_fix.matmul", 2, Multiply);
+  RegisterOperator(kMatmulFunction, 2, Multiply);
   RegisterOperator(kSoftmaxFunction, 1, Softmax<SoftmaxKind::kPlain>);
   RegisterOperator(kLogSoftmaxFunction, 1, Softmax<SoftmaxKind::kLog>);
 

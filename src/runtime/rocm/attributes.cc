@@ -50,18 +50,6 @@ bool Exists(int device) {
   }
 }
 
-struct Memory {
-  size_t available = 0;
-  size_t total = 0;
-};
-
-// Of the current device.
-Memory QueryMemory() {
-  Memory memory;
-  TVM_MIOPEN_CALL_RUNTIME(hipMemGetInfo, &memory.available, &memory.total);
-  return memory;
-}
-
 tvm::ffi::Any QueryCurrentDevice(int device, Kind kind) {
   switch (kind) {
     case Kind::kMaxThreadsPerBlock:

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/memory/pool.h"
+#include "core/rocm/kernel_recorder.h"
 #include "core/support/messages.h"
 #include "runtime/common/hip.h"
 
@@ -49,6 +50,16 @@ size_t ArgumentBytes(const std::string& kernel, DLDataType type) {
     Fail(error.what(), " The kernel has ", threads,
          " threads in a block, which needs a target whose max_num_threads is at least that.");
   }
+}
+
+hip::Status LaunchOrRecord(void* function, const LaunchSizes& sizes, void** extra, void* stream) {
+  const auto [grid_x, grid_y, grid_z, x, y, z, shared_bytes] = sizes;
+  if (KernelRecorder* recorder = KernelRecorder::Current()) {
+    return recorder->Add(
+        {{x, y, z}, extra, function, {grid_x, grid_y, grid_z}, nullptr, shared_bytes});
+  }
+  return Runtime().hipModuleLaunchKernel(function, grid_x, grid_y, grid_z, x, y, z, shared_bytes,
+                                         stream, nullptr, extra);
 }
 
 }  // namespace
@@ -105,9 +116,7 @@ void Kernel::Launch(const TVMFFIAny* arguments, size_t count) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (slots_[i].is_pointer) pool::NoteUse(arguments[i].v_ptr, stream);
   }
-  const hip::Status status = Runtime().hipModuleLaunchKernel(
-      FunctionOn(device), sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5],
-      sizes[kSharedBytes], stream, nullptr, extra.data());
+  const hip::Status status = LaunchOrRecord(FunctionOn(device), sizes, extra.data(), stream);
   if (status != hip::Status::kSuccess) ExplainFailedLaunch(status, name_, sizes);
 }
 

@@ -52,6 +52,17 @@ void RefuseToWatch(Stream& stream, const char* action) {
   RefuseUnlessModeAllows(action);
 }
 
+// A node's handle is its place in the graph, counted from 1.
+hipGraphNode_t AppendNode(hipGraph_t graph, const hipGraphNode_t* dependencies, size_t count,
+                          Operation operation) {
+  const auto last = [&] { return reinterpret_cast<hipGraphNode_t>(graph->size()); };
+  if (!graph->empty() && (count != 1 || *dependencies != last())) {
+    throw Failure{hipErrorNotSupported, "a node that does not follow the last is not simulated"};
+  }
+  graph->push_back(std::move(operation));
+  return last();
+}
+
 }  // namespace hipsim
 
 using namespace hipsim;
@@ -99,6 +110,10 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
     if (capture.invalidated) throw Failure{hipErrorStreamCaptureInvalidated};
     *graph = new ihipGraph{std::move(capture.operations)};
   });
+}
+
+hipError_t hipGraphCreate(hipGraph_t* graph, unsigned /*flags*/) {
+  return Call([&] { *graph = new ihipGraph; });
 }
 
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph,

@@ -59,7 +59,10 @@ hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemc
 }
 
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
-  return hipMemcpyWithStream(to, from, bytes, kind, nullptr);
+  return Call([&] {
+    RefuseDuringAnyCapture("hipMemcpy");
+    EnqueueCopy({to, from, bytes, kind}, FindStream(nullptr), /*wait=*/true);
+  });
 }
 
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
@@ -98,5 +101,6 @@ hipError_t hipMemsetAsync(void* pointer, int value, size_t bytes, hipStream_t ha
 }
 
 hipError_t hipMemset(void* pointer, int value, size_t bytes) {
-  return hipMemsetAsync(pointer, value, bytes, nullptr);
+  const hipError_t status = Call([] { RefuseDuringAnyCapture("hipMemset"); });
+  return status == hipSuccess ? hipMemsetAsync(pointer, value, bytes, nullptr) : status;
 }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "capture.h"
 #include "event.h"
 #include "grid.h"
 #include "memory.h"
@@ -33,9 +34,9 @@ int64_t ModelledNanoseconds(const Launch& launch) {
   return IsReferenceConvolution(*launch.function) ? nanoseconds * 10000 : nanoseconds;
 }
 
-void Check(const Launch& launch, const Stream& stream) {
+void Check(const Launch& launch, int device) {
   const ihipModuleSymbol_t& function = *launch.function;
-  if (function.device != stream.device) {
+  if (function.device != device) {
     throw Failure{hipErrorInvalidHandle, function.name + " was loaded for another device"};
   }
   if (Volume(launch.global_size) == 0 || Volume(launch.local_size) == 0 ||
@@ -136,13 +137,27 @@ std::function<void()> ReplayCheck(const Launch& launch) {
   };
 }
 
+Operation OperationFor(const Launch& launch, int device, bool timed, bool in_graph) {
+  Check(launch, device);
+  Operation operation{nullptr, ModelledNanoseconds(launch), {}, /*computes=*/true};
+  if (TheMachine().launches_run) operation.run = Prepare(launch, timed);
+  if (in_graph) operation.check_before_replay = ReplayCheck(launch);
+  return operation;
+}
+
+Dim3 GlobalSize(hipFunction_t function, dim3 groups, dim3 local) {
+  if (std::max({uint64_t{groups.x} * local.x, uint64_t{groups.y} * local.y,
+                uint64_t{groups.z} * local.z}) > UINT32_MAX) {
+    throw Failure{hipErrorInvalidConfiguration, function->name + " has too large a grid"};
+  }
+  return {groups.x * local.x, groups.y * local.y, groups.z * local.z};
+}
+
 hipError_t Submit(const Launch& launch, hipStream_t handle, hipEvent_t start, hipEvent_t stop) {
   return Call([&] {
     Stream& stream = FindStream(handle);
-    Check(launch, stream);
-    Operation operation{nullptr, ModelledNanoseconds(launch), {}, /*computes=*/true};
-    if (TheMachine().launches_run) operation.run = Prepare(launch, start != nullptr);
-    if (stream.capture) operation.check_before_replay = ReplayCheck(launch);
+    Operation operation =
+        OperationFor(launch, stream.device, start != nullptr, stream.capture.has_value());
     ++TheMachine().counters.launches;
     if (start) start->Record(stream);
     Enqueue(stream, std::move(operation));
@@ -169,13 +184,29 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsi
                                  unsigned groups_z, unsigned local_x, unsigned local_y,
                                  unsigned local_z, unsigned shared_bytes, hipStream_t stream,
                                  void** parameters, void** extra) {
-  if (std::max({uint64_t{groups_x} * local_x, uint64_t{groups_y} * local_y,
-                uint64_t{groups_z} * local_z}) > UINT32_MAX) {
-    return Report({hipErrorInvalidConfiguration, function->name + " has too large a grid"});
-  }
-  return hipExtModuleLaunchKernel(function, groups_x * local_x, groups_y * local_y,
-                                  groups_z * local_z, local_x, local_y, local_z, shared_bytes,
-                                  stream, parameters, extra, nullptr, nullptr, 0);
+  Launch launch{function, {}, {local_x, local_y, local_z}, shared_bytes, parameters, extra};
+  const hipError_t status = Call([&] {
+    launch.global_size =
+        GlobalSize(function, {groups_x, groups_y, groups_z}, {local_x, local_y, local_z});
+  });
+  return status == hipSuccess ? Submit(launch, stream, nullptr, nullptr) : status;
+}
+
+hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
+                                 const hipGraphNode_t* dependencies, size_t count,
+                                 const hipKernelNodeParams* kernel) {
+  return Call([&] {
+    auto* const function = static_cast<hipFunction_t>(kernel->func);
+    const dim3 local = kernel->blockDim;
+    const Launch launch{function,
+                        GlobalSize(function, kernel->gridDim, local),
+                        {local.x, local.y, local.z},
+                        kernel->sharedMemBytes,
+                        kernel->kernelParams,
+                        kernel->extra};
+    *node = AppendNode(graph, dependencies, count,
+                       OperationFor(launch, CurrentDevice(), /*timed=*/false, /*in_graph=*/true));
+  });
 }
 
 hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned,

@@ -166,6 +166,7 @@ const char* hipGetErrorName(hipError_t error) {
 }
 
 const char* hipGetErrorString(hipError_t error) {
+  if (error == hipErrorOutOfMemory) return "out of memory (hipErrorOutOfMemory)";
   return error != hipSuccess && error == explained_error ? explanation : hipGetErrorName(error);
 }
 

@@ -97,9 +97,6 @@ void Enqueue(Stream& stream, Operation operation) {
     stream.capture->operations.push_back(std::move(operation));
     return;
   }
-  if (&stream == Immortal<Streams>()[stream.device].get()) {
-    RefuseDuringAnyCapture("work on the null stream");
-  }
   stream.clock_nanoseconds += operation.nanoseconds;
   if (!operation.run && operation.after.empty()) return;
   for (Marker& marker : ImplicitPredecessors(stream)) operation.after.push_back(std::move(marker));
@@ -114,7 +111,8 @@ void Wait(const Marker& marker) {
 }
 
 void WaitForStream(Stream& stream) {
-  RefuseToWatch(stream, "waiting for a stream");
+  const bool is_null = &stream == Immortal<Streams>()[stream.device].get();
+  if (!is_null) RefuseToWatch(stream, "waiting for a stream");
   for (const Marker& marker : ImplicitPredecessors(stream)) RunUntil(marker);
   Wait(stream.End());
 }

@@ -30,7 +30,7 @@ def assert_right(outputs, inputs):
 
 
 def test_in_a_session(library):
-    with tvm_miopen_fix.Session(library) as session:
+    with tvm_miopen_fix.Session(library, replay=True) as session:
         for inputs in map(random_inputs, range(4)):  # Enough for a graph to be replayed.
             outputs = session.run(inputs)
             assert list(outputs) == ["features", "scores"]

@@ -158,7 +158,7 @@ def test_fallbacks_are_right_and_reported(layouts, dtypes, axis, transposed, rea
     np.testing.assert_allclose(run(library, x), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("dtype", "products"), [("float32", 2), ("float16", 0)])
+@pytest.mark.parametrize(("dtype", "products"), [("float32", 2), ("float16", 2), ("float64", 0)])
 def test_rocblas_gets_only_the_products_that_it_takes(dtype, products):
     x, w, v = (random(*shape, dtype=dtype) for shape in ((4, 8), (6, 8), (2, 5, 6)))
     y = relay.reshape(relay.nn.dense(variable(x), relay.const(w, dtype)), (2, 2, 6))

@@ -37,6 +37,15 @@ namespace tvm_miopen::hip {
 TVM_MIOPEN_STREAM_FUNCTIONS(CHECK_FUNCTION)
 CHECK_VALUE(CaptureMode::kThreadLocal, hipStreamCaptureModeThreadLocal);
 CHECK_VALUE(CaptureMode::kRelaxed, hipStreamCaptureModeRelaxed);
+#define CHECK_FIELD(ours, theirs) \
+  static_assert(offsetof(KernelLaunch, ours) == offsetof(hipKernelNodeParams, theirs))
+static_assert(sizeof(KernelLaunch) == sizeof(hipKernelNodeParams));
+CHECK_FIELD(block, blockDim);
+CHECK_FIELD(extra, extra);
+CHECK_FIELD(function, func);
+CHECK_FIELD(grid, gridDim);
+CHECK_FIELD(parameters, kernelParams);
+CHECK_FIELD(shared_bytes, sharedMemBytes);
 CHECK_VALUE(StreamKind::kBlocking, hipStreamDefault);
 CHECK_VALUE(StreamKind::kNonBlocking, hipStreamNonBlocking);
 }  // namespace tvm_miopen::hip
@@ -63,6 +72,7 @@ CHECK_ATTRIBUTE(WarpSize);
 namespace tvm_miopen::rocblas {
 TVM_MIOPEN_ROCBLAS_FUNCTIONS(CHECK_FUNCTION)
 CHECK_VALUE(Status::kSuccess, rocblas_status_success);
+CHECK_VALUE(Status::kOutOfMemory, rocblas_status_memory_error);
 CHECK_VALUE(Operation::kNone, rocblas_operation_none);
 CHECK_VALUE(Operation::kTranspose, rocblas_operation_transpose);
 CHECK_VALUE(DataType::kHalf, rocblas_datatype_f16_r);

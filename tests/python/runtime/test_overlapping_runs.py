@@ -57,7 +57,7 @@ def test_a_new_index_flag_does_not_block_a_capture(tmp_path):
         done = threading.Event()
         threading.Thread(target=make_flags).start()
         try:
-            with tvm_miopen_fix.Session(sys.argv[1]) as session:
+            with tvm_miopen_fix.Session(sys.argv[1], replay=True) as session:
                 for turn in range(300):
                     tvm_miopen_fix.configure(max_plans=100 + turn)  # Drops the graph.
                     for _ in range(2):

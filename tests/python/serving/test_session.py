@@ -78,9 +78,9 @@ def heavy(tmp_path_factory):
     return built
 
 
-@pytest.fixture
-def session(library):
-    with Session(library) as opened:
+@pytest.fixture(params=[None] if installed_generation() is RELAY else [None, True])
+def session(library, request):
+    with Session(library, replay=request.param) as opened:
         yield opened
 
 
@@ -156,6 +156,7 @@ def test_wrong_inputs_are_named(session, inputs, error, message):
         ({"device": 7}, "There is no GPU 7"),
         ({"device": "rocm:0"}, "device must be a whole number"),
         ({"max_graphs": -1}, "max_graphs must be a whole number"),
+        ({"replay": "yes"}, "replay must be None, True or False"),
         ({"plans": "missing.plans"}, "missing.plans does not exist"),
     ],
 )
@@ -292,7 +293,7 @@ def test_concurrent_requests_finish_or_are_refused_when_it_closes(session):
 def test_lifetime_of_200_sessions_leaves_memory_flat(heavy):
     def cycle(count):
         for _ in range(count):
-            with Session(library) as session:
+            with Session(library, replay=True) as session:
                 for _ in range(2):
                     assert_gives(session, expected)
             closed.append(session)
@@ -347,4 +348,4 @@ def test_all_that_again_with_streams_that_take_turns():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
     options = ["--interleave", "--devices", "2"]
     result = run([*command, "-k", "concurrent or lifetime"], sim_options=options, cwd=REPOSITORY)
-    assert "8 passed" in result.stdout
+    assert f"{8 if installed_generation() is RELAY else 10} passed" in result.stdout

@@ -94,12 +94,13 @@ def test_modes_decide_whether_an_allocation_spoils(capture_mode, thread_mode, sa
     assert (status == 0, bool(graph)) == (allowed, allowed)
 
 
-@pytest.mark.parametrize("mistake", ["device", "null stream", "host copy", "own event"])
+@pytest.mark.parametrize("mistake", ["device", "fill", "copy", "host copy", "own event"])
 def test_what_no_mode_allows(mistake):
     stream, data, event = new_stream(), hip.allocate(16), hip.create("hipEventCreate")
     calls = {
         "device": ("hipDeviceSynchronize",),
-        "null stream": ("hipMemset", data, 0, c_size_t(16)),
+        "fill": ("hipMemset", data, 0, c_size_t(16)),
+        "copy": ("hipMemcpy", data, bytes(16), c_size_t(16), hip.TO_DEVICE),
         "host copy": ("hipMemcpyAsync", data, bytes(16), c_size_t(16), hip.TO_DEVICE, stream),
         "own event": ("hipEventQuery", event),
     }
@@ -108,6 +109,27 @@ def test_what_no_mode_allows(mistake):
         with pytest.raises(hip.HipError, match="not allowed during graph capture"):
             hip.call(*calls[mistake])
         assert capture_info(stream)[0] == INVALIDATED
+
+
+def test_a_capture_fails_only_the_blocking_calls_of_other_threads():
+    data, size, other_stream = hip.allocate(16), c_size_t(16), new_stream()
+    allowed = [
+        ("hipMemcpyAsync", data, bytes(16), size, hip.TO_DEVICE, None),
+        ("hipMemsetAsync", data, 0, size, None),
+        ("hipStreamSynchronize", None),
+        ("hipStreamSynchronize", other_stream),
+        ("hipMalloc", byref(c_void_p()), size),
+        ("hipFree", hip.allocate(16)),
+    ]
+    refused = [
+        ("hipMemcpy", data, bytes(16), size, hip.TO_DEVICE),
+        ("hipMemset", data, 0, size),
+        ("hipDeviceSynchronize",),
+    ]
+    for call in (*allowed, *refused):
+        with capturing(new_stream(), THREAD_LOCAL) as graph, ThreadPoolExecutor(1) as other:
+            error = other.submit(hip.call, *call).exception()
+        assert (error is None, bool(graph)) == (call in allowed,) * 2, call[0]
 
 
 def test_each_capture_has_its_own_id_and_can_be_made_to_fail():

@@ -4,13 +4,12 @@ import logging
 
 from tvm import relax
 
+from ...offload.products import MATMUL_FUNCTION
 from ...tvm_compat import ir
 from ...tvm_compat.types import Expr, Size
 from ..rewriting import Rewriter
 
 _log = logging.getLogger(__name__)
-# Exported libraries call this by name, with (a, b, transpose_a, transpose_b, y).
-MATMUL_FUNCTION = "tvm_miopen_fix.matmul"
 
 # From the operands' type to those that the product may have.
 _OUTPUT_DTYPES = {

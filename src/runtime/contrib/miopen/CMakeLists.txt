@@ -4,9 +4,12 @@ add_library(tvm_miopen_relay SHARED
   conv_forward.cc
   entry_points.cc
   kernel_loader.cc
+  matmul.cc
   packed_function.cc
-  private_streams.cc
+  session.cc
+  session_worker.cc
   softmax.cc
+  streams.cc
   tvm_versions.cc)
 set_target_properties(tvm_miopen_relay PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ON)

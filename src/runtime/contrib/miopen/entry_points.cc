@@ -10,10 +10,12 @@ int tvm_miopen_relay_register() {
   namespace relay = tvm_miopen::relay;
   try {
     relay::RegisterConvolutions();
+    relay::RegisterProducts();
     relay::RegisterSoftmax();
     relay::RegisterControl();
     relay::RegisterKernelLoader();
-    relay::RegisterPrivateStreams();
+    relay::RegisterStreams();
+    relay::RegisterSessions();
     return 0;
   } catch (const std::exception& error) {
     TVMAPISetLastError(error.what());

@@ -5,10 +5,12 @@
 namespace tvm_miopen::relay {
 
 void RegisterConvolutions();
+void RegisterProducts();
 void RegisterSoftmax();
 void RegisterControl();
 void RegisterKernelLoader();
-void RegisterPrivateStreams();
+void RegisterStreams();
+void RegisterSessions();
 
 }  // namespace tvm_miopen::relay
 

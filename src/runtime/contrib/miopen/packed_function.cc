@@ -1,6 +1,7 @@
 #include "packed_function.h"
 
 #include <exception>
+#include <utility>
 
 #include "core/support/messages.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 struct Definition {
   const char* name;
-  void (*body)(const Call&);
+  std::function<void(const Call&)> body;
 };
 
 // TVM chooses the Python exception by the word that a message starts with.
@@ -50,6 +51,15 @@ Value PointerValue(void* pointer) {
   return result;
 }
 
+Value FunctionValue(const Reference& function) {
+  return {PointerValue(function.get()).value, kFunction};
+}
+
+Value Call::Any(int index) const {
+  if (index >= count_) RefuseArgument(index, "given");
+  return {values_[index], type_codes_[index]};
+}
+
 void Call::ExpectCount(int expected) const {
   if (count_ != expected) Refuse(function_, " takes ", expected, " arguments, not ", count_, ".");
 }
@@ -80,13 +90,16 @@ void Call::RefuseArgument(int index, const char* expected) const {
   Refuse("Argument ", index, " of ", function_, " must be ", expected, ".");
 }
 
-void Register(const char* name, void (*body)(const Call&)) {
+Reference MakeFunction(const char* name, std::function<void(const Call&)> body) {
   void* function = nullptr;
   Check(TVMFuncCreateFromCFunc(
-      Dispatch, new Definition{name, body},
+      Dispatch, new Definition{name, std::move(body)},
       [](void* definition) { delete static_cast<Definition*>(definition); }, &function));
-  const Reference reference(function);
-  Check(TVMFuncRegisterGlobal(name, function, /*replace=*/1));
+  return Reference(function);
+}
+
+void Register(const char* name, void (*body)(const Call&)) {
+  Check(TVMFuncRegisterGlobal(name, MakeFunction(name, body).get(), /*replace=*/1));
 }
 
 void* FindFunction(const char* name) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -28,6 +29,12 @@ struct Release {
 };
 // Owns a reference to one of TVM's objects, modules or functions.
 using Reference = std::unique_ptr<void, Release>;
+
+Value FunctionValue(const Reference& function);
+
+inline void* DataOf(const DLTensor& tensor) {
+  return static_cast<char*>(tensor.data) + tensor.byte_offset;
+}
 
 // One call of a packed function. An argument that is missing or of another type throws Error.
 class Call {
@@ -51,6 +58,7 @@ class Call {
     if (TypeAt(index) != kDLTensor && TypeAt(index) != kNDArray) RefuseArgument(index, "a tensor");
     return *static_cast<const DLTensor*>(values_[index].v_handle);
   }
+  Value Any(int index) const;  // It borrows what it refers to.
   void* Pointer(int index) const;
   std::string Text(int index) const;  // Also spells out an integer.
 
@@ -67,6 +75,9 @@ class Call {
   int count_;
   void* result_;
 };
+
+// `name` is for errors, and must be a literal.
+Reference MakeFunction(const char* name, std::function<void(const Call&)> body);
 
 // Takes the place of any function of that name. `name` must be a literal.
 void Register(const char* name, void (*body)(const Call&));

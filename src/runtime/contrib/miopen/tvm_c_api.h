@@ -27,6 +27,9 @@ int TVMFuncRegisterGlobal(const char* name, void* function, int replace);
 int TVMFuncGetGlobal(const char* name, void** function);
 int TVMFuncCall(void* function, TVMValue* values, int* type_codes, int count, TVMValue* result,
                 int* result_type_code);
+int TVMModGetFunction(void* module, const char* name, int search_imports, void** function);
+int TVMSetStream(int device_type, int device, void* stream);
+int TVMArrayFree(void* array);
 int TVMObjectFree(void* object);
 
 }  // extern "C"
@@ -41,6 +44,7 @@ enum TypeCode : int {
   kNull = 4,
   kDLTensor = 7,
   kObject = 8,
+  kFunction = 10,
   kString = 11,
   kNDArray = 13,
   kBool = 15,  // From TVM 0.18. Before that, booleans arrive as kInt.

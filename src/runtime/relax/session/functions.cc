@@ -22,8 +22,8 @@ Fields FieldsOf(const Status& status) {
 }
 
 // The session ends with the last of the functions in the result.
-Fields Open(const Library& library, int device, int64_t max_graphs) {
-  const auto session = std::make_shared<Session>(library.module, device, max_graphs);
+Fields Open(const Library& library, int device, const GraphOptions& graphs) {
+  const auto session = std::make_shared<Session>(library.module, device, graphs);
   const auto run = [session, signature = library.signature](
                        const NamedTensors& inputs, const NamedTensors& out, bool on_device) {
     return WithTvmErrors([&] {
@@ -40,13 +40,16 @@ Fields Open(const Library& library, int device, int64_t max_graphs) {
       {"close", ffi::Function::FromTyped([session] { WithTvmErrors([&] { session->Close(); }); })}};
 }
 
-Fields OpenFile(const std::string& path, int device, int64_t max_graphs) {
-  return WithTvmErrors([&] { return Open(OpenLibrary(path), device, max_graphs); });
+Fields OpenFile(const std::string& path, int device, int64_t max_graphs, const ffi::Any& replay) {
+  return WithTvmErrors(
+      [&] { return Open(OpenLibrary(path), device, {max_graphs, replay.as<bool>()}); });
 }
 
 Fields OpenModule(const ffi::Module& module, const ffi::Array<Spec>& inputs,
-                  const ffi::Array<Spec>& outputs, int device, int64_t max_graphs) {
-  return WithTvmErrors([&] { return Open({module, {inputs, outputs}}, device, max_graphs); });
+                  const ffi::Array<Spec>& outputs, int device, int64_t max_graphs,
+                  const ffi::Any& replay) {
+  return WithTvmErrors(
+      [&] { return Open({module, {inputs, outputs}}, device, {max_graphs, replay.as<bool>()}); });
 }
 
 // NumPy's own DLPack has neither bfloat16 nor read-only arrays.

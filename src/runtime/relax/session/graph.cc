@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "core/rocm/kernel_recorder.h"
 #include "runtime/common/hip.h"
 
 namespace tvm_miopen::session {
@@ -18,22 +19,36 @@ auto Position(List& list, const GraphCache::Key& key) {
   return std::find_if(list.begin(), list.end(), [&](const auto& x) { return x.first == key; });
 }
 
+using Recorded = std::unique_ptr<void, hip::Status (*)(void*)>;
+
 }  // namespace
 
-Graph::Graph(void* stream, const std::function<Ends()>& queue) {
+Graph Graph::OfOwnKernels(const std::function<Ends()>& queue) {
+  void* recorded = nullptr;
+  TVM_MIOPEN_CALL_RUNTIME(hipGraphCreate, &recorded, 0);
+  const Recorded owned(recorded, rocm::Runtime().hipGraphDestroy);
+  const KernelRecorder recorder(recorded);
+  return {recorded, queue()};
+}
+
+Graph Graph::Capture(void* stream, const std::function<Ends()>& queue) {
   TVM_MIOPEN_CALL_RUNTIME(hipStreamBeginCapture, stream, hip::CaptureMode::kThreadLocal);
+  Ends ends;
   std::exception_ptr failure;
   try {
-    ends_ = queue();
+    ends = queue();
   } catch (...) {
     failure = std::current_exception();
   }
   void* recorded = nullptr;
   const hip::Status status = rocm::Runtime().hipStreamEndCapture(stream, &recorded);
-  const std::unique_ptr<void, hip::Status (*)(void*)> owned(recorded,
-                                                            rocm::Runtime().hipGraphDestroy);
+  const Recorded owned(recorded, rocm::Runtime().hipGraphDestroy);
   if (failure) std::rethrow_exception(failure);
   hip::Check("hipStreamEndCapture", status);
+  return {recorded, std::move(ends)};
+}
+
+Graph::Graph(void* recorded, Ends ends) : ends_(std::move(ends)) {
   void* executable = nullptr;
   TVM_MIOPEN_CALL_RUNTIME(hipGraphInstantiate, &executable, recorded, nullptr, nullptr, 0);
   executable_.reset(executable);

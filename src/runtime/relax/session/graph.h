@@ -20,8 +20,10 @@ struct Ends {
 
 class Graph {
  public:
-  // Records what `queue` puts on the stream, without running it.
-  Graph(void* stream, const std::function<Ends()>& queue);
+  // Both record what `queue` would launch, without running it. Only a capture sees the kernels of
+  // MIOpen and rocBLAS, but while it lasts, HIP fails some calls of all other threads.
+  static Graph OfOwnKernels(const std::function<Ends()>& queue);
+  static Graph Capture(void* stream, const std::function<Ends()>& queue);
 
   void Launch(void* stream) const;
   const Ends& ends() const { return ends_; }
@@ -30,6 +32,8 @@ class Graph {
   struct Destroy {
     void operator()(void* executable) const;
   };
+
+  Graph(void* recorded, Ends ends);
 
   Ends ends_;
   std::unique_ptr<void, Destroy> executable_;

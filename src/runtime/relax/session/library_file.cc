@@ -6,13 +6,17 @@
 #include <tvm/ffi/extra/json.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <string_view>
 
+#include "core/support/checksum.h"
 #include "core/support/messages.h"
 
 namespace tvm_miopen::session {
@@ -58,15 +62,44 @@ class PrivateCopy {
   int file_ = -1;
 };
 
-// Loading a library that lacks its end kills the process. The section table comes last.
-void RequireWhole(const fs::path& copy, const std::string& path) {
+// The end of a library, as docs/dev/formats.md lays it out. Those up to release 0.2 have none.
+struct Trailer {
+  uint32_t checksum;
+  std::array<char, 8> magic;
+};
+constexpr std::string_view kTrailerMagic = "TVMMIOCK";
+
+uint32_t ChecksumOfStart(std::istream& file, size_t bytes) {
+  std::string piece(size_t{1} << 20, 0);
+  uint32_t checksum = 0;
+  for (file.seekg(0); bytes > 0 && file; bytes -= file.gcount()) {
+    file.read(piece.data(), static_cast<std::streamsize>(std::min(bytes, piece.size())));
+    checksum = Crc32({piece.data(), static_cast<size_t>(file.gcount())}, checksum);
+  }
+  return checksum;
+}
+
+bool IsIntact(std::istream& file, size_t bytes, const Elf64_Ehdr& header) {
+  Trailer trailer{};
+  file.seekg(-std::streamoff{sizeof(trailer)}, std::ios::end);
+  file.read(reinterpret_cast<char*>(&trailer), sizeof(trailer));
+  if (std::string_view(trailer.magic.data(), trailer.magic.size()) == kTrailerMagic) {
+    return ChecksumOfStart(file, bytes - sizeof(trailer)) == trailer.checksum;
+  }
+  // The linker puts the section table last, so a few bytes after it are the remains of a trailer.
+  const uint64_t table_end = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
+  return header.e_shoff != 0 && (table_end == bytes || table_end < bytes - sizeof(trailer));
+}
+
+// Loading a damaged library kills the process, or gives wrong results.
+void RequireIntact(const fs::path& copy, const std::string& path) {
   Elf64_Ehdr header{};
-  std::ifstream(copy, std::ios::binary).read(reinterpret_cast<char*>(&header), sizeof(header));
+  std::ifstream file(copy, std::ios::binary);
+  file.read(reinterpret_cast<char*>(&header), sizeof(header));
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
     Refuse(path, " is not a library made by `tvm-miopen compile`.");
   }
-  if (header.e_shoff == 0 ||
-      header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize > fs::file_size(copy)) {
+  if (!file || !IsIntact(file, fs::file_size(copy), header)) {
     Refuse(path, " is cut short or damaged. Copy it again, or compile it again.");
   }
 }
@@ -95,7 +128,7 @@ Library OpenLibrary(const std::string& path) {
     Refuse(path, fs::exists(path) ? " is not a regular file." : " does not exist.");
   }
   const PrivateCopy copy(path);
-  RequireWhole(copy.path(), path);
+  RequireIntact(copy.path(), path);
   const std::unique_ptr<void, int (*)(void*)> library(
       dlopen(copy.path().c_str(), RTLD_LAZY | RTLD_LOCAL), dlclose);
   if (!library) Fail("Cannot load a copy of ", path, ": ", dlerror(), ".");

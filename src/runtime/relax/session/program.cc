@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/support/messages.h"
+#include "core/support/parsing.h"
 #include "runtime/common/function_names.h"
 #include "runtime/common/hip.h"
 
@@ -25,7 +26,7 @@ constexpr std::array<std::string_view, 18> kReplayable = {
     kConvFunction,
     kSoftmaxFunction,
     kLogSoftmaxFunction,
-    "tvm_miopen_fix.matmul",
+    kMatmulFunction,
     "tvm_miopen_fix.index_fault_flag",
     "runtime.TVMTensorCreateView",
     "vm.builtin.alloc_",
@@ -64,6 +65,14 @@ std::string FindHostFunction(const vm::VMExecutable& executable) {
     }
   }
   return "";
+}
+
+bool CallsLibraries(const vm::VMExecutable& executable) {
+  const auto& functions = executable.func_table;
+  return std::any_of(functions.begin(), functions.end(), [](const vm::VMFuncInfo& function) {
+    return IsOneOf(function.name,
+                   {kConvFunction, kMatmulFunction, kSoftmaxFunction, kLogSoftmaxFunction});
+  });
 }
 
 // A machine copies each constant to its device, unless it is there already.
@@ -123,6 +132,7 @@ Program::Program(ffi::Module library, DLDevice device)
     : library_(std::move(library)), device_(device) {
   vm::VMExecutable& executable = ExecutableOf(library_);
   host_function_ = FindHostFunction(executable);
+  calls_libraries_ = CallsLibraries(executable);
   weight_bytes_ = MoveWeightsTo(device, executable);
   AddForgetFunction(executable);
 }

@@ -23,11 +23,15 @@ class Program {
   // A function that the model calls and whose work a graph would not repeat. Empty if none.
   const std::string& host_function() const { return host_function_; }
 
+  // Whether some of its kernels are MIOpen's or rocBLAS's.
+  bool calls_libraries() const { return calls_libraries_; }
+
  private:
   const ffi::Module library_;
   const DLDevice device_;
   size_t weight_bytes_ = 0;
   std::string host_function_;
+  bool calls_libraries_ = false;
 };
 
 // For one thread at a time.

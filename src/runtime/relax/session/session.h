@@ -2,11 +2,10 @@
 #ifndef TVM_MIOPEN_SESSION_SESSION_H_
 #define TVM_MIOPEN_SESSION_SESSION_H_
 
-#include <condition_variable>
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "worker.h"
@@ -21,10 +20,15 @@ struct Status {
   int64_t device_bytes = 0;
 };
 
+struct GraphOptions {
+  int64_t max_graphs;
+  std::optional<bool> replay;  // Empty for only where it is safe.
+};
+
 // Safe from any thread.
 class Session {
  public:
-  Session(ffi::Module library, int device, int64_t max_graphs);
+  Session(ffi::Module library, int device, const GraphOptions& graphs);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -38,18 +42,7 @@ class Session {
   Status status() const;
 
  private:
-  struct Slot {
-    std::unique_ptr<Worker> worker;  // Made by the thread that has taken the slot.
-    bool taken = false;
-    size_t graphs = 0;  // As it was last given back, like the next.
-    size_t bytes = 0;
-  };
-  using Slots = std::list<Slot>;
-  class Lease;
-
-  Slots::iterator Take(bool alone);
-  void GiveBack(Slots::iterator slot, bool alone);
-  bool IsIdle() const;
+  std::optional<Reply> TryToServe(const Request& request, std::unique_ptr<Worker>& worker);
   bool MayReplay() const;
   void Note(const Reply& reply);
   void Note(const ReplayFailure& failure);
@@ -57,13 +50,10 @@ class Session {
   const DLDevice device_;
   const size_t max_graphs_;
   const bool has_our_runtime_;
-  std::unique_ptr<Program> program_;
+  WorkerPool<Worker> workers_;
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  Slots slots_;  // The one that was given back last comes first.
-  bool closed_ = false;
-  bool reserved_ = false;  // For a request that needs all the memory.
+  std::unique_ptr<Program> program_;  // Workers read it without the lock, since it outlives them.
   std::string why_no_graphs_;
   int failed_captures_ = 0;
   int64_t replays_ = 0;

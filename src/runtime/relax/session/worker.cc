@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/matmul/handles.h"
 #include "core/rocm/capture_gate.h"
 #include "core/support/messages.h"
 #include "runtime/common/hip.h"
@@ -35,21 +34,17 @@ class Worker::Use {
 
 Worker::Worker(const Program& program, hip::StreamKind stream_kind, size_t max_graphs)
     : device_(program.device()),
+      needs_capture_(program.calls_libraries()),
       stream_(stream_kind),
       arena_(device_.device_id),
       machine_(program),
       graphs_(max_graphs) {}
 
-Worker::~Worker() {
-  stream_.Unpin();
-  ReleaseRocblasHandle(device_.device_id, stream_.get());
-}
-
 Reply Worker::Run(const Request& request, bool may_replay) {
   const Use use(*this);
   if (!request.destinations.empty() ||
       std::any_of(request.inputs.begin(), request.inputs.end(), OnGpu)) {
-    WaitFor(use.callers_stream());
+    rocm::OrderStreams(use.callers_stream(), stream_.get());
   }
   try {
     return Serve(request, may_replay);
@@ -70,8 +65,9 @@ Reply Worker::Serve(const Request& request, bool may_replay) {
   DropOutdatedGraphs();
   const GraphCache::Key key = GraphCache::KeyOf(request.inputs);
   const Graph* graph = may_replay ? graphs_.Find(key) : nullptr;
-  if (!graph && may_replay && graphs_.DeservesGraph(key) && CapturePermit().granted()) {
-    graph = CaptureAndCheck(request.inputs, key);
+  if (!graph && may_replay && graphs_.DeservesGraph(key) &&
+      (!needs_capture_ || CapturePermit().granted())) {
+    graph = RecordAndCheck(request.inputs, key);
   }
   if (graph) return {Replay(*graph, request), true};
   return {RunOrdinarily(request, key), false};
@@ -98,7 +94,7 @@ Tensors Worker::RunOrdinarily(const Request& request, const GraphCache::Key& key
 }
 
 // Null if this is not the moment for it.
-const Graph* Worker::CaptureAndCheck(const Tensors& inputs, const GraphCache::Key& key) {
+const Graph* Worker::RecordAndCheck(const Tensors& inputs, const GraphCache::Key& key) {
   const auto epoch_before = epoch_of_graphs_;
   const Tensors expected = RunOrdinarily({inputs}, key);
   if (epoch_of_graphs_ != epoch_before || !arena_.fits_last_run()) return nullptr;
@@ -106,7 +102,7 @@ const Graph* Worker::CaptureAndCheck(const Tensors& inputs, const GraphCache::Ke
   std::optional<Graph> graph;
   Tensors replayed;
   try {
-    if (const CapturePermit permit; permit.granted()) graph = Capture(inputs);
+    graph = Record(inputs);
     if (!graph) return nullptr;
     // Otherwise a graph that does nothing would pass, with what the ordinary run has left.
     TVM_MIOPEN_CALL_HIP(hipMemsetAsync, arena_.data(), 0xFF, arena_.capacity(), stream_.get());
@@ -122,8 +118,9 @@ const Graph* Worker::CaptureAndCheck(const Tensors& inputs, const GraphCache::Ke
                       "the model's results differ from run to run, so no replay can be checked");
 }
 
-Graph Worker::Capture(const Tensors& inputs) {
-  Graph graph(stream_.get(), [&] {
+// Empty if another thread is at work that a capture would fail.
+std::optional<Graph> Worker::Record(const Tensors& inputs) {
+  const auto queue = [&] {
     const Arena::Run run(arena_);
     Ends ends{PlaceInArena(inputs), {}};
     for (const ffi::Tensor& result : machine_.Run(ends.inputs)) {
@@ -131,7 +128,11 @@ Graph Worker::Capture(const Tensors& inputs) {
       ends.outputs.push_back(Borrow(AddressOf(result), result.shape(), result.dtype(), device_));
     }
     return ends;
-  });
+  };
+  if (!needs_capture_) return Graph::OfOwnKernels(queue);
+  const CapturePermit permit;
+  if (!permit.granted()) return std::nullopt;
+  Graph graph = Graph::Capture(stream_.get(), queue);
   stream_.Unpin();
   return graph;
 }
@@ -169,11 +170,6 @@ Tensors Worker::Deliver(const Tensors& results, const Request& request) {
   TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, stream_.get());
   RaiseIndexFault(device_.device_id, stream_.get());
   return outputs;
-}
-
-void Worker::WaitFor(void* callers_stream) {
-  const BetweenCaptures on_null_stream(callers_stream == nullptr);
-  rocm::OrderStreams(callers_stream, stream_.get());
 }
 
 // Graphs hold addresses in the arena and in MIOpen's workspace, and the kernels of its handle.

@@ -12,6 +12,7 @@
 #include "core/memory/arena.h"
 #include "graph.h"
 #include "program.h"
+#include "runtime/common/worker_pool.h"
 
 namespace tvm_miopen::session {
 
@@ -43,7 +44,6 @@ struct ReplayFailure : std::runtime_error {
 class Worker {
  public:
   Worker(const Program& program, hip::StreamKind stream_kind, size_t max_graphs);
-  ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
@@ -52,26 +52,24 @@ class Worker {
 
   void ReleaseMemory();
 
-  bool ran_out_of_memory() const { return arena_.ran_out_of_memory(); }
-  size_t bytes() const { return arena_.capacity(); }
-  size_t graph_count() const { return graphs_.size(); }
+  Holdings holdings() const { return {1, arena_.capacity() + stream_.bytes(), graphs_.size()}; }
 
  private:
   class Use;
 
   Reply Serve(const Request& request, bool may_replay);
   Tensors RunOrdinarily(const Request& request, const GraphCache::Key& key);
-  const Graph* CaptureAndCheck(const Tensors& inputs, const GraphCache::Key& key);
-  Graph Capture(const Tensors& inputs);
+  const Graph* RecordAndCheck(const Tensors& inputs, const GraphCache::Key& key);
+  std::optional<Graph> Record(const Tensors& inputs);
   Tensors Replay(const Graph& graph, const Request& request);
 
   Tensors PlaceInArena(const Tensors& inputs);
   void CopyIn(const Tensors& inputs, const Tensors& places);
   Tensors Deliver(const Tensors& results, const Request& request);
-  void WaitFor(void* callers_stream);
   void DropOutdatedGraphs();
 
   const DLDevice device_;
+  const bool needs_capture_;
   PrivateStream stream_;
   Arena arena_;
   const Machine machine_;

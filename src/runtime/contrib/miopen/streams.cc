@@ -1,0 +1,44 @@
+// What Python needs to keep TVM's executors right on streams, and their memory bounded.
+#include "entry_points.h"
+#include "packed_function.h"
+#include "runtime/common/hip.h"
+#include "tvm_versions.h"
+
+namespace tvm_miopen::relay {
+namespace {
+
+// () -> the thread's current hipStream_t, as a number
+void ReturnCurrentStream(const Call& call) {
+  call.Return(IntValue(reinterpret_cast<int64_t>(CurrentStream())));
+}
+
+// (device, a hipStream_t as a number). Makes the current stream wait for the work on that one.
+void FollowStream(const Call& call) {
+  void* const earlier = reinterpret_cast<void*>(call.Int(1));
+  const CallScope scope;
+  const DeviceScope device(static_cast<int>(call.Int(0)));
+  try {
+    if (!IsCapturing(earlier) && !IsCapturing(CurrentStream())) {
+      rocm::OrderStreams(earlier, CurrentStream());
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // It has been destroyed, which ended its work, or it is another GPU's.
+  }
+}
+
+// (device) -> bytes
+void ReturnFreeMemory(const Call& call) {
+  const CallScope scope;
+  const DeviceScope device(static_cast<int>(call.Int(0)));
+  call.Return(IntValue(static_cast<int64_t>(QueryMemory().available)));
+}
+
+}  // namespace
+
+void RegisterStreams() {
+  Register("tvm_miopen_fix.stream.current", ReturnCurrentStream);
+  Register("tvm_miopen_fix.stream.follow", FollowStream);
+  Register("tvm_miopen_fix.free_memory", ReturnFreeMemory);
+}
+
+}  // namespace tvm_miopen::relay
