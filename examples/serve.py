@@ -10,8 +10,9 @@ It has no authentication, so it listens on this machine only.
 import argparse
 import io
 import json
+import socket
+import time
 import zipfile
-import zlib
 from contextlib import suppress
 from dataclasses import asdict
 from http import HTTPStatus
@@ -24,11 +25,26 @@ import tvm_miopen_fix
 MAX_BYTES = 256 << 20
 
 
+class RequestError(Exception):
+    """The client is at fault."""
+
+    def __init__(self, message, status=HTTPStatus.BAD_REQUEST):
+        super().__init__(message)
+        self.status = status
+
+
 def unpack(body):
-    with zipfile.ZipFile(io.BytesIO(body)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise ValueError(f"The arrays are larger than {MAX_BYTES} bytes.")
-    return dict(np.load(io.BytesIO(body), allow_pickle=False))
+    try:
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            members = archive.infolist()
+        if sum(member.file_size for member in members) > MAX_BYTES:
+            raise ValueError(f"the arrays are larger than {MAX_BYTES} bytes")
+        # Python unpacks the other kinds without regard to the size that they state.
+        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+            raise ValueError("it was not written by numpy.savez")
+        return dict(np.load(io.BytesIO(body), allow_pickle=False))
+    except Exception as error:  # A damaged file raises a dozen types, MemoryError among them.
+        raise RequestError(f"Cannot read the .npz file: {error}") from error
 
 
 def pack(arrays):
@@ -56,21 +72,50 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         try:
-            length = int(self.headers.get("Content-Length", 0))
-            if not 0 < length <= MAX_BYTES:
-                raise ValueError(f"Send an .npz file of at most {MAX_BYTES} bytes.")
-            outputs = self.server.session.run(unpack(self.rfile.read(length)))
-        except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            self.answer(HTTPStatus.BAD_REQUEST, str(error).encode())
+            body = pack(self.server.session.run(unpack(self.read_body())))
+        except RequestError as error:
+            self.refuse(error.status, error)
+        except (ValueError, TypeError) as error:  # The session's errors for inputs that do not fit.
+            self.refuse(HTTPStatus.BAD_REQUEST, error)
         except (RuntimeError, MemoryError) as error:
-            self.answer(HTTPStatus.INTERNAL_SERVER_ERROR, str(error).encode())
+            self.refuse(HTTPStatus.INTERNAL_SERVER_ERROR, error)
         else:
-            self.answer(HTTPStatus.OK, pack(outputs), "application/octet-stream")
+            self.answer(HTTPStatus.OK, body, "application/octet-stream")
+
+    def do_PUT(self):
+        self.refuse(HTTPStatus.METHOD_NOT_ALLOWED, "Use GET or POST.")
+
+    do_DELETE = do_HEAD = do_OPTIONS = do_PATCH = do_PUT
+
+    def read_body(self):
+        wanted = f"Send an .npz file of at most {MAX_BYTES} bytes, with its Content-Length."
+        stated = self.headers.get("Content-Length", "").strip()
+        if not stated.isdecimal():
+            raise RequestError(wanted, HTTPStatus.LENGTH_REQUIRED)
+        if (length := int(stated)) > MAX_BYTES:
+            raise RequestError(wanted, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        try:
+            body = self.rfile.read(length)
+        except TimeoutError as error:
+            raise RequestError("The body did not arrive.", HTTPStatus.REQUEST_TIMEOUT) from error
+        if not body or len(body) < length:
+            raise RequestError(f"Only {len(body)} bytes arrived. {wanted}")
+        return body
+
+    def refuse(self, status, reason):
+        self.answer(status, str(reason).encode(errors="replace"))
+        # Closing with a body unread resets the connection, and the client would lose the answer.
+        deadline = time.monotonic() + self.timeout
+        with suppress(OSError):
+            self.connection.shutdown(socket.SHUT_WR)
+            while self.connection.recv(1 << 20) and time.monotonic() < deadline:
+                pass
 
     def answer(self, status, body, content_type="text/plain; charset=utf-8"):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("Allow", "GET, POST")
         self.end_headers()
         self.wfile.write(body)
 

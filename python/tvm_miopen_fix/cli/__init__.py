@@ -31,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             traceback.print_exception(error)
         print(f"tvm-miopen: error: {error}", file=sys.stderr)
         return 1
+    except MemoryError as error:
+        print(f"tvm-miopen: error: Out of memory. Use smaller inputs. {error}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 

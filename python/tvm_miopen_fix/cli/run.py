@@ -21,7 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="IN",
         help=".npz or .npy files, ONNX's .pb tensors, or a folder such as test_data_set_0",
     )
-    parser.add_argument("--outputs", type=options.path, required=True, metavar="OUT.npz")
+    parser.add_argument(
+        "--outputs",
+        type=options.path,
+        required=True,
+        metavar="OUT.npz",
+        help="or an .npy file, for a model with one output",
+    )
     options.add_plans(parser)
     parser.set_defaults(handler=_run, refuse=parser.error)
 
@@ -30,7 +36,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from ..library.manifest import read_manifest
     from ..library.signature import format_shape
     from ..support.files import require_writable
-    from ..tools.array_files import read_inputs, write_outputs
+    from ..tools.array_files import read_inputs, require_room_for, write_outputs
     from .execution import following_convolutions, open_model
     from .terminal import Activity, print_table
 
@@ -38,7 +44,9 @@ def _run(arguments: argparse.Namespace) -> int:
         if len(arguments.inputs) < 2:
             arguments.refuse("the following arguments are required: MODEL.so")
         arguments.library = arguments.inputs.pop()
-    inputs = read_inputs(arguments.inputs, read_manifest(arguments.library).inputs)
+    manifest = read_manifest(arguments.library)
+    inputs = read_inputs(arguments.inputs, manifest.inputs)
+    require_room_for(arguments.outputs, manifest.outputs)
     require_writable(
         arguments.outputs, sparing=(arguments.library, *arguments.inputs, arguments.plans)
     )

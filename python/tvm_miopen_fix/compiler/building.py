@@ -105,7 +105,7 @@ def build_library(
     generation = installed_generation()
     import tvm
 
-    from ..frontend.importer import describe_model, import_model
+    from ..frontend.importer import advice_on_sizes, import_model
     from ..library.checksum import append_checksum
     from ..library.manifest import Manifest, write_source
 
@@ -120,7 +120,7 @@ def build_library(
     gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
     on_step("Compiling kernels")
     with (
-        explaining_tvm_errors(f"TVM cannot compile {describe_model(imported.inputs)}"),
+        explaining_tvm_errors("TVM cannot compile the model", advice_on_sizes(imported.inputs)),
         offload_report() as decisions,
     ):
         built = _build(imported.module, target)

@@ -92,8 +92,8 @@ def _blaming_the_model() -> Iterator[None]:
         raise ModelError(f"The ONNX model is not valid ({error}). Export it again.") from error
 
 
-def describe_model(inputs: Sequence[TensorSpec]) -> str:
-    """Returns how a message about what TVM cannot do names the model."""
+def advice_on_sizes(inputs: Sequence[TensorSpec]) -> str:
+    """Returns what the user can try when TVM itself fails on a model with these inputs."""
     if all(spec.is_static for spec in inputs):
-        return "the model"
-    return "the model with symbolic sizes (fixing them with --shape may help)"
+        return ""
+    return "The model has symbolic sizes, and fixing them with --shape may help."

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from ..errors import SetupError
 from ..support.paths import LIBRARY_DIR
+from ..tvm_compat.errors import keep_setup_errors
 from ..tvm_compat.releases import (
     is_runtime_only,
     is_supported_relax,
@@ -29,6 +30,7 @@ def load() -> None:
     if rocm_backend := sys.modules.get("tvm.relax.backend.rocm"):
         _install_pipeline(rocm_backend)
     require_supported_relax()
+    keep_setup_errors()
     _load_library("libtvm_miopen_ffi.so")
     if tvm.get_global_func("device_api.rocm", allow_missing=True) is None:
         _log.info("This TVM has no ROCm runtime, so it gets ours")

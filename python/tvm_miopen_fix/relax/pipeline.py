@@ -6,6 +6,7 @@ from tvm.relax.backend.rocm import pipeline as stock
 from ..library.options import CompileOptions
 from ..offload.target_queries import runs_channels_last
 from ..tvm_compat.types import IRModule, Pass, Target
+from .graph.branches import outline_branches
 from .graph.constant_kernels import fold_constant_kernels
 from .graph.folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .graph.fusion import fuse_kernels
@@ -53,6 +54,7 @@ def passes(target: Target) -> list[Pass]:
     if CompileOptions.of_target(target).depthwise == "own":
         for_target.append(rewriting("OwnDepthwise", own_depthwise))
     return [
+        named("OutlineBranches", outline_branches),
         *(miopen_passes(*for_target) if "miopen" in libraries else []),
         *([rewriting("OffloadMatmul", offload_matmul)] if "rocblas" in libraries else []),
         rewriting("OwnSoftmax", own_softmax),
@@ -70,7 +72,8 @@ def passes(target: Target) -> list[Pass]:
 
 
 def offload_to_miopen(mod: IRModule) -> IRModule:
-    return run_passes(mod, [*miopen_passes(), rewriting("OffloadSoftmax", offload_softmax)])
+    steps = [*miopen_passes(), rewriting("OffloadSoftmax", offload_softmax)]
+    return run_passes(outline_branches(mod), steps)
 
 
 def library_pipeline(target: Target) -> Pass:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from ..library.signature import TensorSpec
 from ..support.arrays import Array
 from ..support.files import require_file
 from ..tvm_compat.releases import require_onnx
-
-if TYPE_CHECKING:
-    import onnx
 
 _WANTED = "an ONNX tensor"
 _NUMBERED = re.compile(r"input_(\d+)\.pb", re.IGNORECASE)
@@ -51,19 +47,16 @@ def _parse(path: Path) -> tuple[str, Array]:
     import onnx_ir
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
+    from ..frontend.onnx.graph import lacks_values
+
     try:
         tensor = onnx.TensorProto.FromString(path.read_bytes())
         if tensor.data_type in (onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING):
             raise ValueError("it holds no numbers")
-        _require_values(tensor)
-        array = np.array(onnx_ir.serde.deserialize_tensor(tensor, path.parent).numpy())
+        parsed = onnx_ir.serde.deserialize_tensor(tensor, path.parent)
+        if lacks_values(parsed):
+            raise ValueError("its values are missing")
+        array = np.array(parsed.numpy())
     except (DecodeError, ValueError, TypeError) as error:
         raise ValueError(f"{path} is not {_WANTED}, or is cut short ({error}).") from error
     return str(tensor.name), array
-
-
-def _require_values(tensor: "onnx.TensorProto") -> None:
-    """onnx-ir reads a tensor that lacks its values as zeros."""
-    present = {field.name for field, _ in tensor.ListFields()}
-    if 0 not in tensor.dims and not any(name.endswith("_data") for name in present):
-        raise ValueError("its values are missing")

@@ -60,8 +60,12 @@ std::string FirstOfSeries(std::string architecture) {
   return architecture;
 }
 
-std::string FixesFor(const std::string& architecture, const std::set<std::string>& targets) {
-  std::string fixes = "Install a ROCm that supports this GPU";
+std::string FixesFor(const std::string& architecture, const Path& folder,
+                     const std::set<std::string>& targets) {
+  const bool is_from_pip = folder.native().find("/_rocm_sdk_libraries") != std::string::npos;
+  std::string fixes = is_from_pip ? Text("Run `pip install 'rocm[libraries,device-", architecture,
+                                         "]'` with the index that HIP came from")
+                                  : "Install a ROCm that supports this GPU";
   if (DeviceCount() > 1) {
     fixes += Text(", or choose another with HIP_VISIBLE_DEVICES (", DescribeDevices(), ")");
   }
@@ -97,7 +101,7 @@ std::optional<Hazard> MissingRocblasKernels(int device) {
   return Hazard{
       Text("rocBLAS has no kernels for rocm:", device, ", a ", architecture,
            ", and would end the process. In ", folders.front().string(), " it has ", present, "."),
-      FixesFor(architecture, targets)};
+      FixesFor(architecture, folders.front(), targets)};
 }
 
 void RequireRocblasKernels(int device) {

@@ -154,5 +154,5 @@ def test_a_broken_or_partial_installation_is_an_error_not_a_mixture(machine):
     for folder in ("torch", "_rocm_sdk_libraries_gfx110X_all"):
         shutil.rmtree(machine / "site" / folder)
     found = report(machine, ROCM_PATH=None)
-    assert "pip install 'rocm[libraries]'" in found["error"]
+    assert "pip install 'rocm[libraries,device-gfx1100]'" in found["error"]
     assert found["hips"] == [LAYOUTS["pip"][0]]

@@ -88,7 +88,8 @@ def test_an_llvm_with_visible_symbols_is_named_before_hip_starts(debian, tmp_pat
 
 
 def test_a_gpu_that_rocblas_has_no_kernels_for_is_refused_with_the_alternatives(tmp_path):
-    (tmp_path / "gfx1102").mkdir()
+    tmp_path /= "_rocm_sdk_libraries"
+    (tmp_path / "gfx1102").mkdir(parents=True)
     for name in ("lazy_gfx1030.dat", "Type_SS_fallback_gfx1036.hsaco"):
         (tmp_path / f"TensileLibrary_{name}").touch()
     (tmp_path / "gfx1102/TensileLibrary_lazy_gfx1102.dat").touch()
@@ -118,6 +119,7 @@ def test_a_gpu_that_rocblas_has_no_kernels_for_is_refused_with_the_alternatives(
     (failure,) = (line for line in result.stdout.splitlines() if "'FAIL'" in line)
     for advice in ("it has gfx1030, gfx1102.", "HIP_VISIBLE_DEVICES", "GFX_VERSION=10.3.0"):
         assert advice in failure
+    assert "rocm[libraries,device-gfx1036]" in failure
     assert "GPU 0, a gfx1036, is chosen by default" in result.stdout
     assert result.stderr.count("running on rocm:0, a gfx1036. This machine has several kinds") == 1
     assert result.stderr.count("rocm:1 is a gfx1102). The first, gfx1036, was chosen") == 1

@@ -10,6 +10,11 @@ from ...library.signature import Dimension, TensorSpec
 from ...support.arrays import Array
 
 LARGEST_SHAPE_TENSOR = 1024  # Anything larger is taken for weights.
+BROADCASTING = {
+    *("Add", "And", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater"),
+    *("GreaterOrEqual", "Less", "LessOrEqual", "Max", "Mean", "Min", "Mod", "Mul", "Or", "Pow"),
+    *("PRelu", "Sub", "Sum", "Where", "Xor"),
+}
 
 
 def opset_of(model: ir.Model) -> int:
@@ -62,6 +67,14 @@ def constant_of(value: ir.Value | None) -> Array | None:
     return None if tensor is None else tensor.numpy()
 
 
+def lacks_values(tensor: ir.TensorProtocol | None) -> bool:
+    """Tells whether onnx-ir would read a tensor as zeros, however many its shape asks for."""
+    if not isinstance(tensor, ir.serde.TensorProtoTensor) or not tensor.size:
+        return False
+    fields = (f"{name}_data" for name in ("double", "float", "int32", "int64", "uint64"))
+    return not (tensor.raw.HasField("raw_data") or any(getattr(tensor.raw, f) for f in fields))
+
+
 def add_constant(graph: ir.Graph, name: str, array: Array) -> ir.Value:
     tensor = ir.tensor(np.asarray(array), name=name)
     value = ir.val(name, tensor.dtype, array.shape, const_value=tensor)
@@ -99,3 +112,8 @@ def tensors_of(model: ir.Model) -> Iterator[ir.Value]:
     """The initializers of the graph, and of its branches and loops."""
     for graph in model.graphs():
         yield from graph.initializers.values()
+
+
+def weights_in(model: ir.Model) -> int:
+    """Returns the number of elements in all the initializers."""
+    return sum(each.const_value.size for each in tensors_of(model) if each.const_value is not None)

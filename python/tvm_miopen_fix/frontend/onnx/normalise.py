@@ -14,12 +14,14 @@ from .graph import (
     input_of,
     is_used,
     label,
+    lacks_values,
     name_of,
     nodes_of,
     shape_of,
     spec_of,
     tensors_of,
 )
+from .limits import require_few_inlined_nodes, require_modest_graph
 from .opsets import upgrade_opset
 
 _OLDEST_IR_VERSION = 7  # In the earliest ones, every initializer had to be an input too.
@@ -35,6 +37,7 @@ def normalise(model: ir.Model, shapes: Shapes, *, static: bool) -> ir.Model:
     model.ir_version = max(model.ir_version, _OLDEST_IR_VERSION)
     _name_nodes(model.graph)
     if model.functions:
+        require_few_inlined_nodes(model)
         InlinePass()(model)
     _drop_constant_inputs(model.graph)
     _require_definitions(model)
@@ -43,6 +46,8 @@ def normalise(model: ir.Model, shapes: Shapes, *, static: bool) -> ir.Model:
     LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
     _name_unknown_sizes(model.graph, shapes)
     _fix_input_shapes(model.graph, shapes, static=static)
+    _require_values(model)
+    require_modest_graph(model.graph)
     forget_inferred_shapes(model)
     model = upgrade_opset(model)
     _drop_training_remains(model.graph)
@@ -81,6 +86,15 @@ def _require_definitions(model: ir.Model) -> None:
             raise ModelError(
                 f"The weights {value.name!r} are in another file, and were not loaded with the "
                 "model. Give the model's path instead."
+            )
+
+
+def _require_values(model: ir.Model) -> None:
+    for value in tensors_of(model):
+        if lacks_values(value.const_value):
+            raise ModelError(
+                f"The ONNX model is not valid: the constant {value.name!r} has a shape, but no "
+                "values. Export it again."
             )
 
 

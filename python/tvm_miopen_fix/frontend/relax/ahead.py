@@ -13,9 +13,19 @@ from ..onnx.graph import LARGEST_SHAPE_TENSOR
 from .known import MOST_SYMBOLIC_NUMBERS, Known, known_of
 from .operation import RelaxOperation
 from .sizes.algebra import Algebra
-from .sizes.expressions import Number, as_expression, as_python, either, equal, is_number, select
+from .sizes.expressions import (
+    Number,
+    as_expression,
+    as_python,
+    complexity,
+    either,
+    equal,
+    is_number,
+    select,
+)
 
 _COMPUTED_TYPES = ("bool", "int32", "int64", "float32", "float64")
+_LONGEST_FORMULA = 512  # Each `x * x` doubles one. A longer one is left to the GPU.
 
 # These only move numbers about. With each, the inputs that hold the numbers; others say where to.
 _FIRST, _ALL = slice(0, 1), slice(None)
@@ -81,20 +91,23 @@ def _reduce(op: RelaxOperation) -> Known | None:
     if op.input(0).rank != 1 or op.attribute("noop_with_empty_axes", 0):
         return None
     combine = functools.partial(_ELEMENTWISE[_REDUCTIONS[op.op_type]], op)
-    result = op.algebra.simplify(
-        functools.reduce(combine, _expressions(known_of(op.input(0))).flat)
-    )
+    numbers = _expressions(known_of(op.input(0)))
+    if sum(map(complexity, numbers.flat)) > _LONGEST_FORMULA:
+        return None
+    result = op.algebra.simplify(functools.reduce(combine, numbers.flat))
     return Known.of_numbers([result], [1] * op.attribute("keepdims", 1), op.input(0).dtype)
 
 
 def _apply(op: RelaxOperation) -> Known | None:
     values = map(known_of, op.given[: 1 if op.op_type == "CastLike" else None])
     arrays = np.broadcast_arrays(*map(_expressions, values))
+    if arrays[0].size > LARGEST_SHAPE_TENSOR:
+        return None
     results = [
         _ELEMENTWISE[op.op_type](op, *operands)
         for operands in zip(*(array.flat for array in arrays), strict=True)
     ]
-    if any(result is None for result in results):
+    if any(result is None or complexity(result) > _LONGEST_FORMULA for result in results):
         return None
     simplified = [op.algebra.simplify(result) for result in results]
     return Known.of_numbers(simplified, arrays[0].shape, _result_type(op))

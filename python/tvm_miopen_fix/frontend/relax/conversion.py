@@ -11,10 +11,12 @@ from tvm import relax
 
 from ...errors import ModelError
 from ...library.signature import Dimension, TensorSpec
+from ...relax.graph.branches import outline_branches
 from ...tvm_compat import ir
 from ...tvm_compat.releases import RELAX
 from ...tvm_compat.types import Expr, IRModule, Size
-from ..onnx.graph import attributes_of, is_used, label, name_of, opset_of, spec_of
+from ..node_limits import require_modest_request, require_modest_results
+from ..onnx.graph import attributes_of, is_used, label, name_of, opset_of, spec_of, weights_in
 from ..operators import relax as _  # noqa: F401 - importing it registers its converters.
 from ..operators.operation import Value, as_list
 from ..operators.registry import converters
@@ -22,6 +24,7 @@ from ..operators.relax.broadcasting import with_agreeing_operands
 from ..operators.scalars import fixed_sizes
 from ..operators.tensor import Tensor
 from .ahead import compute_ahead
+from .growth import within_budget
 from .known import Known, known_of
 from .operation import RelaxOperation
 from .program import Program
@@ -38,17 +41,21 @@ def convert(
 ) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     """The module, and the `outputs` with the shapes that they turn out to have."""
     _refuse_unsupported_operators(model.graph)
-    program = Program()
+    program = Program(weights_in(model))
     builder = program.builder
     symbols: dict[str, Size] = {}
     parameters = [_parameter(spec_of(value), symbols, program) for value in model.graph.inputs]
     builder.begin_scope(parameters)
     with program.body() as body:
         converter = _Converter(program, opset_of(model))
-        values = converter.graph(model.graph, list(map(converter.model.tensor, parameters)))
+        inputs = list(map(converter.model.tensor, parameters))
+        for value, tensor in zip(model.graph.inputs, inputs, strict=True):
+            program.node_label = f"Input {value.name!r}"
+            program.algebra.note_input(tensor.shape)
+        values = converter.graph(model.graph, inputs)
         results = [_result(converter.model, *pair) for pair in zip(values, outputs, strict=True)]
     result = results[0].expr if len(results) == 1 else relax.Tuple([x.expr for x in results])
-    sequence = builder.normalize(relax.SeqExpr(body.blocks, result))
+    sequence = program.sequence(body, result)
     builder.end_scope()
     function = relax.Function(parameters, sequence, is_pure=program.is_pure)
     attributes = {"global_symbol": "main", "num_input": len(parameters)}
@@ -57,7 +64,7 @@ def convert(
         TensorSpec(spec.name, spec.dtype, tuple(_dimension(s, symbols) for s in tensor.shape))
         for spec, tensor in zip(outputs, results, strict=True)
     )
-    return relax.transform.ConvertToDataflow(1)(builder.get()), specs
+    return relax.transform.ConvertToDataflow(1)(outline_branches(builder.get())), specs
 
 
 def _refuse_unsupported_operators(graph: onnx_ir.Graph) -> None:
@@ -118,6 +125,7 @@ class _Converter:
                 known = Known(tensor.numpy, tensor.shape.numpy(), tensor.dtype.numpy().name)
                 self._values[value] = self.model.tensor(known)
         self._values.update(zip(graph.inputs, inputs, strict=True))
+        self.model.program.unrolling.count(graph, self.model.program.node_label)
         outer_label = self.model.program.node_label
         for node in graph:
             results = zip(node.outputs, self._explained(node), strict=False)
@@ -146,11 +154,14 @@ class _Converter:
 
 
 def _convert_node(op: RelaxOperation) -> list[Value | None]:
+    require_modest_request(op)
+    op = within_budget(op)
     if (known := compute_ahead(op)) is not None:
         return [op.tensor(known)]
     op = with_agreeing_operands(op)
     converter = converters(RELAX).get((op.domain, op.op_type))
     results = as_list(converter(op) if converter else op.convert_with_tvm(*op.optional_inputs))
+    require_modest_results(op, results)
     return [_output(op, results, k) if wanted else None for k, wanted in enumerate(op.wanted)]
 
 
@@ -162,6 +173,7 @@ def _output(op: RelaxOperation, results: list[Value | None], position: int) -> V
         return value
     if sum(map(op.algebra.adopt, value.shape)):
         op.program.note_new_symbols(value.expr, value.rank)
+    op.algebra.require_countable(value.shape)
     for size in value.shape:
         if (size < 0) if is_number(size) else op.algebra.may_be_negative(size):
             op.require(size >= 0, "needs a larger input")

@@ -1,5 +1,6 @@
 """The converter API on Relax, with what only Relax has: symbolic sizes, branches and launches."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -15,8 +16,10 @@ from ...relax.numerics.index_checks import wrap_indices
 from ...tvm_compat import ir
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import Expr, PrimExpr, Size
+from ..onnx.graph import LARGEST_SHAPE_TENSOR
+from ..onnx.limits import MOST_STEPS, require_shape
 from ..operators.operation import Operation, RaggedOf, Value
-from ..operators.scalars import Index
+from ..operators.scalars import Index, fixed_sizes
 from ..operators.tensor import Tensor, unwrapped
 from .known import Known, numbers_of
 from .program import Program
@@ -58,7 +61,14 @@ class RelaxOperation(Operation):
         return self.tensor(function(*(operand.expr for operand in operands), *options, **named))
 
     def simplified(self, shape: Sequence[Size]) -> list[Size]:
+        require_shape(self.label, shape)
         return [self.algebra.as_size(size) for size in shape]
+
+    def filled(self, shape: Sequence[Size], value: float, dtype: str) -> Tensor:
+        fixed = fixed_sizes(self.simplified(shape))
+        if fixed is None or self.program.folding.spend(math.prod(fixed)):
+            return super().filled(shape, value, dtype)
+        return self.apply("broadcast_to", [self.constant(value, dtype)], relax.ShapeExpr(fixed))
 
     def compute(
         self, shape: Sequence[Size], element: Callable[..., PrimExpr], *args: object
@@ -118,6 +128,7 @@ class RelaxOperation(Operation):
         return self.launch(program, args, (shape, dtype))[0]
 
     def sizes(self, position: int, signed: bool = False) -> list[Size]:
+        require_shape(self.label, self.input(position).shape, MOST_STEPS)
         if (numbers := numbers_of(self.input(position))) is None:
             return self.read_sizes(self.input(position), signed)
         for number in () if signed else numbers:
@@ -128,6 +139,7 @@ class RelaxOperation(Operation):
         """Returns the elements of a small integer tensor. At run time, this waits for the GPU."""
         if not all(map(is_number, tensor.shape)):
             self.refuse("has a number of axes that depends on a size. Fix the sizes with --shape.")
+        require_shape(self.label, tensor.shape, LARGEST_SHAPE_TENSOR)
         parts = self.program.read_integers(tensor)
         if signed:
             return [positive - negative for positive, negative in parts]
@@ -145,7 +157,8 @@ class RelaxOperation(Operation):
             return list(map(self._scaled, sizes, scales))
 
         def scaled(_: Index, given: te.Tensor, size: Size, k: int) -> PrimExpr:
-            return te.max(int64(size).astype("float32") * given(k), 0.0)
+            # Past the limit on elements, but not past the range of an integer.
+            return te.max(te.min(int64(size).astype("float32") * given(k), 2.0**62), 0.0)
 
         return [
             self.read_size(self.compute([1], scaled, factors, n, k)) for k, n in enumerate(sizes)

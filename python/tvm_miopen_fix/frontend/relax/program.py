@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 
 from tvm import relax, te, tirx
 
+from ...offload.folding_budget import FoldingBudget
 from ...tvm_compat import ir
 from ...tvm_compat.errors import size_check_message
 from ...tvm_compat.types import Expr, PrimExpr, Size, TvmObject
 from ..operators.tensor import Builder, Tensor
 from .known import Known, KnownTensor
 from .sizes.algebra import Algebra
-from .sizes.expressions import Number, as_expression, describe, select
+from .sizes.expressions import Number, as_expression, select
+from .unrolling import Unrolling
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +39,10 @@ class Body:
 
 
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, weights: int) -> None:
+        """`weights` is the number of elements in the model's constants."""
+        self.folding = FoldingBudget(weights)
+        self.unrolling = Unrolling()
         self.builder = relax.BlockBuilder()
         self.algebra = Algebra(self._check, self._bind)
         self.node_label = ""  # Of the node that is being converted, for run-time errors.
@@ -56,21 +61,9 @@ class Program:
             self._end_stretch()
             self._body = outer
 
-    def as_call(self, body: Body, results: Sequence[Expr]) -> Expr:
-        """Makes a function of a finished branch, and gives the call of it.
-
-        Within one function, TVM would give a tensor the memory that only another branch allocates.
-        """
-        self.is_pure = False  # Or the If would join a dataflow block, where fusion fails on it.
-        sequence = self.builder.normalize(relax.SeqExpr(body.blocks, relax.Tuple(results)))
-        tensors = [var for var in relax.analysis.free_vars(sequence) if ir.tensor_info(var)]
-        symbols = list(self.algebra.symbols.values())
-        parameters = [relax.Var("sizes", ir.ShapeType(symbols)), *tensors]
-        function = relax.Function(parameters, sequence, ir.type_of(sequence), is_pure=False)
-        # TVM 0.25 takes functions that differ only in the values of their constants for the same.
-        function = function.with_attr("branch", len(self.builder.get().functions))
-        name = self.builder.add_func(relax.utils.copy_with_new_vars(function), "branch")
-        return relax.Call(name, [relax.ShapeExpr(symbols), *tensors])
+    def sequence(self, body: Body, result: Expr) -> Expr:
+        """Returns a finished body as one expression."""
+        return self.builder.normalize(relax.SeqExpr(body.blocks, result))
 
     def tensor(self, owner: Builder, source: Expr | Known) -> Tensor:
         """Makes a tensor of an expression, which is added to the function, or of known elements."""
@@ -139,10 +132,8 @@ class Program:
         unknown = ir.tensor_type_of_rank(tensor.rank, tensor.dtype)
         return self.builder.match_cast(tensor.expr, unknown)
 
-    def _check(self, condition: Number, need: str) -> None:
-        text = size_check_message(
-            f"{self.node_label} {need}", describe(condition)[:_LONGEST_CONDITION]
-        )
+    def _check(self, condition: Number, need: str, wording: str) -> None:
+        text = size_check_message(f"{self.node_label} {need}", wording[:_LONGEST_CONDITION])
         _log.debug("Checked at run time: %s", text.strip())
         self._body.required.append((condition, need))
         holds = relax.ShapeExpr([select(condition, 1, 0)])
@@ -185,6 +176,7 @@ class Program:
 
 def _positive_and_negative_parts(numbers: te.Tensor) -> te.Tensor:
     def part(i: PrimExpr) -> PrimExpr:
-        return tirx.max(tirx.Select((i % 2).equal(0), numbers[i // 2], -numbers[i // 2]), 0)
+        number = tirx.max(numbers[i // 2], as_expression(1 - 2**63))  # The lowest has no negative.
+        return tirx.max(tirx.Select((i % 2).equal(0), number, -number), 0)
 
     return te.compute([numbers.shape[0] * 2], part, "parts")

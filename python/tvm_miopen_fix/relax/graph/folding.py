@@ -61,6 +61,8 @@ def evaluate_constant(call: Expr, rewriter: Rewriter) -> Expr | None:
     if not all(map(ir.is_constant, operands)) or not all(isinstance(n, int) for n in info.shape):
         return None
     arrays = [ir.constant_array(operand) for operand in operands]
+    if np.prod(info.shape, dtype=float) > max(array.size for array in arrays):
+        return None  # Broadcasting may make it huge, and FoldConstant has a budget.
     if name in _ARITHMETIC:
         value = _ARITHMETIC[name](*arrays)
     elif name == "permute_dims":

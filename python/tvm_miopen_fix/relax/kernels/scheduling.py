@@ -4,14 +4,14 @@ import functools
 import logging
 
 import tvm
-from tvm import relax, tirx
+from tvm import tirx
 
 from ...offload.report import Decision, record
 from ...offload.target_queries import PORTABLE_THREAD_LIMIT, wavefront_size
 from ...rocm.families import family_of
 from ...tvm_compat import tir
 from ...tvm_compat.types import IRModule, PrimFunc, Stmt, Target
-from ..rewriting import run_passes
+from ..graph.reshape_views import reshapes_as_views
 from . import builders, launches, loops
 from .lowering import lower
 from .reading import NotAStageError, Reader
@@ -22,9 +22,7 @@ _log = logging.getLogger(__name__)
 
 def schedule_kernels(mod: IRModule) -> IRModule:
     """Returns a copy of a fused module in which the host touches no memory of a ROCm device."""
-    # Reshapes become views, while they can still be recognised.
-    views = [relax.transform.RewriteDataflowReshape(), relax.transform.DeadCodeElimination()]
-    mod = run_passes(mod, views).clone()
+    mod = reshapes_as_views(mod).clone()  # While they can still be recognised.
     for name, function in mod.functions_items():
         if not isinstance(function, tirx.PrimFunc) or function.attrs.get("tirx.is_host_func"):
             continue

@@ -11,6 +11,7 @@ from tvm import relax, te
 
 from ....tvm_compat.releases import RELAX
 from ....tvm_compat.types import PrimExpr
+from ...onnx.graph import BROADCASTING
 from ...relax.operation import RelaxOperation
 from ...relax.sizes.expressions import complexity
 from ..operation import Results
@@ -19,19 +20,13 @@ from ..scalars import Index
 from ..tensor import Tensor
 from .filling import is_small, moved_ahead
 
-_BROADCASTING = {
-    *("Add", "And", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater"),
-    *("GreaterOrEqual", "Less", "LessOrEqual", "Max", "Mean", "Min", "Mod", "Mul", "Or", "Pow"),
-    *("PRelu", "Sub", "Sum", "Where", "Xor"),
-}
-
 
 def with_agreeing_operands(op: RelaxOperation) -> RelaxOperation:
     """Returns the node with operands whose sizes TVM can match."""
-    if op.domain or op.op_type not in (*_BROADCASTING, "MatMul", "Gemm"):
+    if op.domain or op.op_type not in (*BROADCASTING, "MatMul", "Gemm"):
         return op
     return replace(
-        op, given=op.broadcast(*op.inputs) if op.op_type in _BROADCASTING else _factors(op)
+        op, given=op.broadcast(*op.inputs) if op.op_type in BROADCASTING else _factors(op)
     )
 
 

@@ -9,6 +9,7 @@ from tvm import relax, tirx
 from ....errors import ModelError
 from ....tvm_compat.releases import RELAX
 from ....tvm_compat.types import Expr
+from ...onnx.graph import constant_of
 from ...relax.known import MOST_SYMBOLIC_NUMBERS, Known, known_of, numbers_of
 from ...relax.operation import RelaxOperation
 from ...relax.program import Body
@@ -76,7 +77,7 @@ def _choose(op: RelaxOperation) -> Results:
     if all(results) and _check_outside(op, condition, (yes, no), is_outer):
         return results
     test = op.apply("reshape", [op.input(0)], [])
-    bodies = [op.program.as_call(branch.body, branch.unshaped) for branch in (yes, no)]
+    bodies = [op.program.sequence(each.body, relax.Tuple(each.unshaped)) for each in (yes, no)]
     chosen = op.program.builder.emit(relax.If(test.expr, *bodies))
     for index, (left, right) in enumerate(pairs):
         if results[index] is None:
@@ -153,10 +154,10 @@ def _loop(op: RelaxOperation) -> Results:
     going = op.value(1) if op.has(1) else op.constant(True)
     state = list(map(op.value, range(2, op.input_count)))
     rows: list[list[Value]] = []
+    steps = limit if limit is not None and (not op.has(1) or _never_stops(op)) else None
     while (limit is None or len(rows) < limit) and (not op.has(1) or _fixed(op, going)):
-        _require_few(op, len(rows) + 1 if limit is None or op.has(1) else limit)
         counter = op.constant(len(rows), "int64")
-        going, *results = op.convert_graph(op.attribute("body"), [counter, going, *state])
+        going, *results = _step(op, [counter, going, *state], steps or len(rows) + 1)
         state, row = results[: len(state)], results[len(state) :]
         rows.append(row)
     return [*state, *(stack(op, list(column), 0) for column in zip(*rows, strict=True))]
@@ -170,13 +171,12 @@ def _scan(op: RelaxOperation) -> Results:
     axes = op.attribute("scan_input_axes", [0] * len(scanned))
     backwards = op.attribute("scan_input_directions", [0] * len(scanned))
     length = _fixed(op, op.vector([scanned[0].shape[axes[0]]]))
-    _require_few(op, length)
     for step in range(length):
         items = [
             op.call("Gather", tensor, op.constant(length - 1 - step if back else step), axis=axis)
             for tensor, axis, back in zip(scanned, axes, backwards, strict=True)
         ]
-        results = op.convert_graph(op.attribute("body"), [*state, *items])
+        results = _step(op, [*state, *items], length)
         state = results[:carried]
         rows.append(results[carried:])
     count = len(op.wanted) - carried
@@ -197,9 +197,22 @@ def _fixed(op: RelaxOperation, value: Value) -> int:
     return int(known.numbers()[0])
 
 
-def _require_few(op: RelaxOperation, iterations: int) -> None:
-    if iterations > _MOST_ITERATIONS:
+def _never_stops(op: RelaxOperation) -> bool:
+    """Tells whether a Loop's body keeps its condition true, as in a `for` loop of PyTorch."""
+    body = op.attribute("body")
+    condition = body.outputs[0]
+    while (node := condition.producer()) is not None and node.op_type == "Identity":
+        condition = node.inputs[0]
+    constant = constant_of(condition)
+    return condition is body.inputs[1] or (constant is not None and bool(constant.all()))
+
+
+def _step(op: RelaxOperation, inputs: list[Value], steps: int) -> list[Value]:
+    """Converts the body once, for a loop that is known to have at least so many steps."""
+    if steps > _MOST_ITERATIONS:
         op.refuse(
             f"runs more than {_MOST_ITERATIONS} times, which is too many to unroll. Export the "
             "body alone and loop in your program."
         )
+    with op.program.unrolling.repeating(op.label, steps):
+        return op.convert_graph(op.attribute("body"), inputs)

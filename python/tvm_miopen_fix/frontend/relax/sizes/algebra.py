@@ -11,12 +11,14 @@ from tvm import tirx
 
 from ....tvm_compat import tir
 from ....tvm_compat.types import Size
+from ...onnx.limits import MOST_ELEMENTS
 from .expressions import (
     POLYNOMIAL,
     Number,
     as_expression,
     as_python,
     complexity,
+    describe,
     equal,
     fingerprint,
     is_number,
@@ -26,6 +28,7 @@ from .expressions import (
     parts_of,
     select,
 )
+from .magnitudes import Magnitudes, within_limit
 from .quotients import cancel, whole_part
 from .samples import Samples
 
@@ -37,18 +40,20 @@ class Algebra:
     """What is known of one model's sizes.
 
     Args:
-        check: Has a condition checked at run time. Its second argument says what is needed.
+        check: Has a condition checked at run time. The other arguments say what is needed, and
+            how the error words the condition.
         bind: Has an expression computed at run time, as the value of a new symbol.
     """
 
     def __init__(
-        self, check: Callable[[Number, str], None], bind: Callable[[Size, Size], None]
+        self, check: Callable[[Number, str, str], None], bind: Callable[[Size, Size], None]
     ) -> None:
         self._check, self._bind = check, bind
         self._analyzer = tir.analysis().Analyzer()
         self._unaided = tir.analysis().Analyzer()
         self._checked: set[int] = set()
         self._names: dict[int, Size] = {}
+        self._magnitudes = Magnitudes()
         self.samples = Samples()
         self.symbols: dict[int, Size] = {}  # Those in scope, by fingerprint.
         self._counter = itertools.count()
@@ -66,12 +71,14 @@ class Algebra:
     def branch(self) -> Iterator[None]:
         """What is checked or named inside does not hold outside."""
         saved = self.samples, self._checked, self._names, self.symbols
+        magnitudes, self._magnitudes = self._magnitudes, self._magnitudes.copy()
         self.samples, self._checked = self.samples.copy(), set(self._checked)
         self._names, self.symbols = dict(self._names), dict(self.symbols)
         try:
             yield
         finally:
             self.samples, self._checked, self._names, self.symbols = saved
+            self._magnitudes = magnitudes
 
     def simplify(self, number: Number) -> Size:
         """Returns a size or a condition in its shortest form. A float stays as it is."""
@@ -98,9 +105,26 @@ class Algebra:
             return bool(condition)
         if (key := fingerprint(condition)) not in self._checked:
             self._checked.add(key)
-            self._check(condition, need)
+            self._check(condition, need, describe(condition))
             self.samples.assume(condition)
         return True
+
+    def require_countable(self, shape: Sequence[Size]) -> None:
+        """Has the limit on elements checked at run time, if their number could overflow."""
+        if all(map(is_number, shape)) or not self._magnitudes.may_overflow(shape):
+            return
+        if (key := fingerprint(condition := within_limit(shape))) not in self._checked:
+            self._checked.add(key)
+            product = " * ".join(describe(size, nested=True) for size in shape)
+            self._check(condition, "asks for too many elements", f"{product} <= {MOST_ELEMENTS}")
+            self._magnitudes.note(shape)
+
+    def note_input(self, shape: Sequence[Size]) -> None:
+        """An input lies in memory, so its sizes can be too large only if one of them is 0."""
+        if sum(not is_number(size) or not size for size in shape) > 1:
+            self.require_countable(shape)
+        else:
+            self._magnitudes.note(shape)
 
     def require_equal(self, size: Size, wanted: Size, need: str) -> bool:
         if is_symbol(size) and not is_number(wanted):
@@ -193,6 +217,7 @@ class Algebra:
     def _named(self, size: Size) -> Size:
         """The same value from new symbols, which TVM takes to be not negative."""
         if (key := fingerprint(size)) not in self._names:
+            self.require_countable([size])
             is_signed = np.any(self.samples.values(size) < 0)
             if not is_signed:
                 self.require(size >= 0, "needs a size that is not negative")
@@ -201,5 +226,6 @@ class Algebra:
             for symbol, part in zip(symbols, parts, strict=True):
                 self._bind(symbol, part)
                 self.samples.define(symbol, part)
+                self._magnitudes.define(symbol, part)
             self._names[key] = symbols[0] - symbols[1] if is_signed else symbols[0]
         return self._names[key]
