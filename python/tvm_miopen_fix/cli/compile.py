@@ -27,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fp16", action="store_true", help="compute in float16; inputs and outputs stay float32"
     )
     parser.add_argument(
+        "--keep-fp32",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="with --fp16, leave these nodes in float32, as in 'head/*'; may be repeated",
+    )
+    parser.add_argument(
         "--layout",
         type=str.lower,
         choices=LAYOUTS,
@@ -61,6 +68,7 @@ def _compile(arguments: argparse.Namespace) -> int:
             arguments.fp16,
             arguments.layout,
             arguments.depthwise,
+            keep_fp32=arguments.keep_fp32,
             on_step=activity.show,
         )
 

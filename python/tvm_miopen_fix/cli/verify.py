@@ -5,6 +5,7 @@ import importlib.util
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -175,14 +176,17 @@ def _find_node(
     model: "ir.Model", library: "Session", inputs: "Mapping[str, Array]", tolerance: float
 ) -> None:
     from ..compiler.building import build_library
+    from ..frontend.onnx.fp16.patterns import names_matching
     from ..frontend.onnx.graph import label
     from ..serving.session import Session
     from ..tools.verify.bisection import first_differing_node
     from .terminal import Activity
 
     def run(part: "ir.Model") -> "dict[str, Array]":
+        whole = library.manifest.options
+        kept = [pattern for pattern in whole.keep_fp32 if names_matching(pattern, part.graph)]
         with tempfile.TemporaryDirectory() as folder:
-            build_library(part, Path(folder) / "part.so", library.manifest.options)
+            build_library(part, Path(folder) / "part.so", replace(whole, keep_fp32=kept))
             with Session.on_machine(Path(folder) / "part.so", library.machine, 0) as session:
                 return dict(session.run(inputs))
 

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,6 +44,7 @@ def compile_onnx(
     layout: str = "auto",
     depthwise: str = "own",
     *,
+    keep_fp32: Sequence[str] | None = None,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> Compiled:
     """Compiles an ONNX model to a library for an AMD GPU. With `arch`, it needs no GPU.
@@ -54,10 +55,12 @@ def compile_onnx(
         arch: An architecture such as "gfx1102". By default, that of the GPU present.
         shapes: Fixes the symbolic sizes of inputs, as in `{"x": (1, 3, 224, 224)}`.
         fp16: Computes a float32 model in float16. Inputs, outputs and sums stay float32, and so
-            does a node whose weights do not fit, with a warning in the log.
+            does a node whose weights do not fit, with a warning in the log. A run in which an
+            activation overflows float16 raises an error that names the node.
         layout: The layout that convolutions run in: "nchw", "nhwc", or "auto" for the one that is
             faster on `arch`. Inputs and outputs keep the model's layout.
         depthwise: Whose kernels run depthwise convolutions on Relax: "own" or "miopen".
+        keep_fp32: The nodes that `fp16` leaves in float32: names, or patterns such as "head/*".
         on_step: Is told of each step as it starts.
 
     Returns:
@@ -69,7 +72,8 @@ def compile_onnx(
         SetupError: Something is missing from this machine, or TVM cannot compile the model.
     """
     library = Path(library)
-    options = CompileOptions(arch, shapes or {}, bool(fp16), layout, depthwise)
+    kept = () if keep_fp32 is None else keep_fp32
+    options = CompileOptions(arch, shapes or {}, bool(fp16), layout, depthwise, keep_fp32=kept)
     source = Path(model) if isinstance(model, str | os.PathLike) else model
     require_library_name(library)
     require_writable(library, sparing=(source,) if isinstance(source, Path) else ())
@@ -115,7 +119,7 @@ def build_library(
     else:
         target = tvm.target.Target("llvm")
     on_step("Importing the model")
-    imported = import_model(model, options.shapes, options.fp16)
+    imported = import_model(model, options.shapes, options.fp16, options.keep_fp32)
     del model
     gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
     on_step("Compiling kernels")
@@ -135,6 +139,7 @@ def build_library(
         fp16=options.fp16,
         layout=options.layout,
         depthwise=options.depthwise,
+        keep_fp32=tuple(options.keep_fp32),
     )
     del imported  # Its weights, which folding has replaced.
     on_step("Writing the library")
@@ -162,8 +167,8 @@ def _build(module: IRModule, target: Target) -> TvmObject:
         return build(module, target)
     import tvm
 
-    from ..relax.legalize import guard_kernels
+    from ..relax.numerics.index_checks import guard_kernels
 
     # Only ROCm's pipeline is ours, but our gathers rely on their guards on the CPU too.
-    guarded = module if target.kind.name == "rocm" else guard_kernels()(module)
+    guarded = module if target.kind.name == "rocm" else guard_kernels(module)
     return tvm.compile(guarded, target)

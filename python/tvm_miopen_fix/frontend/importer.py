@@ -14,7 +14,8 @@ from ..library.signature import Shapes, TensorSpec
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
 from ..tvm_compat.types import IRModule
-from .onnx.fp16.conversion import convert_to_float16
+from .onnx.fp16.overflow import convert_with_checks
+from .onnx.fp16.patterns import names_to_keep
 from .onnx.graph import forget_inferred_shapes, spec_of
 from .onnx.normalise import normalise
 from .onnx.opsets import infer_shapes
@@ -40,9 +41,12 @@ class Imported:
 
 
 def import_model(
-    model: Path | onnx.ModelProto | ir.Model, shapes: Shapes, fp16: bool = False
+    model: Path | onnx.ModelProto | ir.Model,
+    shapes: Shapes,
+    fp16: bool = False,
+    keep_fp32: Sequence[str] = (),
 ) -> Imported:
-    """Converts an ONNX model for the installed TVM. `shapes` and `fp16` are `compile_onnx`'s.
+    """Converts an ONNX model for the installed TVM. The options are `compile_onnx`'s.
 
     A path takes the least memory. A `ModelProto` is left as it is, and an `ir.Model` is used up.
     """
@@ -54,30 +58,35 @@ def import_model(
     with _blaming_the_model():
         model = normalise(model, shapes, static=generation.needs_static_shapes)
     inputs = tuple(map(spec_of, model.graph.inputs))
+    keep = names_to_keep(keep_fp32, model.graph)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TVM's, about details that users never see.
-        module, outputs = (_to_relay if generation is RELAY else _to_relax)(model, fp16)
+        module, outputs = (_to_relay if generation is RELAY else _to_relax)(model, fp16, keep)
     return Imported(module, inputs, outputs)
 
 
-def _to_relay(model: ir.Model, fp16: bool) -> tuple[IRModule, tuple[TensorSpec, ...]]:
+def _to_relay(
+    model: ir.Model, fp16: bool, keep: set[str]
+) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     from .relay.conversion import convert, prepare
 
     with _blaming_the_model():
         prepare(model)
     if fp16:
-        convert_to_float16(model)
+        convert_with_checks(model, keep)
     outputs = tuple(map(spec_of, model.graph.outputs))
     with explaining_tvm_errors("TVM cannot import the model"):
         return convert(model), outputs
 
 
-def _to_relax(model: ir.Model, fp16: bool) -> tuple[IRModule, tuple[TensorSpec, ...]]:
+def _to_relax(
+    model: ir.Model, fp16: bool, keep: set[str]
+) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     from .relax.conversion import convert
 
     if fp16:
         infer_shapes(model)
-        convert_to_float16(model)
+        convert_with_checks(model, keep)
         forget_inferred_shapes(model)
     declared = tuple(map(spec_of, model.graph.outputs))
     with explaining_tvm_errors("TVM cannot import the model"):

@@ -36,13 +36,20 @@ class Manifest:
     fp16: bool = False
     layout: str = "auto"
     depthwise: str = "miopen"
+    keep_fp32: tuple[str, ...] = ()
 
     @property
     def options(self) -> CompileOptions:
         """The options that compile another model for the same device, shapes and types."""
         fixed = {s.name: tuple(map(int, s.shape or ())) for s in self.inputs if s.is_static}
         return CompileOptions(
-            self.architecture, fixed, self.fp16, self.layout, self.depthwise, self.device
+            self.architecture,
+            fixed,
+            self.fp16,
+            self.layout,
+            self.depthwise,
+            self.device,
+            self.keep_fp32,
         )
 
 
@@ -81,6 +88,7 @@ def _parse(library: Path) -> Manifest:
             inputs=tuple(map(_tensor_spec, fields["inputs"])),
             outputs=tuple(map(_tensor_spec, fields["outputs"])),
             **{name: fields[name] for name in ("fp16", "layout", "depthwise") if name in fields},
+            keep_fp32=tuple(fields.get("keep_fp32", ())),
         )
     except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise damage_error(library) from error

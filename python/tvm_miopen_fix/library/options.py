@@ -1,6 +1,7 @@
 """The one record of what a user chooses when compiling, and how a TVM target carries it."""
 
 import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..tvm_compat.types import Target
@@ -22,9 +23,16 @@ class CompileOptions:
     layout: str = "auto"
     depthwise: str = "own"
     device: str = "rocm"  # Or "cpu", for checks that need no GPU.
+    keep_fp32: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shapes", _checked_shapes(self.shapes))
+        object.__setattr__(self, "keep_fp32", _checked_patterns(self.keep_fp32))
+        if self.keep_fp32 and not self.fp16:
+            raise ValueError(
+                "--keep-fp32 (keep_fp32) exempts nodes from --fp16, which is not given. Add "
+                "--fp16, or leave it out."
+            )
         for name, allowed in _IN_TARGET.items():
             if (given := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} is {given!r}, but must be one of {', '.join(allowed)}.")
@@ -46,6 +54,16 @@ class CompileOptions:
         """Reads the options back from the keys of a target."""
         stated = dict(str(key).partition("_")[::2] for key in target.keys)
         return cls(**{name: stated[name] for name in _IN_TARGET if name in stated})  # type: ignore[arg-type]
+
+
+def _checked_patterns(patterns: object) -> tuple[str, ...]:
+    if isinstance(patterns, Iterable) and not isinstance(patterns, str):
+        listed = tuple(patterns)
+        if all(isinstance(pattern, str) for pattern in listed):
+            return listed
+    raise ValueError(
+        f'keep_fp32 is {patterns!r}, but must be a list of names or patterns, as in ["head/*"].'
+    )
 
 
 def _checked_shapes(shapes: Shapes) -> Shapes:

@@ -5,23 +5,47 @@ This works on TIR, so it covers every gather and scatter, whichever operator or 
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
-from ..tvm_compat.types import PrimExpr, Stmt, TvmObject
+from ..tvm_compat.types import PrimExpr, Size, Stmt, TvmObject
+from .checks import reporting_index
 
 # An index that stays outside every tensor when it is wrapped again, or flattened.
 FAR_OUTSIDE = -(1 << 33)
 
 
-def guard_indices(body: Stmt) -> Stmt:
+def wrapped_index(index: PrimExpr, sizes: Sequence[Size], column: Size, where: str) -> PrimExpr:
+    """Checks an index into an axis of `sizes[column]`, and makes it count from the axis's start.
+
+    One that is out of range becomes `FAR_OUTSIDE`, for the guards to catch.
+    """
+    size = tir.int64(sizes[0])
+    for position, other in enumerate(sizes[1:], 1):
+        size = nodes.Select(tir.int64(column) >= position, tir.int64(other), size)
+    index = index.astype("int64")
+    inside = nodes.all(index >= -size, index < size)
+    wrapped = nodes.Select(index < 0, index + size, index)
+    safe = nodes.Select(inside, wrapped, tir.int64(FAR_OUTSIDE))
+    return reporting_index(safe, nodes.Not(inside), index, where)
+
+
+def describe_axes(node: str, axes: Sequence[int], dtype: str, shape: Sequence[object]) -> str:
+    """Returns how an error names the place of an index."""
+    sizes = ", ".join(str(size.value if tir.kind(size) == "IntImm" else size) for size in shape)
+    return f"{node}, along axis {' or '.join(map(str, axes))} of {dtype}[{sizes}]"
+
+
+def guard_indices(body: Stmt, node: str | None = None) -> Stmt:
     """Makes a load outside its tensor give `marker`, and drops a store outside its tensor.
 
+    With a `node` to name, either is an error too. That is for indices that have no check yet.
     The buffers must not be flattened yet. If no index comes from data, `body` itself is returned.
     """
-    guard = _Guard(body)
+    guard = _Guard(body, node)
     accesses = tir.find(body, *tir.LOADS, nodes.BufferStore)
     if all(guard.condition(access) is None for access in accesses):
         return body
@@ -47,7 +71,8 @@ def _is_tensor(buffer: TvmObject) -> bool:
 class _Guard:
     """Guards the accesses of one function."""
 
-    def __init__(self, body: Stmt) -> None:
+    def __init__(self, body: Stmt, node: str | None) -> None:
+        self._node = node
         self._holding_data: set[TvmObject] = set()  # Variables, and buffers of a thread or a block.
         self._address_conditions: list[PrimExpr] = []
         assignments = [
@@ -79,10 +104,14 @@ class _Guard:
         if not _is_tensor(buffer):
             return None
         bounds = []
-        for index, size in zip(access.indices, buffer.shape, strict=True):
+        for axis, (index, size) in enumerate(zip(access.indices, buffer.shape, strict=True)):
             if self._comes_from_data(index) and "x" not in tir.dtype_of(index):  # Not a vector.
                 wide = index.astype("int64")
-                bounds.append(nodes.And(wide >= 0, wide < size.astype("int64")))
+                inside = nodes.And(wide >= 0, wide < size.astype("int64"))
+                if self._node is not None:
+                    where = describe_axes(self._node, [axis], str(buffer.dtype), buffer.shape)
+                    inside = reporting_index(inside, nodes.Not(inside), wide, where)
+                bounds.append(inside)
         return functools.reduce(nodes.And, bounds) if bounds else None
 
     def replace(self, node: TvmObject) -> TvmObject:

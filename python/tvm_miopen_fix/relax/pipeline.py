@@ -4,6 +4,7 @@ from tvm import relax
 from tvm.relax.backend.rocm import pipeline as stock
 
 from ..library.options import CompileOptions
+from ..offload import checks
 from ..offload.target_queries import runs_channels_last
 from ..tvm_compat.types import IRModule, Pass, Target
 from .graph.branches import outline_branches
@@ -19,6 +20,7 @@ from .legalize import legalize_passes
 from .libraries.convolutions import offload_convolution
 from .libraries.matmul import offload_matmul
 from .libraries.softmax import offload_softmax
+from .numerics.flags import lower_checks, pass_flags
 from .operators.adaptive_pool import own_adaptive_pool
 from .operators.depthwise import own_depthwise
 from .operators.extrema import own_extremum
@@ -65,7 +67,9 @@ def passes(target: Target) -> list[Pass]:
         relax.transform.AnnotateTIROpPattern(),
         named("FoldConstant", fold_constant_kernels),
         named("FuseKernels", fuse_kernels),
+        pass_flags(checks.OVERFLOW),
         named("ScheduleKernels", schedule_kernels),
+        lower_checks(),
         *stock.dataflow_lower_passes(target),
         *stock.finalize_passes(target),
     ]

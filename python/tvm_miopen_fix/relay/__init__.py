@@ -42,10 +42,11 @@ def _failure() -> Exception | None:
 def _install() -> None:
     require_supported_relay()
 
-    from . import runtime, vm_streams
+    from . import runtime, vm_streams, waits
 
     runtime.install()
     vm_streams.install()
+    waits.install()
     if is_runtime_only():
         return
 

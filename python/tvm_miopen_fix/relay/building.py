@@ -2,11 +2,13 @@
 
 import logging
 import os
+from contextlib import nullcontext
 
 import tvm
 from tvm import relay
 
 from ..tvm_compat.types import IRModule, Target, TvmObject
+from .flags import lowering_checks
 
 
 def build(imported: IRModule, target: Target) -> TvmObject:
@@ -15,6 +17,7 @@ def build(imported: IRModule, target: Target) -> TvmObject:
     logging.getLogger("autotvm").setLevel(logging.ERROR)
     # For a shared float expression, the CPU generator writes debug information that LLVM refuses.
     config = {"tir.disable_cse_tir": target.kind.name == "llvm"}
-    with tvm.transform.PassContext(opt_level=3, config=config):
+    checks = lowering_checks if target.kind.name == "rocm" else nullcontext
+    with tvm.transform.PassContext(opt_level=3, config=config), checks():
         built: TvmObject = relay.build(imported, target=target)
     return built

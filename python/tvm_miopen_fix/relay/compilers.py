@@ -11,6 +11,7 @@ from tvm.relay.build_module import BuildModule
 from tvm.target import Target
 
 from . import arithmetic, half_precision
+from .index_guards import checking_indices
 
 
 def install() -> None:
@@ -31,7 +32,8 @@ def _after_our_passes(method: Callable[..., object]) -> Callable[..., object]:
             return method(*args, **kwargs)
         with arithmetic.as_written():
             bound.arguments["mod"] = half_precision.widen(bound.arguments["mod"], gpu)
-            return method(*bound.args, **bound.kwargs)
+            with checking_indices(bound.arguments["mod"]):
+                return method(*bound.args, **bound.kwargs)
 
     return run
 

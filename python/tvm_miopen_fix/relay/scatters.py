@@ -6,13 +6,13 @@ TVM's kernels flatten the indices first, so one out of range would land in anoth
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import tvm
 from tvm import relay
 from tvm.target import Target
 
-from ..offload.index_guards import FAR_OUTSIDE
+from ..offload.index_guards import describe_axes, wrapped_index
 from ..tvm_compat.types import Expr, TvmObject
+from .flags import checking
 from .hooks import ABOVE_TVM, Types, static_shape
 
 
@@ -30,10 +30,11 @@ def _legalize(name: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types)
     sizes = shape[: index_shape[0]] if name == "scatter_nd" else [shape[int(attrs.axis)]]
     if None in sizes or (name == "scatter_nd" and index_shape[0] is None):
         return None
-    size = relay.const(np.array(sizes, "int64").reshape(-1, *[1] * (len(index_shape) - 1)), "int64")
     data, indices, updates = inputs
-    indices, zero = relay.cast(indices, "int64"), relay.const(0, "int64")
-    wrapped = relay.where(relay.less(indices, zero), indices + size, indices)
-    inside = relay.logical_and(relay.greater_equal(wrapped, zero), relay.less(wrapped, size))
-    checked = relay.where(inside, wrapped, relay.const(FAR_OUTSIDE, "int64"))
+    axes = range(len(sizes)) if name == "scatter_nd" else [int(attrs.axis) % len(shape)]
+    where = describe_axes(name, axes, types[0].dtype, types[0].shape)
+    limits = [size for size in sizes if size is not None]
+    checked = checking(
+        relay.cast(indices, "int64"), lambda index, *at: wrapped_index(index, limits, at[0], where)
+    )
     return relay.Call(relay.op.get(name), [data, checked, updates], attrs)

@@ -72,6 +72,14 @@ def parameter_buffer(function: PrimFunc, position: int) -> Buffer:
     return buffer
 
 
+def with_leading_buffers(function: PrimFunc, buffers: Sequence[Buffer]) -> PrimFunc:
+    """Returns the function with these buffers as its first parameters."""
+    kept = {name: getattr(function, name) for name in ("ret_type", "attrs")}
+    parameters = [parameter_buffer(function, k) for k in range(len(function.params))]
+    extended: PrimFunc = nodes.PrimFunc([*buffers, *parameters], function.body, **kept)
+    return extended
+
+
 def is_call_of(expr: PrimExpr, names: Collection[str]) -> bool:
     """Tells whether `expr` calls one of TIR's operators, which are named without their prefix."""
     return isinstance(expr, CALL) and getattr(expr.op, "name", "").rpartition(".")[2] in names

@@ -1,6 +1,7 @@
 #include "core/context/private_stream.h"
 
 #include "core/context/context_pool.h"
+#include "core/faults/flags.h"
 #include "core/matmul/handles.h"
 #include "core/rocm/capture_gate.h"
 
@@ -16,6 +17,7 @@ PrivateStream::~PrivateStream() {
   Unpin();  // Its graphs have gone before it.
   contexts_.clear();
   ReleaseRocblasHandle(device_, stream_);
+  FreeFlagsOf(stream_);
   hip::StreamApi().hipStreamDestroy(stream_);
 }
 

@@ -1,4 +1,4 @@
-// The part of HIP that the memory pool, private streams and kernel graphs call.
+// The part of HIP that the memory pool, fault flags, private streams and kernel graphs call.
 // tests/python/runtime/declarations.cc holds it against the real headers.
 #ifndef TVM_MIOPEN_CORE_STREAM_API_H_
 #define TVM_MIOPEN_CORE_STREAM_API_H_
@@ -25,6 +25,9 @@ struct KernelLaunch {
 
 // clang-format off
 #define TVM_MIOPEN_STREAM_FUNCTIONS(F)                                  \
+  F(hipHostMalloc, Status(void**, size_t, unsigned))                    \
+  F(hipHostFree, Status(void*))                                         \
+  F(hipStreamSynchronize, Status(void*))                                \
   F(hipStreamCreateWithFlags, Status(void**, StreamKind))               \
   F(hipMemGetInfo, Status(size_t*, size_t*))                            \
   F(hipGraphAddKernelNode,                                              \

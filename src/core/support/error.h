@@ -9,14 +9,17 @@ namespace tvm_miopen {
 
 class __attribute__((visibility("default"))) Error : public std::runtime_error {
  public:
-  enum class Kind { kValue, kRuntime };  // kValue: the caller's mistake.
+  enum class Kind { kValue, kIndex, kRuntime };  // kValue and kIndex: the caller's mistake.
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
   Kind kind() const { return kind_; }
 
   // The name of the Python exception that TVM should raise.
-  const char* kind_name() const { return kind_ == Kind::kValue ? "ValueError" : "RuntimeError"; }
+  const char* kind_name() const {
+    if (kind_ == Kind::kIndex) return "IndexError";
+    return kind_ == Kind::kValue ? "ValueError" : "RuntimeError";
+  }
 
  private:
   Kind kind_;

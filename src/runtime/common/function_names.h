@@ -8,9 +8,11 @@ constexpr const char* kConvFunction = "tvm_miopen_fix.conv.forward";
 constexpr const char* kMatmulFunction = "tvm_miopen_fix.matmul";
 constexpr const char* kSoftmaxFunction = "tvm.contrib.miopen.softmax.forward";
 constexpr const char* kLogSoftmaxFunction = "tvm.contrib.miopen.log_softmax.forward";
+constexpr const char* kIndexFlagFunction = "tvm_miopen_fix.index_fault_flag";
+constexpr const char* kOverflowFlagFunction = "tvm_miopen_fix.overflow_flag";
 
-// Between the two libraries for TVM 0.25 and later, with (device, stream).
-constexpr const char* kRaiseIndexFaultFunction = "tvm_miopen_fix.raise_index_fault";
+// For programs on TVM's own executors, with (device).
+constexpr const char* kRaiseFaultFunction = "tvm_miopen_fix.raise_fault";
 
 }  // namespace tvm_miopen
 

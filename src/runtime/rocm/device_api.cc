@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "attributes.h"
+#include "core/faults/flags.h"
 #include "core/memory/pool.h"
 #include "core/support/messages.h"
-#include "runtime/common/function_names.h"
 #include "runtime/common/hip.h"
 #include "runtime/common/tvm_ffi.h"
 
@@ -25,9 +25,7 @@ void Synchronize(Device device, void* stream) {
   const DeviceScope scope(device.device_id);
   const BetweenCaptures on_null_stream(stream == nullptr);
   TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, stream);
-  if (const auto raise = ffi::Function::GetGlobal(kRaiseIndexFaultFunction)) {
-    (*raise)(device.device_id, stream);
-  }
+  RaiseFault(device.device_id, stream);
 }
 
 void Copy(const void* from, Device source, void* to, Device destination, size_t bytes,
@@ -124,6 +122,7 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
     if (CurrentStream(device) == stream) SetStream(device, nullptr);
     UsingDevice(device.device_id, [&] {
       pool::ForgetStream(device.device_id, stream);
+      FreeFlagsOf(stream);
       TVM_MIOPEN_CALL_RUNTIME(hipStreamDestroy, stream);
     });
   }

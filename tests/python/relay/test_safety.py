@@ -1,4 +1,4 @@
-"""Barriers have fences, indices stay inside their tensors, and names do not collide."""
+"""Barriers have fences, an index out of range is an error, and names do not collide."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from tvm import relay
 from tvm.contrib.graph_executor import GraphModule
 
 import tvm_miopen_fix
+from support import hip_calls
 from support.processes import run_python
 from support.relay_models import PLAIN_TARGET, build, random
 from tvm_miopen_fix.offload import barriers
@@ -48,38 +49,74 @@ def test_the_generator_gets_only_fenced_barriers_and_their_definitions(arch):
     assert seen["files"] == ["users.ll", str(barriers.DEFINITIONS)]
 
 
-@pytest.mark.parametrize("executor", ["graph", "vm"])
-def test_a_lookup_outside_its_table_gives_nan_even_when_fused(executor):
-    def lookup(table, ids):
-        return relay.take(relay.reshape(table, (5, 4)), ids, axis=0, mode="fast")
+def lookup(table, ids):
+    return relay.take(relay.reshape(table, (5, 4)), ids, axis=0, mode="fast")
 
-    ids = np.array([4, 5, -1, FAR, 0])
-    expected = np.full((5, 4), np.nan, "float32")
-    expected[[0, 4]] = TABLE[[4, 0]]
-    actual = evaluate(lookup, executor, table=TABLE.reshape(2, 10), ids=ids)
-    np.testing.assert_array_equal(actual, expected)
+
+@pytest.mark.parametrize("executor", ["graph", "vm"])
+def test_a_lookup_outside_its_table_is_an_error_even_when_fused(executor):
+    table = TABLE.reshape(2, 10)
+    with pytest.raises(IndexError, match=f"index {FAR} is out of range in take, along axis 0"):
+        evaluate(lookup, executor, table=table, ids=np.array([4, FAR]))
+    actual = evaluate(lookup, executor, table=table, ids=np.array([4, 0]))
+    np.testing.assert_array_equal(actual, TABLE[[4, 0]])
+
+
+def test_every_kind_of_wait_raises_the_error_once_and_so_does_the_next_run():
+    ids = relay.var("ids", shape=(1,), dtype="int64")
+    gpu = tvm.rocm()
+    graph = GraphModule(build(lookup(relay.const(TABLE), ids))["default"](gpu))
+    output, copy = graph.get_output(0), graph.get_output(0).copyto
+    raise_fault = tvm.get_global_func("tvm_miopen_fix.raise_fault")
+
+    def run_again():
+        hip_calls.call("hipDeviceSynchronize")  # As a program in C++ would wait.
+        graph.run()
+
+    for wait in (gpu.sync, output.numpy, lambda: copy(tvm.cpu()), lambda: raise_fault(0), run_again):
+        graph.run(ids=np.array([5]))
+        with pytest.raises(IndexError, match="index 5 "):
+            wait()
+        graph.run(ids=np.array([4]))
+        np.testing.assert_array_equal(output.numpy(), TABLE[[4]])
+
+
+def test_the_callers_pass_context_still_holds():
+    seen = []
+
+    @tvm.tir.transform.prim_func_pass(opt_level=0)
+    def note(function, *_):
+        seen.append(tvm.transform.PassContext.current().opt_level)
+        return function
+
+    body = lookup(relay.var("table", shape=(20,)), relay.var("ids", shape=(1,), dtype="int64"))
+    with tvm.transform.PassContext(opt_level=1, config={"tir.add_lower_pass": [(1, note)]}):
+        relay.build(tvm.IRModule.from_expr(body), PLAIN_TARGET)
+    assert set(seen) == {1}
 
 
 def test_gathers_check_each_axis():
-    actual = evaluate(relay.gather_nd, table=TABLE, ids=np.array([[1, 0, FAR], [3, 4, 0]]))
-    np.testing.assert_array_equal(actual, [TABLE[1, 3], np.nan, np.nan])
+    with pytest.raises(IndexError, match="index 4 is out of range in gather_nd, along axis 1"):
+        evaluate(relay.gather_nd, table=TABLE, ids=np.array([[1, 0], [3, 4]]))
 
 
 @pytest.mark.parametrize("reduction", ["update", "add"])
-def test_scatters_drop_what_is_outside(reduction):
-    actual = evaluate(
-        lambda *x: relay.scatter_elements(*x, axis=0, reduction=reduction),
-        table=np.zeros(5, "float32"),
-        ids=np.array([1 << 28, -1, 5, -(1 << 28)]),
-        updates=np.ones(4, "float32"),
-    )
-    np.testing.assert_array_equal(actual, [0, 0, 0, 0, 1])
+def test_a_scatter_outside_its_tensor_is_an_error(reduction):
+    with pytest.raises(IndexError, match=f"index {1 << 28} is out of range in scatter_elements"):
+        evaluate(
+            lambda *x: relay.scatter_elements(*x, axis=0, reduction=reduction),
+            table=np.zeros(5, "float32"),
+            ids=np.array([1 << 28, -1]),
+            updates=np.ones(2, "float32"),
+        )
 
 
 def test_scatters_check_each_axis_and_wrap_negative_indices():
-    ids, zeros = np.array([[0, -1, 1], [4, -2, -5]]), np.zeros((5, 4), "float32")
-    actual = evaluate(relay.scatter_nd, table=zeros, ids=ids, updates=np.ones(3, "float32"))
+    zeros, one = np.zeros((5, 4), "float32"), np.ones(1, "float32")
+    actual = evaluate(relay.scatter_nd, table=zeros, ids=np.array([[-1], [-2]]), updates=one)
     assert np.argwhere(actual).tolist() == [[4, 2]]
+    with pytest.raises(IndexError, match="index 4 is out of range in scatter_nd"):
+        evaluate(relay.scatter_nd, table=zeros, ids=np.array([[0], [4]]), updates=one)
 
 
 def test_sorting_is_untouched():

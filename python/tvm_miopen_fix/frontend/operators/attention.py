@@ -7,9 +7,10 @@ from tvm import te
 
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import PrimExpr, Size
+from .indices import checked_indices, checked_range
 from .operation import Operation, Results
 from .registry import MICROSOFT, converts
-from .scalars import Index, broadcast_element, clamped, from_either_end
+from .scalars import Index, broadcast_element, clamped, from_either_end, is_fixed
 from .tensor import Tensor
 
 
@@ -71,6 +72,8 @@ def _softmax_or_zero(op: Operation, scores: Tensor) -> Tensor:
 
 def _masked(op: Operation, scores: Tensor, past_length: Size) -> Tensor:
     mask, lengths = op.optional(3), op.optional(6)
+    if lengths:
+        lengths = checked_range(op, lengths, scores.shape[3], "nonpad_kv_seqlen")
     left, right = (op.attribute(f"{side}_window_size", -1) for side in ("left", "right"))
     right = 0 if op.attribute("is_causal", 0) else right
     if not mask and not lengths and left < 0 and right < 0:
@@ -144,4 +147,8 @@ def _rotary_embedding(op: Operation) -> Results:
         )
 
     tables = [op.input(1), op.input(2)]
-    return _like_input(op, op.compute(x.shape, element, x, tables, op.optional(3), turned // 2))
+    if positions := op.optional(3):
+        positions = checked_indices(op, tables[0], positions, [0])
+    elif not is_fixed(rows := tables[0].shape[-2], 1):
+        op.require(x.shape[2] <= rows, "needs a row of cosines for each position")
+    return _like_input(op, op.compute(x.shape, element, x, tables, positions, turned // 2))

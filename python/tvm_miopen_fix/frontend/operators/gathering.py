@@ -1,30 +1,17 @@
 """Operators that read by index. Negative indices count from the end."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from tvm import te
 
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import PrimExpr, Size
+from .indices import checked_indices, checked_range
 from .operation import Operation, Results
-from .registry import converts
-from .scalars import Index, clamped, from_either_end, only_element, or_zero
+from .registry import MICROSOFT, converts
+from .scalars import Index, clamped, from_either_end, is_fixed, only_element, or_zero
 from .tensor import Tensor, replaced
 
-
-def checked_indices(op: Operation, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
-    """Makes an index out of range an error. Several axes go with the last axis of `indices`."""
-    fixed = indices.array
-    if not axes or (fixed is not None and not fixed.size):
-        return indices
-    if fixed is None:
-        return op.report_bad_indices(data, indices, axes)
-    for column, axis in zip(fixed.reshape(-1, len(axes)).T, axes, strict=True):
-        low, high = int(column.min()), int(column.max())
-        index, needed = (low, -low) if -low > high else (high, high + 1)
-        op.require(needed <= data.shape[axis], f"needs an axis {axis} that has the index {index}")
-    return indices
+_NO_LARGER = "needs indices no larger than its data"
 
 
 def coordinate_count(op: Operation, indices: Tensor, most: int) -> int:
@@ -59,6 +46,8 @@ def _gather(op: Operation) -> Results:
 def _gather_elements(op: Operation) -> Results:
     data, indices = op.inputs
     axis = op.axis(0, data.rank)
+    for other in set(range(data.rank)) - {axis}:
+        op.require(indices.shape[other] <= data.shape[other], _NO_LARGER)
     indices = checked_indices(op, data, indices, [axis])
 
     def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> PrimExpr:
@@ -73,6 +62,9 @@ def _gather_nd(op: Operation) -> Results:
     data, indices = op.inputs
     batch, rows = op.attribute("batch_dims", 0), indices.rank - 1
     count = coordinate_count(op, indices, data.rank - batch)
+    for axis in range(batch):
+        if not is_fixed(data.shape[axis], 1):
+            op.require(indices.shape[axis] <= data.shape[axis], _NO_LARGER)
     indices = checked_indices(op, data, indices, range(batch, batch + count))
 
     def element(index: Index, x: te.Tensor, chosen: te.Tensor) -> PrimExpr:
@@ -102,13 +94,32 @@ def _one_hot(op: Operation) -> Results:
 @converts("ReverseSequence")
 def _reverse_sequence(op: Operation) -> Results:
     batch, time = op.attribute("batch_axis", 1), op.attribute("time_axis", 0)
+    data = op.input(0)
+    lengths = checked_range(op, op.input(1), data.shape[time], "sequence_lens")
 
     def element(index: Index, x: te.Tensor, lengths: te.Tensor) -> PrimExpr:
-        length = lengths(clamped(index[batch], lengths.shape[0]))
+        length = lengths(index[batch])
         source = te.if_then_else(index[time] < length, length - 1 - index[time], int64(index[time]))
         return x(*replaced(index, time, clamped(source, x.shape[time])))
 
-    return op.compute(op.input(0).shape, element, *op.inputs)
+    return op.compute(data.shape, element, data, op.with_shape(lengths, [data.shape[batch]]))
+
+
+@converts("EmbedLayerNormalization", domain=MICROSOFT)
+def _embed(op: Operation) -> Results:
+    """TVM's converter looks the ids up, and on Relay it would clamp them."""
+    inputs = op.optional_inputs
+    if not op.has(8):
+        op.require(op.input(0).shape[1] <= op.input(3).shape[0], "needs a row for each position")
+    for position, table, what in (
+        (0, 2, "input_ids"),
+        (1, 4, "segment_ids"),
+        (8, 3, "position_ids"),
+    ):
+        if op.has(position) and op.has(table):
+            last = op.input(table).shape[0] - 1
+            inputs[position] = checked_range(op, op.input(position), last, what).astype("int32")
+    return op.convert_with_tvm(*inputs)
 
 
 @converts("Trilu")

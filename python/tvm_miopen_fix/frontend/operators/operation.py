@@ -99,10 +99,6 @@ class Operation(Builder):
         self.require(tensor.shape == tuple(shape), need)
         return tensor
 
-    def report_bad_indices(self, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
-        """Returns the indices to use. On Relax, one out of range raises an error at run time."""
-        return indices
-
     def vector(self, sizes: Sequence[Size]) -> Tensor:
         """Returns an int64 tensor that holds these sizes."""
         return self.constant(list(map(int, sizes)), "int64")

@@ -5,6 +5,7 @@ from tvm import te
 
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import PrimExpr
+from .indices import checked_indices, checked_range
 from .operation import Operation, Ragged, Results
 from .registry import converts
 from .scalars import (
@@ -27,7 +28,7 @@ _MOST_SAMPLES = 4096.0  # In a bin, on each axis. A box that is infinite must no
 def _roi_align(op: Operation) -> Results:
     image, boxes = op.input(0), op.input(1)
     boxes = op.with_shape(boxes, [boxes.shape[0], 4]).astype("float32")
-    owners = op.with_shape(op.input(2), boxes.shape[:1])
+    owners = op.with_shape(checked_indices(op, image, op.input(2), [0]), boxes.shape[:1])
     bins = (op.attribute("output_height", 1), op.attribute("output_width", 1))
     scale, ratio = op.number("spatial_scale", 1.0), op.attribute("sampling_ratio", 0)
     averages = op.choice("mode", "avg", ("avg", "max")) == "avg"
@@ -72,6 +73,7 @@ def _roi_align(op: Operation) -> Results:
 def _max_roi_pool(op: Operation) -> Results:
     image, boxes = op.input(0), op.input(1)
     boxes = op.with_shape(boxes, [boxes.shape[0], 5]).astype("float32")
+    owners = checked_range(op, op.input(1).narrow(1, 0, 1), image.shape[0] - 1, "batch indices")
     bins, scale = op.attribute("pooled_shape"), op.number("spatial_scale", 1.0)
     dtype = real_type(image.dtype)
 
@@ -79,7 +81,7 @@ def _max_roi_pool(op: Operation) -> Results:
         away = te.floor(te.abs(corner * scale) + 0.5)
         return te.if_then_else(corner < 0.0, -away, away)
 
-    def pooled(index: Index, x: te.Tensor, corners: te.Tensor) -> Ragged:
+    def pooled(index: Index, x: te.Tensor, corners: te.Tensor, images: te.Tensor) -> Ragged:
         starts, extents = [], []
         for axis in (0, 1):
             first, last = (nearest(corners(index[0], k - axis)) for k in (2, 4))
@@ -89,7 +91,7 @@ def _max_roi_pool(op: Operation) -> Results:
             end = clamped(whole(first + te.ceil((at + 1.0) * length)), limit)
             starts.append(start)
             extents.append(te.max(end - start, int64(0)))
-        owner = clamped(whole(corners(index[0], 0)), x.shape[0])
+        owner = images(index[0], 0)
         return Ragged(
             extents,
             lambda row, column: x(owner, index[1], starts[0] + row, starts[1] + column).astype(
@@ -98,9 +100,8 @@ def _max_roi_pool(op: Operation) -> Results:
         )
 
     shape = [boxes.shape[0], image.shape[1], *bins]
-    return _zero_where_empty(op.compute_ragged(shape, dtype, "max", pooled, image, boxes)).astype(
-        image.dtype
-    )
+    peaks = op.compute_ragged(shape, dtype, "max", pooled, image, boxes, owners)
+    return _zero_where_empty(peaks).astype(image.dtype)
 
 
 def _zero_where_empty(peaks: Tensor) -> Tensor:

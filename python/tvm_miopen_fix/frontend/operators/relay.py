@@ -4,7 +4,8 @@ from tvm import relay
 
 from ...tvm_compat.releases import RELAY
 from ..relay.operation import DEPENDS_ON_DATA
-from .gathering import checked_indices, coordinate_count
+from .gathering import coordinate_count
+from .indices import checked_indices
 from .operation import Operation, Results
 from .pooling import unpooled_shape
 from .registry import converts
@@ -35,7 +36,10 @@ def _scatter_nd(op: Operation) -> Results:
 
 @converts("ScatterElements", on=RELAY)
 def _scatter_elements(op: Operation) -> Results:
-    return _scattered(op, *op.inputs)
+    data, indices, updates = op.inputs
+    return _scattered(
+        op, data, checked_indices(op, data, indices, [op.axis(0, data.rank)]), updates
+    )
 
 
 @converts("MaxUnpool", on=RELAY)

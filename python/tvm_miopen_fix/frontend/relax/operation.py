@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tvm import relax, te, tirx
 
 from ...relax.kernels import launches
-from ...relax.numerics.index_checks import wrap_indices
+from ...relax.numerics.index_checks import INDICES_ARE_CHECKED
 from ...tvm_compat import ir
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import Expr, PrimExpr, Size
@@ -82,9 +82,8 @@ class RelaxOperation(Operation):
         def stage(sizes: Sequence[Size], *given: object) -> te.Tensor:
             return te.compute(list(map(int64, sizes)), lambda *at: element(at, *given), name)
 
-        return self.tensor(
-            self.program.builder.emit_te(stage, shape, *args, primfunc_name_hint=name)
-        )
+        labels = {"primfunc_name_hint": name, "primfunc_attrs": {INDICES_ARE_CHECKED: True}}
+        return self.tensor(self.program.builder.emit_te(stage, shape, *args, **labels))
 
     def launch(
         self,
@@ -240,10 +239,6 @@ class RelaxOperation(Operation):
         result = convert_with_tvm(builder, self.op_type, self.opset, exprs, attributes, count)
         # Outputs that nothing reads may have no shape.
         return self._unpacked(result, 1 + max(filter(self.wants, range(count)), default=0))
-
-    def report_bad_indices(self, data: Tensor, indices: Tensor, axes: Sequence[int]) -> Tensor:
-        builder = self.program.builder
-        return self.tensor(wrap_indices(builder, data.expr, indices.expr, axes, self.label))
 
     def require(self, condition: bool | PrimExpr, need: str) -> None:
         super().require(self.algebra.require(condition, need), need)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from tvm import relay, te
 from tvm.relay.frontend import onnx as importer
 
+from ...offload.checks import checks_in
 from ...tvm_compat.releases import RELAY
 from ...tvm_compat.types import Expr, PrimExpr, Size
 from ..operators.operation import Container, Operation, RaggedOf, Value, as_list
@@ -76,7 +77,7 @@ class RelayOperation(Operation):
         relay.op.op.register_injective_schedule(name)
         patterns = relay.op.OpPattern
         relay.op.register_pattern(name, patterns.INJECTIVE if fuses else patterns.OPAQUE)
-        relay.op.op.register_stateful(name, False)
+        relay.op.op.register_stateful(name, bool(checks_in(sample.op.body[0])))  # Or it is folded.
         call = relay.Call(operator, [tensor.expr for tensor in tensors])
         return Tensor(self, call, shape, str(sample.dtype))
 

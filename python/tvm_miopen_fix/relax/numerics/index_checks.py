@@ -1,7 +1,7 @@
 """Wraps negative indices, and turns an index out of range into an error.
 
-One small kernel goes before each gather and scatter. It sets a flag in the host's memory, which the
-runtime reads when it next waits for the stream. So nothing waits for it, and it can be captured.
+One small kernel goes before each of Relax's gathers and scatters. A front end's own kernel has the
+checks in its guards.
 """
 
 from collections.abc import Sequence
@@ -10,40 +10,64 @@ import numpy as np
 from tvm import relax, te, tirx
 
 from ...errors import SetupError
-from ...offload.index_guards import FAR_OUTSIDE
+from ...offload.checks import with_conditions
+from ...offload.index_guards import FAR_OUTSIDE, describe_axes, guard_indices, wrapped_index
 from ...support.arrays import Array
 from ...tvm_compat import ir, tir
-from ...tvm_compat.types import BlockBuilder, Expr, PrimExpr, Size
+from ...tvm_compat.types import Expr, IRModule, PrimExpr, PrimFunc
 from ..kernels import launches
-from ..kernels.launches import GlobalArray
 from ..rewriting import Rewriter
 
-# Exported libraries call this by name, with (indices, description). It returns the flag.
-FLAG_FUNCTION = "tvm_miopen_fix.index_fault_flag"
+# An attribute of a kernel whose author has checked or clamped its indices.
+INDICES_ARE_CHECKED = "tvm_miopen_fix.indices_are_checked"
 
-_FLAG = ir.TensorInfo((2,), "int64")  # Whether an index was out of range, and which.
-_AXES, _DESCRIPTION = "tvm_miopen_fix.indexed_axes", "tvm_miopen_fix.indexing_node"
+_UNCHECKED = "tvm_miopen_fix.unchecked_indices"
+# How the kernels start of those operators with indices that `wrap_operators_indices` leaves.
+_UNCHECKED_OPERATORS = ("nll_loss", "roi_align", "roi_pool")
 
 
-def wrap_indices(
-    builder: BlockBuilder, data: Expr, indices: Expr, axes: Sequence[int], node: str
-) -> Expr:
-    """Makes indices count from the start of their axes, and one out of range very negative.
+def mark_unchecked_kernels(mod: IRModule) -> IRModule:
+    """Marks the kernels that a front end has written. It runs before operators become kernels."""
+    mod = mod.clone()
+    for name, function in mod.functions_items():
+        if isinstance(function, tirx.PrimFunc) and not any(
+            key in function.attrs for key in (INDICES_ARE_CHECKED, launches.MARK)
+        ):
+            mod[name] = function.with_attr(_UNCHECKED, True)
+    return mod
 
-    With several `axes` of `data`, the last axis of `indices` has an index for each. The ROCm
-    pipeline adds the error, which names `node`.
-    """
 
-    def wrap_indices(data: te.Tensor, indices: te.Tensor) -> te.Tensor:
-        return te.compute(indices.shape, lambda *at: _wrapped(indices(*at), data.shape, axes, at))
+def guard_kernels(mod: IRModule) -> IRModule:
+    """Keeps every kernel inside its tensors, and checks unchecked indices. It suits any target."""
+    mod = mod.clone()
+    for name, function in mod.functions_items():
+        if not isinstance(function, tirx.PrimFunc):
+            continue
+        body = guard_indices(function.body)
+        if not body.same_as(function.body) and _needs_checks(name.name_hint, function):
+            body = with_conditions(guard_indices(function.body, name.name_hint))
+        mod[name] = function.with_body(body)
+    return mod
 
-    attributes = {_AXES: ",".join(map(str, axes)), _DESCRIPTION: node}
-    return builder.emit_te(wrap_indices, data, indices, primfunc_attrs=attributes)
+
+def _needs_checks(name: str, function: PrimFunc) -> bool:
+    if _UNCHECKED not in function.attrs:
+        return name.startswith(_UNCHECKED_OPERATORS)
+    # TVM reduces across threads only where the reduction's body is a plain update.
+    is_scheduled = any(
+        loop.thread_binding is not None for loop in tir.find(function.body, tirx.For)
+    )
+    blocks = (node for node in tir.find(function.body) if tir.kind(node) == "SBlock")
+    return not (is_scheduled and any(block.init is not None for block in blocks))
 
 
 def wrap_operators_indices(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite` that puts `wrap_indices` before Relax's own indexing operators."""
     name = ir.operator_name(call)
+    if name == "take" and call.attrs.axis is None and call.attrs.mode == "fast":
+        flat = rewriter.builder_.emit(relax.op.flatten(rewriter.current(call.args[0])))
+        along_axis = relax.op.take(flat, call.args[1], 0)
+        call = rewriter.builder_.normalize(along_axis)
     if name in ("index_tensor", "index_put"):
         listed = rewriter.definition(call.args[1])
         if not isinstance(listed, relax.Tuple):
@@ -59,33 +83,6 @@ def wrap_operators_indices(call: Expr, rewriter: Rewriter) -> Expr | None:
     return relax.Call(call.op, [operands[0], indices, *operands[2:]], call.attrs)
 
 
-def report_bad_indices(call: Expr, rewriter: Rewriter) -> Expr | None:
-    """A rule for `rewrite` that makes each kernel from `wrap_indices` set the flag."""
-    if ir.operator_name(call) != "call_tir":
-        return None
-    builder = rewriter.builder_
-    attributes = builder.get()[call.args[0]].attrs
-    if _AXES not in attributes:
-        return None
-    axes = [int(axis) for axis in str(attributes[_AXES]).split(",")]
-    data, indices = (rewriter.current(operand) for operand in call.args[1].fields[:2])
-    description = _describe(str(attributes[_DESCRIPTION]), data, axes)
-    flag = builder.emit(ir.call_pure_packed(FLAG_FUNCTION, (indices, description), _FLAG))
-
-    def check(data: GlobalArray, given: GlobalArray, flag: GlobalArray, out: GlobalArray) -> None:
-        with launches.threads_over(given.shape) as at:
-            out[at] = wrapped = _wrapped(given(*at), data.shape, axes, at)
-            with launches.when(wrapped < 0):
-                flag[1], flag[0] = given(*at), 1
-
-    result = ir.TensorInfo(ir.known_info(indices).shape, "int64")
-    return launches.call(builder, "check_indices", check, [data, indices, flag], [result])
-
-
-def _describe(node: str, data: Expr, axes: Sequence[int]) -> str:
-    return f"{node}, along axis {' or '.join(map(str, axes))} of {ir.tensor_info(data)}"
-
-
 def _indexed_axes(call: Expr) -> Sequence[int]:
     """Returns the axes of the first operand that the second indexes, unless those are clipped."""
     name = ir.operator_name(call)
@@ -97,8 +94,6 @@ def _indexed_axes(call: Expr) -> Sequence[int]:
     if name in ("gather_nd", "scatter_nd"):
         first, count = int(getattr(call.attrs, "batch_dims", 0)), indices.shape[-1]
         return range(first, first + count) if isinstance(count, int) else ()
-    if call.attrs.axis is None:
-        return [0] if len(data.shape) == 1 else ()
     return [int(call.attrs.axis) % len(data.shape)]
 
 
@@ -108,10 +103,9 @@ def _checked(call: Expr, operand: Expr, axes: Sequence[int], rewriter: Rewriter)
     if data_info is None or info is None or "int" not in info.dtype:
         return indices
     node, sizes = str(ir.operator_name(call)), [data_info.shape[axis] for axis in axes]
+    where = describe_axes(node, axes, data_info.dtype, data_info.shape)
     if ir.is_constant(indices) and all(isinstance(size, int) for size in sizes):
-        return _wrapped_constant(
-            ir.constant_array(indices), list(map(int, sizes)), _describe(node, data, axes)
-        )
+        return _wrapped_constant(ir.constant_array(indices), list(map(int, sizes)), where)
     if node == "take" and ir.operator_name(rewriter.definition(operand)) == "where":
         # TVM's importers wrap with `where`. What is still negative must not be wrapped again.
         still_negative = relax.op.less(indices, relax.const(0, info.dtype))
@@ -119,7 +113,15 @@ def _checked(call: Expr, operand: Expr, axes: Sequence[int], rewriter: Rewriter)
         indices = rewriter.builder_.emit(
             relax.op.where(still_negative, relax.const(FAR_OUTSIDE, "int64"), wide)
         )
-    return wrap_indices(rewriter.builder_, data, indices, axes, node)
+
+    def wrap_indices(data: te.Tensor, given: te.Tensor) -> te.Tensor:
+        def element(*at: PrimExpr) -> PrimExpr:
+            limits = [data.shape[axis] for axis in axes]
+            return wrapped_index(given(*at), limits, at[-1] if at else 0, where)
+
+        return te.compute(given.shape, element)
+
+    return rewriter.builder_.emit_te(wrap_indices, data, indices)
 
 
 def _wrapped_constant(indices: Array, sizes: Sequence[int], description: str) -> Expr:
@@ -127,15 +129,3 @@ def _wrapped_constant(indices: Array, sizes: Sequence[int], description: str) ->
     if (outside := rows[(rows < np.negative(sizes)) | (rows >= sizes)]).size:
         raise SetupError(f"The constant index {outside[0]} is out of range in {description}.")
     return relax.const(np.where(rows < 0, rows + sizes, rows).reshape(indices.shape), "int64")
-
-
-def _wrapped(
-    index: PrimExpr, shape: Sequence[Size], axes: Sequence[int], at: Sequence[PrimExpr]
-) -> PrimExpr:
-    size = tir.int64(shape[axes[0]])
-    for position, axis in enumerate(axes[1:], 1):
-        size = tirx.Select(at[-1] >= position, tir.int64(shape[axis]), size)
-    index = index.astype("int64")
-    inside = tirx.all(index + size >= 0, index < size)
-    wrapped = tirx.Select(index < 0, index + size, index)
-    return tirx.Select(inside, wrapped, tirx.const(FAR_OUTSIDE, "int64"))

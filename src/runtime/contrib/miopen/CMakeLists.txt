@@ -3,6 +3,7 @@ add_library(tvm_miopen_relay SHARED
   control.cc
   conv_forward.cc
   entry_points.cc
+  faults.cc
   kernel_loader.cc
   matmul.cc
   packed_function.cc

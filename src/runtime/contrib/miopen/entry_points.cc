@@ -13,6 +13,7 @@ int tvm_miopen_relay_register() {
     relay::RegisterProducts();
     relay::RegisterSoftmax();
     relay::RegisterControl();
+    relay::RegisterFaults();
     relay::RegisterKernelLoader();
     relay::RegisterStreams();
     relay::RegisterSessions();

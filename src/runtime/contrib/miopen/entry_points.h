@@ -8,6 +8,7 @@ void RegisterConvolutions();
 void RegisterProducts();
 void RegisterSoftmax();
 void RegisterControl();
+void RegisterFaults();
 void RegisterKernelLoader();
 void RegisterStreams();
 void RegisterSessions();

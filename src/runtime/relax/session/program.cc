@@ -22,12 +22,13 @@ namespace vm = tvm::runtime::vm;
 constexpr const char* kForgetFunction = "tvm_miopen_fix.forget";
 
 // These look only at shapes and types, or queue kernels. A name stands for all that start with it.
-constexpr std::array<std::string_view, 18> kReplayable = {
+constexpr std::array<std::string_view, 19> kReplayable = {
     kConvFunction,
     kSoftmaxFunction,
     kLogSoftmaxFunction,
     kMatmulFunction,
-    "tvm_miopen_fix.index_fault_flag",
+    kIndexFlagFunction,
+    kOverflowFlagFunction,
     "runtime.TVMTensorCreateView",
     "vm.builtin.alloc_",
     "vm.builtin.call_tir_dyn",

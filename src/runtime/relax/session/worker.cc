@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/faults/flags.h"
 #include "core/rocm/capture_gate.h"
 #include "core/support/messages.h"
 #include "runtime/common/hip.h"
-#include "runtime/relax/index_faults.h"
 
 namespace tvm_miopen::session {
 
@@ -51,7 +51,7 @@ Reply Worker::Run(const Request& request, bool may_replay) {
   } catch (...) {
     rocm::Runtime().hipStreamSynchronize(stream_.get());  // The caller may free the inputs next.
     hip::Api().hipGetLastError();
-    RaiseIndexFault(device_.device_id, stream_.get());  // Or the next request would get it.
+    RaiseFault(device_.device_id, stream_.get());  // Or the next request would get it.
     throw;
   }
 }
@@ -168,7 +168,7 @@ Tensors Worker::Deliver(const Tensors& results, const Request& request) {
   }
   for (size_t i = 0; i < results.size(); ++i) QueueCopy(results[i], outputs[i], stream_.get());
   TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, stream_.get());
-  RaiseIndexFault(device_.device_id, stream_.get());
+  RaiseFault(device_.device_id, stream_.get());
   return outputs;
 }
 

@@ -1,4 +1,4 @@
-"""An index out of range reads and writes nothing outside its tensor."""
+"""An index out of range is an error, and reads and writes nothing outside its tensor."""
 
 import numpy as np
 import pytest
@@ -32,20 +32,52 @@ def front_end_lookup(table, ids):
     return relax.BlockBuilder.current().emit_te(lookup, table, ids)
 
 
-@pytest.mark.parametrize(("dtype", "marker"), [("float16", np.nan), ("int32", -(2**31))])
-def test_a_front_ends_kernel_gives_the_marker(dtype, marker):
-    table, ids = random(5, 4, dtype=dtype), np.array([4, 5, -1, FAR, (1 << 32) + 1, 0])
-    expected = np.full((6, 4), marker, dtype)
-    expected[[0, 5]] = table[[4, 0]]
-    np.testing.assert_array_equal(compiled(front_end_lookup, table, ids)(table, ids), expected)
+@pytest.mark.parametrize("dtype", ["float16", "int32"])
+def test_a_front_ends_kernel_is_checked(dtype):
+    table, ids = random(5, 4, dtype=dtype), np.array([4, 0])
+    run = compiled(front_end_lookup, table, ids)
+    for outside in (5, -1, FAR, (1 << 32) + 1):
+        with pytest.raises(IndexError, match=f"{outside} is out of range in lookup, along axis 0"):
+            run(table, np.array([0, outside]))
+    np.testing.assert_array_equal(run(table, ids), table[ids])
 
 
-def test_without_our_runtime_scatters_drop_what_is_outside():
-    ids, updates = np.array([[FAR, -4, 5, -6]]), np.ones((1, 4), "float32")
+@pytest.mark.parametrize("choose", [te.if_then_else, tvm.tirx.Select])
+def test_a_load_that_is_not_chosen_is_no_error(choose):
+    def lookup(table, ids):
+        return te.compute((2, 4), lambda i, j: choose(ids[i] >= 0, table[ids[i], j], 0.0))
+
+    ids = np.array([-100, 3])
+    run = compiled(lambda *x: relax.BlockBuilder.current().emit_te(lookup, *x), TABLE, ids)
+    np.testing.assert_array_equal(run(TABLE, ids), [np.zeros(4), TABLE[3]])
+    with pytest.raises(IndexError, match="index 5 "):
+        run(TABLE, np.array([-100, 5]))
+
+
+def test_a_loss_checks_the_labels_that_it_does_not_ignore():
+    def loss(scores, labels):
+        return op.nn.nll_loss(scores, labels, reduction="sum", ignore_index=-100)
+
+    labels = np.array([0, -100, 3, -100, -100])
+    run = compiled(loss, TABLE, labels)
+    np.testing.assert_allclose(run(TABLE, labels), -TABLE[0, 0] - TABLE[2, 3], rtol=1e-6)
+    with pytest.raises(IndexError, match="index 4 is out of range in nll_loss"):
+        run(TABLE, np.array([0, -100, 4, 0, 0]))
+
+
+def test_a_target_with_neither_library_is_checked_too():
+    ids, updates = np.array([[FAR, -4, 0, 0]]), np.ones((1, 4), "float32")
     run = compiled(lambda *x: op.scatter_elements(*x, axis=0), TABLE, ids, updates, libs=[])
-    expected = TABLE.copy()
-    expected[1, 1] = 1
-    np.testing.assert_array_equal(run(TABLE, ids, updates), expected)
+    with pytest.raises(IndexError, match=f"{FAR} is out of range in scatter_elements"):
+        run(TABLE, ids, updates)
+
+
+def test_take_with_no_axis():
+    ids = np.array([19, -20])
+    run = compiled(op.take, TABLE, ids)
+    np.testing.assert_array_equal(run(TABLE, ids), TABLE.take(ids))
+    with pytest.raises(IndexError, match="index 20 "):
+        run(TABLE, ids + 1)
 
 
 def scattered(table, ids):

@@ -3,19 +3,36 @@
 A variance is often too large or too small for float16, where the scale that follows from it is not.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import onnx_ir as ir
 
 from ....support.arrays import Array
-from ..graph import add_constant, attributes_of, constant_of, input_of, nodes_of, shape_of
+from ..graph import add_constant, attributes_of, constant_of, input_of, label, nodes_of, shape_of
+
+_LABEL = "original_label"
 
 
-def dissolve_batch_norms(model: ir.Model) -> None:
-    """Each goes into the weights of the convolution before it, or becomes a scale and a shift."""
+def original_label(node: ir.Node) -> str:
+    """Returns the label of a node, or of the nodes in the file that it stands for."""
+    return str(node.meta.get(_LABEL) or label(node))
+
+
+def dissolve_batch_norms(model: ir.Model, keep: Collection[str]) -> None:
+    """Each goes into the weights of the convolution before it, or becomes a scale and a shift.
+
+    One whose name is in `keep` stays as it is.
+    """
     for node in list(nodes_of(model.graph, "BatchNormalization")):
         x, attributes = node.inputs[0], attributes_of(node)
         statistics = [a for value in node.inputs[1:] if (a := constant_of(value)) is not None]
-        if x is None or len(statistics) < 4 or statistics[0].dtype != "float32":
+        if (
+            node.name in keep
+            or x is None
+            or len(statistics) < 4
+            or statistics[0].dtype != "float32"
+        ):
             continue
         if attributes.get("training_mode") or len(node.outputs) > 1 or x.dtype != ir.DataType.FLOAT:
             continue
@@ -41,16 +58,19 @@ def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array
         _constant(root, norm, "weight", scaled),
         _constant(root, norm, "bias", bias * scale + shift),
     ]
-    _replace(norm, [ir.node("Conv", operands, conv.attributes, name=conv.name)])
+    folded = ir.node("Conv", operands, conv.attributes, name=conv.name)
+    _replace(norm, [folded], f"{original_label(conv)} or {label(norm)}")
     return True
 
 
 def _expand(root: ir.Graph, norm: ir.Node, scale: Array, shift: Array) -> None:
-    product = ir.node("Mul", [norm.inputs[0], _constant(root, norm, "scale", scale)])
+    product = ir.node(
+        "Mul", [norm.inputs[0], _constant(root, norm, "scale", scale)], name=norm.name
+    )
     product.outputs[0].name = f"{norm.outputs[0].name}.scaled"
     product.outputs[0].type = ir.TensorType(ir.DataType.FLOAT)
     operands = [product.outputs[0], _constant(root, norm, "shift", shift)]
-    _replace(norm, [product, ir.node("Add", operands, name=norm.name)])
+    _replace(norm, [product, ir.node("Add", operands, name=norm.name)], label(norm))
 
 
 def _constant(root: ir.Graph, norm: ir.Node, role: str, array: Array) -> ir.Value:
@@ -60,8 +80,10 @@ def _constant(root: ir.Graph, norm: ir.Node, role: str, array: Array) -> ir.Valu
     return add_constant(root, name, array.astype("float32", copy=False))
 
 
-def _replace(norm: ir.Node, nodes: list[ir.Node]) -> None:
+def _replace(norm: ir.Node, nodes: list[ir.Node], stands_for: str) -> None:
     assert norm.graph is not None
+    for node in nodes:
+        node.meta[_LABEL] = stands_for
     ir.convenience.replace_nodes_and_values(
         norm.graph, norm, [norm], nodes, norm.outputs, nodes[-1].outputs
     )

@@ -1,30 +1,37 @@
 """Rewrites the chosen nodes of a model to float16, with casts where the precision changes."""
 
 import logging
+from collections.abc import Collection
 
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from ..graph import add_constant, constant_of
 from .batch_norms import dissolve_batch_norms
-from .selection import data_outputs, data_positions, nodes_to_narrow
+from .selection import data_outputs, data_positions, nodes_to_narrow, varying_values
 
 _log = logging.getLogger(__name__)
 
 
-def convert_to_float16(model: ir.Model) -> None:
-    """Changes a model with inferred types in place. Its inputs and outputs keep their types."""
-    dissolve_batch_norms(model)
+def convert_to_float16(model: ir.Model, keep: Collection[str] = ()) -> list[ir.Node]:
+    """Changes a model with inferred types in place, and returns the nodes that are now in float16.
+
+    The nodes with the names in `keep`, and the model's inputs and outputs, keep their types.
+    """
+    dissolve_batch_norms(model, keep)
     RemoveUnusedNodesPass()(model)
     names = set(ir.convenience.create_value_mapping(model.graph))
+    varying, narrowed = varying_values(model.graph), []
     for graph in list(model.graphs()):
-        nodes = nodes_to_narrow(graph)
+        nodes = nodes_to_narrow(graph, keep, varying)
+        narrowed += nodes
         _log.info("%d of %d nodes of %s compute in float16", len(nodes), len(graph), graph.name)
         narrowing = _Narrowing(model.graph, names)
         for node in nodes:
             narrowing.narrow(node)
         narrowing.spare_casts_for_shapes(graph)
     RemoveUnusedNodesPass()(model)
+    return [node for node in narrowed if node.graph is not None]
 
 
 class _Narrowing:

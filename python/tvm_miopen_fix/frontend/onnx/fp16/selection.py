@@ -5,6 +5,7 @@ follows, to halve the traffic, unless it needs the range or the precision of flo
 """
 
 import logging
+from collections.abc import Collection
 
 import numpy as np
 import onnx_ir as ir
@@ -13,9 +14,14 @@ from ..graph import constant_of, label, shape_of
 
 _log = logging.getLogger(__name__)
 _FLOAT16 = np.finfo("float16")
+LARGEST = float(_FLOAT16.max)
 _LEAST_INNER_SIZE = 8  # A narrower matrix product transforms points or boxes.
 
-_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_UNPREDICTABLE = (
+    *("Bernoulli", "If", "Loop", "Multinomial", "Scan"),
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+)
 _MOVES = "Expand Flatten Identity Reshape Slice Squeeze Transpose Unsqueeze"
 _ON_FIRST_INPUT = f"""
     {_MOVES} Abs AveragePool DepthToSpace Elu Erf Gather Gelu GlobalAveragePool GlobalMaxPool
@@ -29,7 +35,7 @@ _ON_ALL_INPUTS = """
 # The inputs that hold data, of the operators that may be narrowed.
 _DATA = {
     **dict.fromkeys(_ON_FIRST_INPUT.split(), slice(1)),
-    **dict.fromkeys((*_ON_ALL_INPUTS.split(), *_PRODUCTS), slice(None)),
+    **dict.fromkeys((*_ON_ALL_INPUTS.split(), *PRODUCTS), slice(None)),
     "Pad": slice(0, 3, 2),
     "Where": slice(1, 3),
 }
@@ -52,23 +58,37 @@ def data_outputs(node: ir.Node) -> list[ir.Value]:
     return list(node.outputs if node.op_type == "Split" else node.outputs[:1])
 
 
-def nodes_to_narrow(graph: ir.Graph) -> list[ir.Node]:
-    """In the order they run. A node whose weights do not fit is left out, with a warning."""
-    products = {node for node in graph if _is_product(node)}
+def varying_values(root: ir.Graph) -> set[ir.Value]:
+    """Returns the values that do not follow from the weights alone, in branches and loops too."""
+    varying = {value for graph in (root, *root.subgraphs()) for value in graph.inputs}
+    for node in root.all_nodes():
+        if node.op_type in _UNPREDICTABLE or not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+    return varying
+
+
+def nodes_to_narrow(
+    graph: ir.Graph, keep: Collection[str], varying: set[ir.Value]
+) -> list[ir.Node]:
+    """Returns them in the order they run, without those whose names are in `keep`.
+
+    A node whose weights do not fit is left out too, with a warning.
+    """
+    products = {node for node in graph if _is_product(node) and node.outputs[0] in varying}
     between = _leading_to([v for node in products for v in node.inputs], products)
     exact = _leading_to([v for node in graph for v in _coordinates(node)], products)
     narrow: set[ir.Value] = set()
     chosen = []
     for node in graph:
         follows = node in between and node not in exact and _can_follow(node, narrow)
-        if (node in products or follows) and _constants_fit(node):
+        if (node in products or follows) and node.name not in keep and _constants_fit(node):
             chosen.append(node)
             narrow.update(data_outputs(node))
     return chosen
 
 
 def _is_product(node: ir.Node) -> bool:
-    if node.domain or node.op_type not in _PRODUCTS:
+    if node.domain or node.op_type not in PRODUCTS:
         return False
     if all(value is None or value.dtype != ir.DataType.FLOAT for value in node.inputs):
         return False
@@ -99,7 +119,7 @@ def _leading_to(values: list[ir.Value | None], products: set[ir.Node]) -> set[ir
 
 def _can_follow(node: ir.Node, narrow: set[ir.Value]) -> bool:
     """Not if it would narrow an operand that is computed in float32, such as a mask."""
-    if node.domain or node.op_type not in _DATA or node.op_type in _PRODUCTS:
+    if node.domain or node.op_type not in _DATA or node.op_type in PRODUCTS:
         return False
     operands = [node.inputs[position] for position in data_positions(node)]
     computed = [value for value in operands if _stored_constant(value) is None]
@@ -122,12 +142,17 @@ def _constants_fit(node: ir.Node) -> bool:
         constant = _stored_constant(node.inputs[position])
         if constant is None or (array := constant_of(constant)) is None:
             continue
+        # A mask of -inf, or a division by 0, would look like an overflow.
+        if node.op_type != "Clip" and not np.isfinite(array).all():
+            return False
+        if node.op_type == "Div" and position == 1 and not array.all():
+            return False
         largest = float(np.abs(array).max(initial=0, where=np.isfinite(array)))
         # A bias may vanish. A scale, a divisor or an epsilon may not.
         is_bias = array.size > 1 and node.op_type in ("Add", "Sub")
-        is_bias |= position == 2 and node.op_type.endswith((*_PRODUCTS, "Normalization"))
-        if largest > float(_FLOAT16.max):
-            misfit = f"reaches {largest:.3g}, and float16 ends at {_FLOAT16.max:.0f}"
+        is_bias |= position == 2 and node.op_type.endswith((*PRODUCTS, "Normalization"))
+        if largest > LARGEST:
+            misfit = f"reaches {largest:.3g}, and float16 ends at {LARGEST:.0f}"
         elif 0 < largest < float(_FLOAT16.smallest_normal) and not is_bias:
             misfit = f"is {largest:.3g} at most, too small for float16"
         else:

@@ -11,6 +11,7 @@ from ....tvm_compat.releases import RELAX
 from ....tvm_compat.tir import int64, product, unflattened
 from ....tvm_compat.types import PrimExpr, Size
 from ...relax.operation import RelaxOperation
+from ..indices import checked_range
 from ..operation import Results
 from ..registry import converts
 from ..scalars import clamped
@@ -64,7 +65,9 @@ def _recurrent(op: RelaxOperation) -> Results:
 
     weights = weights.reshape([ways * width, weights.shape[2]]).transpose(1, 0)
     inflow = op.call("MatMul", x.reshape([length * batch, features]), weights)
-    lengths = op.optional(4) or op.constant([2**31 - 1], "int32")
+    lengths = op.constant([2**31 - 1], "int32")
+    if op.has(4):
+        lengths = op.with_shape(checked_range(op, op.input(4), length, "sequence_lens"), [batch])
     operands = [
         inflow.reshape([length, batch, ways, width]),
         op.with_shape(recurrence, [ways, width, hidden]).transpose(0, 2, 1),

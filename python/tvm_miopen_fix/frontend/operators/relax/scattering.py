@@ -14,7 +14,8 @@ from ....tvm_compat.releases import RELAX
 from ....tvm_compat.tir import product, unflattened
 from ....tvm_compat.types import PrimExpr
 from ...relax.operation import RelaxOperation
-from ..gathering import checked_indices, coordinate_count
+from ..gathering import coordinate_count
+from ..indices import checked_indices
 from ..operation import Results
 from ..pooling import unpooled_shape
 from ..registry import converts

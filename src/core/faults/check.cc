@@ -1,0 +1,44 @@
+#include "core/faults/check.h"
+
+#include <sstream>
+
+#include "core/support/messages.h"
+
+namespace tvm_miopen {
+namespace {
+
+enum IndexWord { kIndexWasOutside, kOutsideIndex };
+enum OverflowWord { kWasTooLarge, kWasInfinite, kWasNan };
+
+}  // namespace
+
+FaultCheck::FaultCheck(FaultKind kind, std::string_view text) : kind_(kind), message_(text) {
+  if (kind == FaultKind::kIndex) return;
+  const size_t end = text.find('\n');
+  std::istringstream names{std::string(text.substr(0, end))};
+  names >> name_;
+  for (std::string source; names >> source;) sources_.push_back(source);
+  message_ = text.substr(end + 1);
+}
+
+NotFinite FaultCheck::Passed(const FlagWords& words) const {
+  if (kind_ == FaultKind::kIndex) return {};
+  return {words[kWasTooLarge] != 0 || words[kWasInfinite] != 0, words[kWasNan] != 0};
+}
+
+std::optional<Error> FaultCheck::Fault(const FlagWords& words, NotFinite from_sources) const {
+  if (kind_ == FaultKind::kIndex) {
+    if (words[kIndexWasOutside] == 0) return std::nullopt;
+    return Error(Error::Kind::kIndex,
+                 Text("The index ", words[kOutsideIndex], " is out of range in ", message_,
+                      ". Check the model's inputs."));
+  }
+  // A check with no sources sees float32, where infinity and NaN are the model's own.
+  if (sources_.empty()) from_sources.infinity = true;
+  const bool is_new = (words[kWasInfinite] != 0 && !from_sources.infinity) ||
+                      (words[kWasNan] != 0 && !from_sources.infinity && !from_sources.nan);
+  if (words[kWasTooLarge] == 0 && !is_new) return std::nullopt;
+  return Error(Error::Kind::kValue, message_);
+}
+
+}  // namespace tvm_miopen

@@ -1,0 +1,202 @@
+#include "core/faults/flags.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/rocm/capture_gate.h"
+#include "core/rocm/device.h"
+#include "core/rocm/stream_api.h"
+
+namespace tvm_miopen {
+namespace {
+
+// Hands out places in pinned memory. A page is freed with the last of its places.
+class FlagPages {
+ public:
+  using Place = std::shared_ptr<int64_t>;
+
+  Place Take() {
+    if (places_taken_ == kPlacesInPage) {
+      void* page = nullptr;
+      const hip::BesideCaptures beside_captures;
+      hip::Check("hipHostMalloc", hip::StreamApi().hipHostMalloc(&page, kPlacesInPage * kPlaceBytes,
+                                                                 kVisibleToAllGpus));
+      page_.reset(static_cast<int64_t*>(page), Free);
+      places_taken_ = 0;
+    }
+    int64_t* words = page_.get() + places_taken_++ * kPlaceBytes / sizeof(int64_t);
+    std::fill_n(words, FlagWords().size(), 0);
+    return {page_, words};
+  }
+
+ private:
+  static constexpr size_t kPlaceBytes = 64;  // TVM's kernels count on this alignment.
+  static constexpr size_t kPlacesInPage = 64;
+  // hipHostMallocPortable, hipHostMallocMapped and hipHostMallocCoherent.
+  static constexpr unsigned kVisibleToAllGpus = 0x40000003;
+
+  static void Free(void* page) {
+    const hip::BesideCaptures beside_captures;
+    hip::StreamApi().hipHostFree(page);
+  }
+
+  Place page_;
+  size_t places_taken_ = kPlacesInPage;
+};
+
+struct FaultFlag {
+  FaultCheck check;
+  FlagPages::Place place;
+  uint64_t last_request = 0;
+  bool used_by_graph = false;
+  // A model with sizes that depend on data waits in the middle of a run, which lowers the flag.
+  NotFinite passed_earlier;
+
+  FlagWords Read() const {
+    const volatile int64_t* words = place.get();
+    return {words[0], words[1], words[2]};
+  }
+  bool IsRaised() const { return Read() != FlagWords{}; }
+};
+
+// The flags of one stream, by the texts of their checks.
+class StreamFlags {
+ public:
+  FaultFlag& Request(FaultKind kind, std::string_view text) {
+    auto found = flags_.find(text);
+    if (found == flags_.end()) {
+      found = flags_.emplace(text, FaultFlag{{kind, text}, pages_.Take(), 0, false, {}}).first;
+    }
+    found->second.last_request = ++requests_;
+    found->second.passed_earlier = {};
+    return found->second;
+  }
+
+  // The fault that comes first in the run. Later ones may only follow from it.
+  std::optional<Error> FirstFault() const {
+    std::optional<Error> first;
+    uint64_t first_request = UINT64_MAX;
+    for (const auto& [text, flag] : flags_) {
+      if (!flag.IsRaised() || flag.last_request > first_request) continue;
+      if (auto fault = flag.check.Fault(flag.Read(), PassedSourcesOf(flag))) {
+        first = std::move(fault);
+        first_request = flag.last_request;
+      }
+    }
+    return first;
+  }
+
+  // After a wait. It moves the places that are no longer needed to `unused`.
+  void Lower(std::vector<FlagPages::Place>& unused) {
+    for (auto entry = flags_.begin(); entry != flags_.end();) {
+      FaultFlag& flag = entry->second;
+      if (flag.IsRaised()) {
+        flag.passed_earlier |= flag.check.Passed(flag.Read());
+        std::fill_n(flag.place.get(), FlagWords().size(), 0);
+      }
+      const bool is_stale = flag.last_request + kRequestsToKeep < requests_at_wait_;
+      if (is_stale && !flag.used_by_graph) {
+        unused.push_back(std::move(flag.place));
+        entry = flags_.erase(entry);
+      } else {
+        ++entry;
+      }
+    }
+    requests_at_wait_ = requests_;
+  }
+
+ private:
+  // TVM does not say when a model is unloaded, and the null stream is never destroyed.
+  static constexpr uint64_t kRequestsToKeep = 16384;
+
+  NotFinite PassedSourcesOf(const FaultFlag& flag) const {
+    const std::vector<std::string>& sources = flag.check.sources();
+    // A graph asks for no flags, and has no wait in its middle.
+    const bool is_replayed = flag.last_request <= requests_at_wait_;
+    NotFinite passed;
+    for (const auto& [text, other] : flags_) {
+      if (std::find(sources.begin(), sources.end(), other.check.name()) == sources.end()) continue;
+      passed |= other.check.Passed(other.Read());
+      if (!is_replayed) passed |= other.passed_earlier;
+    }
+    return passed;
+  }
+
+  std::map<std::string, FaultFlag, std::less<>> flags_;
+  FlagPages pages_;
+  uint64_t requests_ = 0;
+  uint64_t requests_at_wait_ = 0;
+};
+
+// Freeing a page waits for the GPU, so it must not happen under the lock.
+struct AllFlags {
+  static AllFlags& Global() {
+    static auto* const all = new AllFlags();  // Threads may outlive static destructors.
+    return *all;
+  }
+
+  std::mutex mutex;
+  std::map<std::pair<void*, int>, StreamFlags> by_stream_and_device;
+};
+
+void WaitForKernels(int device, void* stream) {
+  const DeviceScope scope(device);
+  const BetweenCaptures on_null_stream(stream == nullptr);
+  hip::Check("hipStreamSynchronize", hip::StreamApi().hipStreamSynchronize(stream));
+}
+
+}  // namespace
+
+int64_t* FlagFor(FaultKind kind, std::string_view text, int device, void* stream) {
+  const bool is_captured = IsCapturing(stream);
+  AllFlags& all = AllFlags::Global();
+  std::unique_lock lock(all.mutex);
+  StreamFlags& flags = all.by_stream_and_device[{stream, device}];
+  FaultFlag& flag = flags.Request(kind, text);
+  flag.used_by_graph |= is_captured;
+  int64_t* const words = flag.place.get();
+  // For programs whose waits we cannot see, such as one in C++ on TVM's own ROCm runtime.
+  if (!is_captured && flag.IsRaised() && flags.FirstFault()) {
+    lock.unlock();
+    WaitAndRaiseFault(device, stream);
+  }
+  return words;
+}
+
+void RaiseFault(int device, void* stream) {
+  AllFlags& all = AllFlags::Global();
+  std::vector<FlagPages::Place> unused;
+  const std::scoped_lock lock(all.mutex);
+  const auto found = all.by_stream_and_device.find({stream, device});
+  if (found == all.by_stream_and_device.end()) return;
+  const std::optional<Error> fault = found->second.FirstFault();
+  found->second.Lower(unused);
+  if (fault) throw Error(*fault);
+}
+
+void WaitAndRaiseFault(int device, void* stream) {
+  AllFlags& all = AllFlags::Global();
+  if (const std::scoped_lock lock(all.mutex); !all.by_stream_and_device.count({stream, device})) {
+    return;
+  }
+  WaitForKernels(device, stream);
+  RaiseFault(device, stream);
+}
+
+void FreeFlagsOf(void* stream) {
+  if (stream == nullptr) return;
+  AllFlags& all = AllFlags::Global();
+  decltype(all.by_stream_and_device)::node_type unused;
+  const std::scoped_lock lock(all.mutex);
+  const auto found = all.by_stream_and_device.lower_bound({stream, 0});
+  if (found != all.by_stream_and_device.end() && found->first.first == stream) {
+    unused = all.by_stream_and_device.extract(found);
+  }
+}
+
+}  // namespace tvm_miopen
