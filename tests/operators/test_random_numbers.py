@@ -8,7 +8,6 @@ import pytest
 from support.onnx_models import parse_model
 from tvm_miopen_fix import Session
 from tvm_miopen_fix.compiler.building import build_library
-from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 COUNT = 20000
 INPUTS = {"x": np.full(COUNT, 0.3, "float32")}
@@ -54,7 +53,6 @@ def test_nodes_and_neighbours_are_independent(library):
     assert np.abs(correlations - np.eye(3)).max() < 2 * DISTANCE
 
 
-@pytest.mark.skipif(installed_generation() is RELAY, reason="Relay draws while it compiles")
 def test_each_run_draws_anew_and_each_load_starts_again(library):
     loaded = Session(library)
     first, second = loaded.run(INPUTS), loaded.run(INPUTS)

@@ -61,28 +61,17 @@ def import_model(
     keep = names_to_keep(keep_fp32, model.graph)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TVM's, about details that users never see.
-        module, outputs = (_to_relay if generation is RELAY else _to_relax)(model, fp16, keep)
+        module, outputs = _convert(model, fp16, keep)
     return Imported(module, inputs, outputs)
 
 
-def _to_relay(
+def _convert(
     model: ir.Model, fp16: bool, keep: set[str]
 ) -> tuple[IRModule, tuple[TensorSpec, ...]]:
-    from .relay.conversion import convert, prepare
-
-    with _blaming_the_model():
-        prepare(model)
-    if fp16:
-        convert_with_checks(model, keep)
-    outputs = tuple(map(spec_of, model.graph.outputs))
-    with explaining_tvm_errors("TVM cannot import the model"):
-        return convert(model), outputs
-
-
-def _to_relax(
-    model: ir.Model, fp16: bool, keep: set[str]
-) -> tuple[IRModule, tuple[TensorSpec, ...]]:
-    from .relax.conversion import convert
+    if installed_generation() is RELAY:
+        from .relay.conversion import convert
+    else:
+        from .relax.conversion import convert
 
     if fp16:
         infer_shapes(model)

@@ -15,8 +15,6 @@ from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
 from ..tvm_compat.types import Buffer, PrimExpr, Stmt, TvmObject
 
-_TIR = nodes.__name__.removeprefix("tvm.")  # TVM wants this in the name of an intrinsic.
-_PURE = 1  # TVM's CallEffectKind::kPure.
 # The bits of two float32 numbers. The first is the least that rounds to infinity in float16.
 _TOO_LARGE, _INFINITY = 0x477FF000, 0x7F800000
 _VALUE, _WHEN, _FLAG, _INDEX = range(4)  # The operands. `_FLAG` starts as the check's text.
@@ -35,8 +33,8 @@ class Kind:
     words: int
 
 
-INDEX = Kind(f"{_TIR}.check_index", "tvm_miopen_fix.index_fault_flag", 2)
-OVERFLOW = Kind(f"{_TIR}.check_overflow", "tvm_miopen_fix.overflow_flag", 3)
+INDEX = Kind(f"{tir.PREFIX}.check_index", "tvm_miopen_fix.index_fault_flag", 2)
+OVERFLOW = Kind(f"{tir.PREFIX}.check_overflow", "tvm_miopen_fix.overflow_flag", 3)
 _KINDS = {kind.intrinsic: kind for kind in (INDEX, OVERFLOW)}
 
 
@@ -127,7 +125,7 @@ def _branch(check: PrimExpr, flag: Buffer) -> Stmt:
         raising = nodes.SeqStmt([store(1, check.args[_INDEX]), store(0, 1)])
     else:
         # As bits, since TVM simplifies comparisons of floats as if there were no NaN.
-        size = nodes.reinterpret("int32", check.args[_VALUE].astype("float32")) & 0x7FFFFFFF
+        size = tir.reinterpret("int32", check.args[_VALUE].astype("float32")) & 0x7FFFFFFF
         word = nodes.Select(size > _INFINITY, 2, nodes.Select(size < _INFINITY, 0, 1))
         raising = nodes.IfThenElse(size >= _TOO_LARGE, store(word, 1), None)
     return without_checks(nodes.IfThenElse(check.args[_WHEN], raising, None))
@@ -179,6 +177,6 @@ def _call(kind: Kind, value: PrimExpr, *operands: PrimExpr | str) -> PrimExpr:
 
 @functools.cache
 def _register(kind: Kind) -> None:
-    tvm.ir.register_op_attr(kind.intrinsic, "TCallEffectKind", _PURE)
+    tvm.ir.register_op_attr(kind.intrinsic, "TCallEffectKind", tir.PURE)
     # Code for the CPU, such as TVM runs to fold constants, has no flags.
     tvm.ir.register_op_attr(kind.intrinsic, "default.FLowerIntrinsic", lambda c: c.args[_VALUE])

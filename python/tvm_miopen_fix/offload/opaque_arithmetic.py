@@ -17,7 +17,6 @@ _WRAPPING = ("Add", "Sub", "Mul")
 _DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
 _COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 _BINARY = (*_WRAPPING, *_DIVISIONS, *_COMPARISONS, "Min", "Max")
-_PURE = 1  # One of TVM's kinds of effect.
 
 
 def _name(op: str) -> str:
@@ -72,7 +71,7 @@ def _register() -> None:
     rules = {name: functools.partial(_lower, op) for name, op in _OPERATIONS.items()}
     for name, rule in {**rules, _ROUNDING: _lower_rounding}.items():
         attributes = {
-            "TCallEffectKind": _PURE,
+            "TCallEffectKind": tir.PURE,
             "TVectorizable": name in rules,
             "TScriptPrinterName": name.partition(".")[2],
             "default.FLowerIntrinsic": rule,

@@ -53,10 +53,10 @@ class _SkipAlgebra:
         return info.name not in _REGROUPING
 
 
-def _transform_for(operator: str, target: Target) -> Transform | None:
+def _transform_for(op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:
     if target.kind.name != "rocm" and not _is_active.get():
         return None
-    return partial(_hidden, is_extremum=bool(_EXTREMA.fullmatch(operator)))
+    return partial(_hidden, is_extremum=bool(_EXTREMA.fullmatch(op.name)))
 
 
 def _hidden(body: Stmt, is_extremum: bool) -> Stmt:

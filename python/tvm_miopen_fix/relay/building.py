@@ -8,6 +8,7 @@ import tvm
 from tvm import relay
 
 from ..tvm_compat.types import IRModule, Target, TvmObject
+from .blame import blaming_a_node
 from .flags import lowering_checks
 
 
@@ -18,6 +19,10 @@ def build(imported: IRModule, target: Target) -> TvmObject:
     # For a shared float expression, the CPU generator writes debug information that LLVM refuses.
     config = {"tir.disable_cse_tir": target.kind.name == "llvm"}
     checks = lowering_checks if target.kind.name == "rocm" else nullcontext
-    with tvm.transform.PassContext(opt_level=3, config=config), checks():
+    with (
+        tvm.transform.PassContext(opt_level=3, config=config),
+        checks(),
+        blaming_a_node(imported, lambda part: relay.build(part, target=target)),
+    ):
         built: TvmObject = relay.build(imported, target=target)
     return built

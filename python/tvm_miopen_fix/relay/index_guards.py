@@ -1,18 +1,14 @@
 """Guards and checks the indices of each operator before Relay fuses it with others."""
 
 import functools
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
-from tvm import relay, te, tir
-from tvm.relay.backend import te_compiler
+from tvm import relay
 
 from ..offload.index_guards import guard_indices
-from ..tvm_compat.tir import rewrite
-from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
+from ..tvm_compat.types import IRModule, Target, TvmObject
 from .flags import lowering_checks
-from .hooks import Tensors
+from .stages import Transform, hook_stages
 
 # These take indices from their caller. The other operators clamp theirs, or compute them.
 _INDEXING = {
@@ -39,60 +35,10 @@ def _is_indexing(op: TvmObject, attrs: TvmObject) -> bool:
 
 
 def install() -> None:
-    stock_select = te_compiler.select_implementation
-
-    @functools.wraps(stock_select)
-    def select(
-        op: TvmObject,
-        attrs: TvmObject,
-        inputs: Tensors,
-        out_type: object,
-        target: Target,
-        *args: object,
-        **kwargs: object,
-    ) -> object:
-        implementation, outputs = stock_select(op, attrs, inputs, out_type, target, *args, **kwargs)
-        if outputs is not None and target.kind.name == "rocm":
-            node = op.name if _is_indexing(op, attrs) else None
-            outputs = list(map(_Stages(inputs, node).guarded, outputs))
-        return implementation, outputs
-
-    te_compiler.select_implementation = select
+    hook_stages(_guards_for)
 
 
-class _Stages:
-    """The stages that compute one operator from `inputs`. With a `node`, they check indices."""
-
-    def __init__(self, inputs: Tensors, node: str | None) -> None:
-        self._node = node
-        self._replacements = {tensor.op: tensor.op for tensor in inputs}
-
-    def guarded(self, tensor: te.Tensor) -> Any:
-        if tensor.op not in self._replacements:
-            self._replacements[tensor.op] = self._guarded_stage(tensor.op)
-        return self._replacements[tensor.op].output(tensor.value_index)
-
-    def _guarded_stage(self, stage: TvmObject) -> Any:
-        labels = (stage.name, stage.tag, stage.attrs)
-        if isinstance(stage, te.ComputeOp):
-            values = [self._guarded_body(tir.Evaluate(value)).value for value in stage.body]
-            if not _same(values, stage.body):
-                return te._ffi_api.ComputeOp(*labels, stage.axis, values)
-        elif isinstance(stage, te.ExternOp):
-            inputs, body = list(map(self.guarded, stage.inputs)), self._guarded_body(stage.body)
-            if inputs != list(stage.inputs) or not body.same_as(stage.body):
-                buffers = (stage.input_placeholders, stage.output_placeholders)
-                return te._ffi_api.ExternOp(*labels, inputs, *buffers, body)
-        return stage
-
-    def _guarded_body(self, body: Stmt) -> Stmt:
-        def redirect(load: PrimExpr) -> PrimExpr:
-            source = self.guarded(load.producer)
-            unchanged = source.op.same_as(load.producer.op)
-            return load if unchanged else tir.ProducerLoad(source, load.indices)
-
-        return guard_indices(rewrite(body, (tir.ProducerLoad,), redirect), self._node)
-
-
-def _same(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> bool:
-    return all(a.same_as(b) for a, b in zip(left, right, strict=True))
+def _guards_for(op: TvmObject, attrs: TvmObject, target: Target) -> Transform | None:
+    if target.kind.name != "rocm":
+        return None
+    return functools.partial(guard_indices, node=op.name if _is_indexing(op, attrs) else None)

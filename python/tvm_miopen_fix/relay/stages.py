@@ -14,14 +14,14 @@ from .hooks import Tensors
 Transform = Callable[[Stmt], Stmt]
 
 
-def hook_stages(choose: Callable[[str, Target], Transform | None]) -> None:
-    """`choose` gets an operator's name and its target, and may give a rewrite for its stages."""
+def hook_stages(choose: Callable[[TvmObject, TvmObject, Target], Transform | None]) -> None:
+    """`choose` gets an operator, its attributes and its target, and may give a rewrite."""
     stock_select = te_compiler.select_implementation
 
     @functools.wraps(stock_select)
     def select(
         op: TvmObject,
-        attrs: object,
+        attrs: TvmObject,
         inputs: Tensors,
         out_type: object,
         target: Target,
@@ -29,7 +29,7 @@ def hook_stages(choose: Callable[[str, Target], Transform | None]) -> None:
         **kwargs: object,
     ) -> object:
         implementation, outputs = stock_select(op, attrs, inputs, out_type, target, *args, **kwargs)
-        if outputs is not None and (transform := choose(op.name, target)):
+        if outputs is not None and (transform := choose(op, attrs, target)):
             outputs = list(map(_Stages(inputs, transform).rewritten, outputs))
         return implementation, outputs
 

@@ -64,6 +64,6 @@ def running_sums(net):
     return twelve, long, backwards, net.CumSum(net.integers("2 t=512", 0, 2), 1)
 
 
-@case(opset=26, half=False, relay_refuses="CumProd")
+@case(opset=26, half=False)
 def running_product(net):
     return net.CumProd(net.uniform("2 n=300", 0.9, 1.1), 1)

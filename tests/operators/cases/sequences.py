@@ -27,18 +27,18 @@ def gru(net):
     return *as_pytorch, *recurrent(net, "GRU", 3, None, net.normal("1 2 48"))
 
 
-@case(relay_refuses="LSTM")
+@case
 def sequences_of_different_lengths(net):
     return recurrent(net, "LSTM", 4, net.given(np.int32([3, 9, 6])), batch=3, outputs=3)
 
 
-@case(relay_refuses="LSTM")
+@case
 def backwards_from_different_lengths(net):
     lengths = net.given(np.int32([3, 9, 6]))
     return recurrent(net, "LSTM", 4, lengths, batch=3, ways=2, outputs=3, direction="bidirectional")
 
 
-@case(relay_refuses="RNN")
+@case
 def plain_network_backwards(net):
     return recurrent(net, "RNN", 1, direction="reverse", activations=["Relu"], clip=1.0)
 

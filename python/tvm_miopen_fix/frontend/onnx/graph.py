@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
+from onnx import numpy_helper
 
 from ...library.signature import Dimension, TensorSpec
 from ...support.arrays import Array
@@ -44,6 +45,15 @@ def _plain(attribute: ir.Attr) -> Any:
     if attribute.type == ir.AttributeType.TENSOR:
         return attribute.as_tensor().numpy()
     return list(attribute.value) if isinstance(attribute.value, tuple | list) else attribute.value
+
+
+def as_in_protobuf(value: object) -> object:
+    """Returns a plain attribute as TVM's own converters take it."""
+    if isinstance(value, list):
+        return tuple(map(as_in_protobuf, value))
+    if isinstance(value, np.ndarray):
+        return numpy_helper.from_array(value)
+    return value.encode() if isinstance(value, str) else value
 
 
 def set_attributes(node: ir.Node, **values: Any) -> None:

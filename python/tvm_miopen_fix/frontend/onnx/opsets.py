@@ -26,6 +26,9 @@ _FIRST_WITH_RESIZE_MODES = 11
 
 def infer_shapes(model: ir.Model) -> None:
     """Notes on each value what ONNX can tell of its shape."""
+    for node in model.graph.all_nodes():  # Relay's release of onnx would end the process.
+        if 0 in attributes_of(node).get("strides", ()):
+            raise ModelError(f"{label(node)} has a stride of 0. Export the model again.")
     ShapeInferencePass(check_type=False, strict_mode=False)(model)
 
 
@@ -37,6 +40,7 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
     if opset < _FIRST_WITH_NUMPY_BROADCASTING:
         infer_shapes(model)
         _align_broadcast_operands(model.graph)
+    _flatten_for_hardmax(model.graph)
     weights = _take_weights(model)
     try:
         proto = version_converter.convert_version(ir.serde.serialize_model(model), _OLDEST_OPSET)
@@ -81,6 +85,22 @@ def _align_broadcast_operands(graph: ir.Graph) -> None:
             aligned = ir.val(f"{node.outputs[0].name}.aligned")
             node.prepend(ir.node("Unsqueeze", node.inputs[1:], {"axes": axes}, outputs=[aligned]))
             node.replace_input_with(1, aligned)
+
+
+def _flatten_for_hardmax(graph: ir.Graph) -> None:
+    """The old Hardmax takes all axes from its own on as one. Not every converter knows that."""
+    for node in list(nodes_of(graph, "Hardmax")):
+        (x,), (result,) = node.inputs, node.outputs
+        rows, shape = (ir.val(f"{result.name}.{part}") for part in ("rows", "shape"))
+        axis = {"axis": attributes_of(node).get("axis", 1)}
+        node.prepend(ir.node("Flatten", [x], axis, outputs=[rows], name=node.name))
+        node.prepend(ir.node("Shape", [x], outputs=[shape]))
+        node.replace_input_with(0, rows)
+        set_attributes(node, axis=1)
+        whole = ir.Value(name=result.name, type=result.type)
+        result.name = f"{whole.name}.flat"
+        result.replace_all_uses_with(whole, replace_graph_outputs=True)
+        node.append(ir.node("Reshape", [result, shape], outputs=[whole]))
 
 
 def _state_old_resize_modes(graph: ir.Graph, opset: int) -> None:

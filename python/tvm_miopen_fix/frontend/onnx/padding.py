@@ -7,13 +7,9 @@ input in a kernel of its own.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import onnx_ir as ir
-
 from ...errors import ModelError
 from ...tvm_compat.types import Size
-from .graph import attributes_of, input_of, label, nodes_of, set_attributes, shape_of
 
-POOLS = ("AveragePool", "LpPool", "MaxPool")
 SAME = ("SAME_UPPER", "SAME_LOWER")
 
 
@@ -61,26 +57,6 @@ def split_padding(totals: Sequence[Size], mode: str) -> list[Size]:
     smaller = [total // 2 for total in totals]
     larger = [total - total // 2 for total in totals]
     return smaller + larger if mode == "SAME_UPPER" else larger + smaller
-
-
-def make_padding_explicit(graph: ir.Graph) -> None:
-    """Needs the graph's inferred shapes."""
-    for node in nodes_of(graph, "Conv", "ConvInteger", "ConvTranspose", "QLinearConv", *POOLS):
-        attributes = attributes_of(node)
-        is_automatic = attributes.get("auto_pad") in SAME or attributes.get("output_shape")
-        windows = windows_of(node) if is_automatic else []
-        transposed = node.op_type == "ConvTranspose"
-        changes = explicit_padding(label(node), attributes, windows, transposed=transposed)
-        set_attributes(node, **changes)
-
-
-def windows_of(node: ir.Node) -> list[Window]:
-    data = shape_of(input_of(node, 0))
-    weights = shape_of(input_of(node, 3 if node.op_type == "QLinearConv" else 1))
-    attributes = attributes_of(node)
-    widths = attributes.get("kernel_shape") or (weights or "???")[2:]
-    kernel = [_fixed(label(node), width) for width in widths]
-    return windows_from(data[2:] if data else "?" * len(kernel), kernel, attributes)
 
 
 def _same_total(node_label: str, window: Window) -> int:

@@ -61,6 +61,22 @@ class Operation(Builder):
         """Like `compute`, but each element is the "sum" or "max" of a `Ragged`."""
 
     @abstractmethod
+    def launch(
+        self,
+        program: Callable[..., None],
+        inputs: Sequence[Tensor],
+        *outputs: tuple[Sequence[Size], str],
+    ) -> list[Tensor]:
+        """Runs `program(*inputs, *outputs)`, which is written with `offload.kernel_language`.
+
+        Each output is a shape and a type. Scratch memory is an output that nothing reads.
+        """
+
+    @abstractmethod
+    def variable(self, initial: Array) -> Tensor:
+        """Returns a tensor that `launch` may write to, and that keeps its values between runs."""
+
+    @abstractmethod
     def call_for_all(
         self, op_type: str, inputs: Sequence[Tensor | None], count: int, **attributes: object
     ) -> list[Tensor]:

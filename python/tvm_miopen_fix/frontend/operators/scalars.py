@@ -15,7 +15,7 @@ _FAR = 2.0**30  # Outside any tensor, and inside int32.
 
 
 class Indexable(Protocol):
-    """A tensor inside a kernel: one of TE, or a `launches.GlobalArray`."""
+    """A tensor inside a kernel: one of TE, or a `GlobalArray`."""
 
     @property
     def shape(self) -> Sequence[Size]: ...

@@ -1,11 +1,7 @@
-"""Converts sequences and optional values, which exist only while the model is compiled.
-
-Relay's own converters serve, except that they split and insert at other places than ONNX.
-"""
+"""Converts sequences and optional values, which exist only while the model is compiled."""
 
 from collections.abc import Sequence
 
-from ...tvm_compat.releases import RELAX
 from .operation import Container, Operation, Results, Value
 from .registry import converts
 from .tensor import Tensor
@@ -24,7 +20,7 @@ def _position(op: Operation, index: int, last: int) -> int:
     return position + count if position < 0 else position
 
 
-@converts("SequenceConstruct", "SequenceEmpty", "Optional", on=RELAX)
+@converts("SequenceConstruct", "SequenceEmpty", "Optional")
 def _collect(op: Operation) -> Results:
     return Container(tuple(filter(None, op.given)))
 
@@ -36,25 +32,25 @@ def _insert(op: Operation) -> Results:
     return Container(tuple(items))
 
 
-@converts("SequenceErase", on=RELAX)
+@converts("SequenceErase")
 def _erase(op: Operation) -> Results:
     items = op.items()
     del items[_position(op, 1, len(items) - 1)]
     return Container(tuple(items))
 
 
-@converts("SequenceAt", on=RELAX)
+@converts("SequenceAt")
 def _item_at(op: Operation) -> Results:
     items = op.items()
     return items[_position(op, 1, len(items) - 1)]
 
 
-@converts("SequenceLength", on=RELAX)
+@converts("SequenceLength")
 def _length(op: Operation) -> Results:
     return op.constant(len(op.items()), "int64")
 
 
-@converts("ConcatFromSequence", on=RELAX)
+@converts("ConcatFromSequence")
 def _join(op: Operation) -> Results:
     if op.attribute("new_axis", 0):
         return stack(op, op.items(), op.attribute("axis"))
@@ -77,13 +73,13 @@ def _take_apart(op: Operation) -> Results:
     return Container(tuple(parts))
 
 
-@converts("OptionalHasElement", on=RELAX)
+@converts("OptionalHasElement")
 def _has_element(op: Operation) -> Results:
     is_empty = not op.has(0) or (isinstance(op.value(0), Container) and not op.items())
     return op.constant(not is_empty)
 
 
-@converts("OptionalGetElement", on=RELAX)
+@converts("OptionalGetElement")
 def _element(op: Operation) -> Results:
     if not isinstance(op.value(0), Container):
         return op.value(0)

@@ -1,7 +1,5 @@
 """Converts a normalised model to Relax, node by node, for TVM 0.25 and later."""
 
-import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,13 +14,14 @@ from ...tvm_compat import ir
 from ...tvm_compat.releases import RELAX
 from ...tvm_compat.types import Expr, IRModule, Size
 from ..node_limits import require_modest_request, require_modest_results
-from ..onnx.graph import attributes_of, is_used, label, name_of, opset_of, spec_of, weights_in
+from ..onnx.graph import attributes_of, is_used, label, opset_of, spec_of, weights_in
 from ..operators import relax as _  # noqa: F401 - importing it registers its converters.
 from ..operators.operation import Value, as_list
 from ..operators.registry import converters
 from ..operators.relax.broadcasting import with_agreeing_operands
 from ..operators.scalars import fixed_sizes
 from ..operators.tensor import Tensor
+from ..refusals import blaming, refuse_unsupported_operators
 from .ahead import compute_ahead
 from .growth import within_budget
 from .known import Known, known_of
@@ -31,16 +30,12 @@ from .program import Program
 from .sizes.expressions import describe_shape, is_number, is_symbol
 from .tvm_converters import tvm_operators
 
-_log = logging.getLogger(__name__)
-
-_NODES_NAMED = 3
-
 
 def convert(
     model: onnx_ir.Model, outputs: Sequence[TensorSpec]
 ) -> tuple[IRModule, tuple[TensorSpec, ...]]:
     """The module, and the `outputs` with the shapes that they turn out to have."""
-    _refuse_unsupported_operators(model.graph)
+    refuse_unsupported_operators(model.graph, _is_supported)
     program = Program(weights_in(model))
     builder = program.builder
     symbols: dict[str, Size] = {}
@@ -67,23 +62,8 @@ def convert(
     return relax.transform.ConvertToDataflow(1)(outline_branches(builder.get())), specs
 
 
-def _refuse_unsupported_operators(graph: onnx_ir.Graph) -> None:
-    nodes = defaultdict(list)
-    for node in graph.all_nodes():
-        if (node.domain, node.op_type) not in converters(RELAX):
-            nodes[node.domain, node.op_type].append(repr(name_of(node)))
-    lines = []
-    for (domain, operator), names in sorted(nodes.items()):
-        if operator not in tvm_operators(domain):
-            more = f" and {len(names) - _NODES_NAMED} more" if len(names) > _NODES_NAMED else ""
-            listed = ", ".join(names[:_NODES_NAMED])
-            lines.append(f"  {domain}{'.' if domain else ''}{operator}, in {listed}{more}")
-    if lines:
-        raise ModelError(
-            "\n".join(["The model has operators that are not supported:", *lines])
-            + "\nExport it without them, or cut the model before them. The manual lists the "
-            "supported operators in docs/operators.md."
-        )
+def _is_supported(domain: str, operator: str) -> bool:
+    return (domain, operator) in converters(RELAX) or operator in tvm_operators(domain)
 
 
 def _parameter(spec: TensorSpec, symbols: dict[str, Size], program: Program) -> Expr:
@@ -144,13 +124,8 @@ class _Converter:
             wanted=[is_used(value) for value in node.outputs],
         )
         op.program.node_label = op.label
-        try:
+        with blaming(op, describe_shape):
             return _convert_node(op)
-        except (ModelError, MemoryError, OSError):
-            raise
-        except Exception as error:
-            _log.debug("Converting %s failed", op.label, exc_info=True)
-            raise ModelError(_describe_failure(op)) from error
 
 
 def _convert_node(op: RelaxOperation) -> list[Value | None]:
@@ -179,15 +154,3 @@ def _output(op: RelaxOperation, results: list[Value | None], position: int) -> V
             op.require(size >= 0, "needs a larger input")
     fixed = fixed_sizes(value.shape)
     return op.tensor(Known.of(np.zeros(fixed, value.dtype))) if fixed and 0 in fixed else value
-
-
-def _describe_failure(op: RelaxOperation) -> str:
-    tensors = [value for value in op.given if isinstance(value, Tensor)]
-    inputs = ", ".join(f"{tensor.dtype} {describe_shape(tensor.shape)}" for tensor in tensors)
-    is_fixed = all(is_number(size) for tensor in tensors for size in tensor.shape)
-    advice = "Simplify that part of the model" if is_fixed else "Fix the sizes with --shape"
-    return (
-        f"{op.label} cannot be converted with the inputs {inputs or '(none)'}. Either the ONNX "
-        f"model is not valid, or this variant of the operator is not supported. {advice}, or "
-        "export it again. --verbose shows TVM's own error."
-    )

@@ -1,4 +1,4 @@
-"""The converter API on Relax, with what only Relax has: symbolic sizes, branches and launches."""
+"""The converter API on Relax, with what only Relax has: symbolic sizes and branches."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,8 +11,10 @@ import onnx_ir
 from numpy.typing import ArrayLike
 from tvm import relax, te, tirx
 
+from ...offload.kernel_language import Cell, GlobalArray, nested_loops, threads_over
 from ...relax.kernels import launches
 from ...relax.numerics.index_checks import INDICES_ARE_CHECKED
+from ...support.arrays import Array
 from ...tvm_compat import ir
 from ...tvm_compat.tir import int64
 from ...tvm_compat.types import Expr, PrimExpr, Size
@@ -91,15 +93,15 @@ class RelaxOperation(Operation):
         inputs: Sequence[Tensor],
         *outputs: tuple[Sequence[Size], str],
     ) -> list[Tensor]:
-        """Runs `program(*inputs, *outputs)`, which is written with `relax.kernels.launches`.
-
-        Each output is a shape and a type. Scratch memory is an output that nothing reads.
-        """
         results = [ir.TensorInfo(tuple(self.simplified(shape)), dtype) for shape, dtype in outputs]
         builder, operands = self.program.builder, [tensor.expr for tensor in inputs]
         return self._unpacked(
             launches.call(builder, self.op_type.lower(), program, operands, results)
         )
+
+    def variable(self, initial: Array) -> Tensor:
+        """It goes through a call, or else it would be folded."""
+        return self.tensor(ir.view_of(ir.constant(initial), initial.shape, initial.dtype.name))
 
     def _unpacked(self, result: Expr, count: int | None = None) -> list[Tensor]:
         """Returns a tensor, or the first `count` of a tuple."""
@@ -114,12 +116,12 @@ class RelaxOperation(Operation):
     def compute_ragged(
         self, shape: Sequence[Size], dtype: str, how: str, each: RaggedOf, *args: Tensor
     ) -> Tensor:
-        def program(*arrays: launches.GlobalArray) -> None:
+        def program(*arrays: GlobalArray) -> None:
             *given, result = arrays
-            with launches.threads_over(result.shape) as index:
+            with threads_over(result.shape) as index:
                 reduction = each(index, *given)
-                total = launches.Cell(te.const(0, dtype) if how == "sum" else te.min_value(dtype))
-                with launches.nested_loops(reduction.extents) as steps:
+                total = Cell(te.const(0, dtype) if how == "sum" else te.min_value(dtype))
+                with nested_loops(reduction.extents) as steps:
                     term = reduction.term(*steps)
                     total.value = total.value + term if how == "sum" else te.max(total.value, term)
                 result[index] = total.value

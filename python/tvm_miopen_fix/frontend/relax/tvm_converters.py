@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-from onnx import numpy_helper
 from tvm.relax.frontend.onnx import onnx_frontend
 
 from ...tvm_compat.types import BlockBuilder, Expr, TvmObject
+from ..onnx.graph import as_in_protobuf
 
 _CONVERTERS: dict[str, TvmObject] = onnx_frontend._get_convert_map()
 # TVM ignores domains. These of its operators are ONNX Runtime's, and not the standard's.
@@ -32,16 +31,8 @@ def convert_with_tvm(
     attributes: Mapping[str, object],
     output_count: int,
 ) -> Expr:
-    arguments = {name: _as_in_protobuf(value) for name, value in attributes.items()}
+    arguments = {name: as_in_protobuf(value) for name, value in attributes.items()}
     arguments["tvm_custom"] = {"name": operator, "num_outputs": output_count}
     convert = _CONVERTERS[operator].get_converter(opset)
     result: Expr = convert(builder, onnx_frontend.onnx_input(inputs), arguments, [{}, {}])
     return result
-
-
-def _as_in_protobuf(value: object) -> object:
-    if isinstance(value, list):
-        return tuple(map(_as_in_protobuf, value))
-    if isinstance(value, np.ndarray):
-        return numpy_helper.from_array(value)
-    return value.encode() if isinstance(value, str) else value

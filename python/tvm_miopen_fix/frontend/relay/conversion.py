@@ -1,43 +1,108 @@
-"""Hands a normalised model to the importer of TVM 0.14 to 0.19."""
+"""Converts a normalised model to Relay, node by node, for TVM 0.14 to 0.19."""
 
 import importlib.util
+from collections.abc import Sequence
+from dataclasses import replace
 
-import onnx_ir as ir
+import onnx_ir
+import tvm
+from tvm import relay
 
 from ...errors import ModelError, SetupError
-from ...tvm_compat.releases import INSTALL_ONNX_FOR_RELAY
+from ...library.signature import TensorSpec
+from ...relay.blame import labelled, logging_diagnostics
+from ...tvm_compat.releases import INSTALL_ONNX_FOR_RELAY, RELAY
 from ...tvm_compat.types import IRModule
-from ..onnx.graph import attributes_of, forget_inferred_shapes, label
-from ..onnx.opsets import infer_shapes
-from ..onnx.padding import make_padding_explicit
-from .ceil_mode import crop_next_pool
-from .folding import fold_constants
-from .importing import from_onnx
+from ..onnx.graph import attributes_of, is_used, label, opset_of, spec_of
+from ..operators import relay as _  # noqa: F401 - importing it registers its converters.
+from ..operators.operation import Value, as_list
+from ..operators.registry import converters
+from ..operators.tensor import Tensor
+from ..refusals import blaming, refuse_unsupported_operators
+from .folding import folded
+from .operation import RelayOperation
+from .tvm_converters import tvm_operators
 
 
-def prepare(model: ir.Model) -> None:
-    """Rewrites the model into the form that Relay's importer gets right, with inferred shapes."""
-    for node in model.graph.all_nodes():  # Relay's release of onnx would end the process.
-        if 0 in attributes_of(node).get("strides", ()):
-            raise ModelError(f"{label(node)} has a stride of 0. Export the model again.")
-    _work_out_shapes(model)
-    make_padding_explicit(model.graph)
-    forget_inferred_shapes(model)
-    infer_shapes(model)
-
-
-def convert(model: ir.Model) -> IRModule:
-    """A prepared model as a module of Relay."""
+def convert(
+    model: onnx_ir.Model, outputs: Sequence[TensorSpec]
+) -> tuple[IRModule, tuple[TensorSpec, ...]]:
+    """Returns the module, and the `outputs` with the shapes that they turn out to have."""
     if importlib.util.find_spec("onnx.mapping") is None:
         raise SetupError(f"Relay's importer needs an older onnx. {INSTALL_ONNX_FOR_RELAY}")
-    return from_onnx(ir.serde.serialize_model(model))
+    refuse_unsupported_operators(model.graph, _is_supported)
+    converter = _Converter(opset_of(model))
+    inputs = map(spec_of, model.graph.inputs)
+    parameters = [relay.var(spec.name, shape=spec.shape, dtype=spec.dtype) for spec in inputs]
+    with logging_diagnostics():
+        values = converter.graph(model.graph, list(map(converter.model.tensor, parameters)))
+    results = [_result(converter.model, *pair) for pair in zip(values, outputs, strict=True)]
+    body = results[0].expr if len(results) == 1 else relay.Tuple([x.expr for x in results])
+    specs = tuple(
+        TensorSpec(spec.name, spec.dtype, tuple(map(int, tensor.shape)))
+        for spec, tensor in zip(outputs, results, strict=True)
+    )
+    return tvm.IRModule.from_expr(relay.Function(parameters, body)), specs
 
 
-def _work_out_shapes(model: ir.Model) -> None:
-    """Inference and folding enable each other. Pools come first, or wrong sizes would be folded."""
-    while True:
-        infer_shapes(model)
-        if crop_next_pool(model.graph):
-            forget_inferred_shapes(model)
-        elif not fold_constants(model):
-            return
+def _is_supported(domain: str, operator: str) -> bool:
+    return (domain, operator) in converters(RELAY) or operator in tvm_operators(domain)
+
+
+def _result(model: RelayOperation, value: Value, spec: TensorSpec) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise ModelError(f"The model's output {spec.name!r} is not a tensor of numbers.")
+    return model.adopt(value).astype(spec.dtype)
+
+
+class _Converter:
+    def __init__(self, opset: int) -> None:
+        # It owns the tensors that no node makes: the inputs and the weights.
+        self.model = RelayOperation(
+            RELAY, "The model", "", opset, {}, [], [], "", _convert_node, self.graph
+        )
+        self._values: dict[onnx_ir.Value, Value] = {}
+
+    def graph(self, graph: onnx_ir.Graph, inputs: Sequence[Value]) -> list[Value]:
+        """Returns the outputs of the main graph or of a branch."""
+        self._values.update(zip(graph.inputs, inputs, strict=True))
+        for node in graph:
+            op = replace(
+                self.model,
+                label=label(node),
+                op_type=node.op_type,
+                domain=node.domain,
+                attributes=attributes_of(node),
+                given=[None if value is None else self._value(value) for value in node.inputs],
+                wanted=list(map(is_used, node.outputs)),
+            )
+            with blaming(op, lambda shape: str(list(shape))):
+                for output, result in zip(node.outputs, _convert_node(op), strict=True):
+                    if result:
+                        self._values[output] = _labelled(op, result)
+        return list(map(self._value, graph.outputs))
+
+    def _value(self, value: onnx_ir.Value) -> Value:
+        if value not in self._values and value.const_value is not None:
+            self._values[value] = self.model.constant(value.const_value.numpy())
+        return self._values[value]
+
+
+def _convert_node(op: RelayOperation) -> list[Value | None]:
+    converter = converters(RELAY).get((op.domain, op.op_type))
+    results = as_list(converter(op) if converter else op.convert_with_tvm(*op.optional_inputs))
+    return [_output(op, results, k) if wanted else None for k, wanted in enumerate(op.wanted)]
+
+
+def _output(op: RelayOperation, results: list[Value | None], position: int) -> Value:
+    if position >= len(results) or (value := results[position]) is None:
+        op.refuse(f"cannot give its output {position}. Export the model without that output.")
+    if not isinstance(value, Tensor):
+        return value
+    op.require(all(size >= 0 for size in value.shape), "needs a larger input")
+    return folded(op, value)
+
+
+def _labelled(op: RelayOperation, value: Value) -> Value:
+    is_computed = isinstance(value, Tensor) and not value.read
+    return op.tensor(labelled(op.adopt(value).expr, op.label)) if is_computed else value

@@ -1,33 +1,40 @@
 """The converter API on Relay, where all sizes are fixed."""
 
-import functools
-import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
+import onnx_ir
 import tvm
 from numpy.typing import ArrayLike
 from tvm import relay, te
-from tvm.relay.frontend import onnx as importer
 
-from ...offload.checks import checks_in
-from ...tvm_compat.releases import RELAY
+from ...relay import launches
+from ...relay.hooks import Tensors
+from ...support.arrays import Array
 from ...tvm_compat.types import Expr, PrimExpr, Size
-from ..operators.operation import Container, Operation, RaggedOf, Value, as_list
-from ..operators.registry import converters
+from ..operators.operation import Operation, RaggedOf, Value
 from ..operators.scalars import Index, taps
 from ..operators.tensor import Tensor, unwrapped
+from .kernels import kernel_call
+from .tvm_converters import convert_with_tvm
 
 DEPENDS_ON_DATA = "has a size that depends on data. Use TVM 0.25 or later."
-stock_converters = functools.cache(importer._get_convert_map)
 
-_RELAY_NAMES = {"astype": "cast", "permute_dims": "transpose"}
-_kernel_numbers = itertools.count()
+_RELAY_NAMES = {"astype": "cast", "flip": "reverse", "permute_dims": "transpose"}
 
 
+class _Variable(Tensor):
+    """A constant that runs change. Nothing may be computed from it while compiling."""
+
+
+@dataclass
 class RelayOperation(Operation):
+    domain: str
+    convert: Callable[["RelayOperation"], Sequence[Value | None]]
+    convert_graph: Callable[[onnx_ir.Graph, Sequence[Value]], list[Value]]
+
     def tensor(self, expr: Expr) -> Tensor:
         found = relay.transform.InferTypeLocal(expr)
         if not all(isinstance(size, tvm.tir.IntImm) for size in found.shape):
@@ -36,17 +43,25 @@ class RelayOperation(Operation):
         shape, read = list(map(int, found.shape)), expr.data.numpy if is_readable else None
         return Tensor(self, expr, shape, str(found.dtype), read)
 
-    def value_of(self, expr: Expr) -> Value:
-        if isinstance(expr, relay.Tuple):  # Relay's importer holds a sequence so.
-            return Container(tuple(map(self.value_of, expr.fields)))
-        return self.tensor(expr)
-
     def constant(self, value: ArrayLike, dtype: str | None = None) -> Tensor:
         array = np.array(value, dtype, order="C")
         if array.dtype.name == "bfloat16":
-            return self.apply("astype", [self.constant(array, "float32")], "bfloat16")
+            narrowed = self.apply("astype", [self.constant(array, "float32")], "bfloat16")
+            return Tensor(self, narrowed.expr, array.shape, "bfloat16", lambda: array)
         expr = relay.Constant(tvm.nd.array(array))
         return Tensor(self, expr, array.shape, array.dtype.name, expr.data.numpy)
+
+    def variable(self, initial: Array) -> Tensor:
+        return _Variable(self, self.constant(initial).expr, initial.shape, initial.dtype.name)
+
+    def sizes(self, position: int, signed: bool = False) -> list[Size]:
+        if self.input(position).read is None:
+            self.refuse(DEPENDS_ON_DATA)
+        sizes = super().sizes(position)
+        self.require(
+            signed or all(size >= 0 for size in sizes), "needs sizes that are not negative"
+        )
+        return sizes
 
     def apply(
         self, operator: str, operands: Sequence[Tensor], *options: object, **named: object
@@ -57,7 +72,6 @@ class RelayOperation(Operation):
     def compute(
         self, shape: Sequence[Size], element: Callable[..., PrimExpr], *args: object
     ) -> Tensor:
-        """Registers an operator of its own, since Relay has no way to hold a kernel."""
         tensors: list[Tensor] = []
         unwrapped(args, tensors.append)
 
@@ -66,20 +80,28 @@ class RelayOperation(Operation):
             given = unwrapped(args, lambda _: next(remaining))
             return te.compute(shape, lambda *index: element(index, *given), self.op_type, tag)
 
-        sample = stage([te.placeholder(tensor.shape, tensor.dtype) for tensor in tensors])
-        fuses = not sample.op.reduce_axis
-        name = f"onnx.{self.op_type}_{next(_kernel_numbers)}"
-        relay.op.op.register(name)
-        operator = relay.op.get(name)
-        operator.set_num_inputs(len(tensors))
-        operator.add_type_rel(name, lambda *_: relay.TensorType(shape, sample.dtype))
-        relay.op.register_compute(name, lambda _, given, __: [stage(given, "injective" * fuses)])
-        relay.op.op.register_injective_schedule(name)
-        patterns = relay.op.OpPattern
-        relay.op.register_pattern(name, patterns.INJECTIVE if fuses else patterns.OPAQUE)
-        relay.op.op.register_stateful(name, bool(checks_in(sample.op.body[0])))  # Or it is folded.
-        call = relay.Call(operator, [tensor.expr for tensor in tensors])
-        return Tensor(self, call, shape, str(sample.dtype))
+        tag = "" if stage(_placeholders(tensors)).op.reduce_axis else "injective"
+        return self._kernel(lambda given: [stage(given, tag)], tensors)[0]
+
+    def launch(
+        self,
+        program: Callable[..., None],
+        inputs: Sequence[Tensor],
+        *outputs: tuple[Sequence[Size], str],
+    ) -> list[Tensor]:
+        name = self.op_type.lower()
+        return self._kernel(lambda given: launches.stage(name, program, given, outputs), inputs)
+
+    def _kernel(
+        self, stages: Callable[[Tensors], list[te.Tensor]], inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        samples = stages(_placeholders(inputs))
+        is_stateful = any(isinstance(tensor, _Variable) for tensor in inputs)
+        operands = [tensor.expr for tensor in inputs]
+        call = kernel_call(self.op_type, stages, operands, samples, is_stateful=is_stateful)
+        if len(samples) == 1:
+            return [self.tensor(call)]
+        return [self.tensor(relay.TupleGetItem(call, k)) for k in range(len(samples))]
 
     def compute_ragged(
         self, shape: Sequence[Size], dtype: str, how: str, each: RaggedOf, *args: Tensor
@@ -95,17 +117,20 @@ class RelayOperation(Operation):
         self, op_type: str, inputs: Sequence[Tensor | None], count: int, **attributes: object
     ) -> list[Tensor]:
         part = replace(
-            self, op_type=op_type, attributes=attributes, given=inputs, wanted=[True] * count
+            self,
+            op_type=op_type,
+            domain="",
+            attributes=attributes,
+            given=inputs,
+            wanted=[True] * count,
         )
-        converter = converters(RELAY).get(("", op_type))
-        results = as_list(converter(part)) if converter else part.convert_with_tvm(*inputs)
-        return [self.adopt(value) for value in results if value]
+        return [self.adopt(value) for value in self.convert(part) if value]
 
     def convert_with_tvm(self, *inputs: Tensor | None, **changes: object) -> list[Tensor]:
-        given = importer.onnx_input(tensor and tensor.expr for tensor in inputs)
-        attributes = self.changed_attributes(changes)
-        raw = {k: v.encode() if isinstance(v, str) else v for k, v in attributes.items()}
-        raw["tvm_custom"] = {"name": self.label, "num_outputs": len(self.wanted)}
-        result = stock_converters(self.opset)[self.op_type](given, raw, {})
-        results = list(result) if isinstance(result, relay.TupleWrapper) else [result]
-        return [self.tensor(importer.fold_constant(x)) for x in results[: len(self.wanted)]]
+        attributes, count = self.changed_attributes(changes), len(self.wanted)
+        exprs = convert_with_tvm(self.op_type, self.opset, inputs, attributes, count)
+        return list(map(self.tensor, exprs))
+
+
+def _placeholders(tensors: Sequence[Tensor]) -> list[te.Tensor]:
+    return [te.placeholder(tensor.shape, tensor.dtype) for tensor in tensors]

@@ -2,7 +2,7 @@
 
 from tvm import te
 
-from ....relax.kernels.launches import GlobalArray, threads, when
+from ....offload.kernel_language import GlobalArray, threads, when
 from ....tvm_compat.releases import RELAX
 from ....tvm_compat.tir import int64, unflattened
 from ....tvm_compat.types import PrimExpr, Size
@@ -10,9 +10,9 @@ from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
 from ..scalars import Index, clamped, or_zero
+from ..scans import running_count
+from ..sorting import ranking
 from ..tensor import Tensor
-from .scans import running_count
-from .sorting import ranking
 
 
 def last_total(op: RelaxOperation, totals: Tensor) -> Size:

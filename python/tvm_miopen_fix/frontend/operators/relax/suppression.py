@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from tvm import te
 
-from ....relax.kernels.launches import Cell, GlobalArray, loop, threads, threads_over, when
+from ....offload.kernel_language import Cell, GlobalArray, loop, threads, threads_over, when
 from ....tvm_compat.releases import RELAX
 from ....tvm_compat.tir import int64, product, unflattened
 from ....tvm_compat.types import PrimExpr
@@ -17,10 +17,10 @@ from ...relax.operation import RelaxOperation
 from ..operation import Results
 from ..registry import converts
 from ..scalars import Index, only_element
+from ..scans import running_count
+from ..sorting import ranking
 from ..tensor import Tensor
-from .scans import running_count
 from .selection import last_total
-from .sorting import ranking
 
 _BITS = 64
 _WORDS = 4  # After them comes one more, which is nonzero for a box that is ruled out already.

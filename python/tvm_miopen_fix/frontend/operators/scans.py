@@ -1,18 +1,16 @@
 """Running sums and products."""
 
-from ....tvm_compat.releases import RELAX
-from ...relax.operation import RelaxOperation
-from ..operation import Results
-from ..registry import converts
-from ..tensor import Tensor
+from .operation import Operation, Results
+from .registry import converts
+from .tensor import Tensor
 
 
-def running_count(op: RelaxOperation, counts: Tensor) -> Tensor:
+def running_count(op: Operation, counts: Tensor) -> Tensor:
     return op.apply("cumsum", [counts.astype("int32")], axis=0)
 
 
-@converts("CumSum", "CumProd", on=RELAX)
-def _cumulative(op: RelaxOperation) -> Results:
+@converts("CumSum", "CumProd")
+def _cumulative(op: Operation) -> Results:
     axis = op.checked_axis(op.required_constant(1, "axis").item(), op.input(0).rank)
 
     def in_order(x: Tensor) -> Tensor:

@@ -9,18 +9,16 @@ from collections.abc import Callable, Sequence
 
 from tvm import te
 
-from ....relax.kernels.launches import GlobalArray, nested_loops, threads, threads_over
-from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import product, unflattened
-from ....tvm_compat.types import PrimExpr
-from ...relax.operation import RelaxOperation
-from ..gathering import coordinate_count
-from ..indices import checked_indices
-from ..operation import Results
-from ..pooling import unpooled_shape
-from ..registry import converts
-from ..scalars import Index, from_either_end
-from ..tensor import Tensor, replaced
+from ...offload.kernel_language import GlobalArray, nested_loops, threads, threads_over
+from ...tvm_compat.tir import product, unflattened
+from ...tvm_compat.types import PrimExpr
+from .gathering import coordinate_count
+from .indices import checked_indices
+from .operation import Operation, Results
+from .pooling import unpooled_shape
+from .registry import converts
+from .scalars import Index, from_either_end
+from .tensor import Tensor, replaced
 
 _COMBINERS: dict[str, Callable[[PrimExpr, PrimExpr], PrimExpr]] = {
     "none": lambda old, new: new,
@@ -32,7 +30,7 @@ _COMBINERS: dict[str, Callable[[PrimExpr, PrimExpr], PrimExpr]] = {
 
 
 def _scattered(
-    op: RelaxOperation,
+    op: Operation,
     operands: Sequence[Tensor],
     colliding: Sequence[int],
     target: Callable[[Index, GlobalArray, GlobalArray], Index],
@@ -65,9 +63,7 @@ def _scattered(
     return result.astype(operands[0].dtype)
 
 
-def _along_axis(
-    op: RelaxOperation, data: Tensor, indices: Tensor, updates: Tensor, axis: int
-) -> Tensor:
+def _along_axis(op: Operation, data: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
     indices = checked_indices(op, data, indices, [axis])
 
     def target(index: Index, chosen: GlobalArray, result: GlobalArray) -> Index:
@@ -76,8 +72,8 @@ def _along_axis(
     return _scattered(op, [data, indices, op.with_shape(updates, indices.shape)], [axis], target)
 
 
-@converts("ScatterElements", on=RELAX)
-def _scatter_elements(op: RelaxOperation) -> Results:
+@converts("ScatterElements")
+def _scatter_elements(op: Operation) -> Results:
     data, indices, updates = op.inputs
     axis = op.axis(0, data.rank)
     for other in set(range(data.rank)) - {axis}:
@@ -87,8 +83,8 @@ def _scatter_elements(op: RelaxOperation) -> Results:
     return _along_axis(op, data, indices, updates, axis)
 
 
-@converts("ScatterND", on=RELAX)
-def _scatter_nd(op: RelaxOperation) -> Results:
+@converts("ScatterND")
+def _scatter_nd(op: Operation) -> Results:
     data, indices, updates = op.inputs
     count, rows = coordinate_count(op, indices, data.rank), indices.rank - 1
     indices = checked_indices(op, data, indices, range(count))
@@ -101,8 +97,8 @@ def _scatter_nd(op: RelaxOperation) -> Results:
     return _scattered(op, [data, indices, updates], range(rows), target)
 
 
-@converts("MaxUnpool", on=RELAX)
-def _max_unpool(op: RelaxOperation) -> Results:
+@converts("MaxUnpool")
+def _max_unpool(op: Operation) -> Results:
     shape = unpooled_shape(op)
     values, places = op.input(0).flat(), op.input(1).flat()
     zeros = op.compute([product(shape)], lambda _: te.const(0, values.dtype))

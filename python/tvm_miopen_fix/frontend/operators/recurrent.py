@@ -5,17 +5,15 @@ from contextlib import contextmanager
 
 from tvm import te
 
-from ....offload.widening import wide_type
-from ....relax.kernels.launches import Cell, GlobalArray, loop, threads, threads_over, when
-from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import int64, product, unflattened
-from ....tvm_compat.types import PrimExpr, Size
-from ...relax.operation import RelaxOperation
-from ..indices import checked_range
-from ..operation import Results
-from ..registry import converts
-from ..scalars import clamped
-from ..tensor import Tensor
+from ...offload.kernel_language import Cell, GlobalArray, loop, threads, threads_over, when
+from ...offload.widening import wide_type
+from ...tvm_compat.tir import int64, product, unflattened
+from ...tvm_compat.types import PrimExpr, Size
+from .indices import checked_range
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import clamped
+from .tensor import Tensor
 
 Function = Callable[[PrimExpr], PrimExpr]
 
@@ -39,8 +37,8 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., PrimExpr], tuple[float, ...]]] = {
 }
 
 
-@converts(*_GATES, on=RELAX)
-def _recurrent(op: RelaxOperation) -> Results:
+@converts(*_GATES)
+def _recurrent(op: Operation) -> Results:
     batch_first = op.attribute("layout", 0)
 
     def time_first(x: Tensor) -> Tensor:
@@ -85,7 +83,7 @@ def _recurrent(op: RelaxOperation) -> Results:
 
 
 class _Network:
-    def __init__(self, op: RelaxOperation, hidden: Size) -> None:
+    def __init__(self, op: Operation, hidden: Size) -> None:
         if not isinstance(hidden, int):
             op.refuse("has a symbolic hidden size. Fix it with --shape.")
         self.hidden = hidden

@@ -10,15 +10,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from tvm import te
 
-from ....relax.kernels.launches import Cell, GlobalArray, count_up, threads
-from ....tvm_compat import ir
-from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import product, unflattened
-from ....tvm_compat.types import PrimExpr, Size
-from ...relax.operation import RelaxOperation
-from ..operation import Results
-from ..registry import converts
-from ..tensor import Tensor
+from ...offload.kernel_language import Cell, GlobalArray, count_up, threads
+from ...tvm_compat.tir import product, unflattened
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import converts
+from .tensor import Tensor
 
 _BITS = 24  # Those of float32.
 
@@ -35,18 +32,15 @@ def _scrambled(value: PrimExpr) -> PrimExpr:
     return Cell(bits.value ^ (bits.value >> _unsigned(31))).value
 
 
-def _counter(op: RelaxOperation) -> Tensor:
-    """The count of runs, then the node's key, which also keeps TVM from merging it with another.
-
-    It is a constant that each run changes. It goes through a call, or else it would be folded.
-    """
+def _counter(op: Operation) -> Tensor:
+    """The count of runs, then the node's key, which also keeps TVM from merging it with another."""
     seed = int(np.float32(op.number("seed", 0.0)).view("uint32"))
     words = np.array([0, zlib.crc32(op.label.encode()), seed], "uint32")
-    return op.tensor(ir.view_of(ir.constant(words.view("int32")), [3], "int32"))
+    return op.variable(words.view("int32"))
 
 
 def _drawn(
-    op: RelaxOperation, shape: Sequence[Size], draw: Callable[[PrimExpr, PrimExpr], PrimExpr]
+    op: Operation, shape: Sequence[Size], draw: Callable[[PrimExpr, PrimExpr], PrimExpr]
 ) -> Tensor:
     """`draw` makes each element of two uniform numbers in [0, 1)."""
 
@@ -66,20 +60,20 @@ def _drawn(
     return op.launch(program, [_counter(op)], (shape, "float32"), ([1], "int32"))[0]
 
 
-def _shape_and_type(op: RelaxOperation) -> tuple[Sequence[Size], str]:
+def _shape_and_type(op: Operation) -> tuple[Sequence[Size], str]:
     if op.op_type.endswith("Like"):
         return op.input(0).shape, op.element_type("dtype", op.input(0).dtype)
     return op.attribute("shape"), op.element_type("dtype", "float32")
 
 
-@converts("RandomUniform", "RandomUniformLike", on=RELAX)
-def _uniform(op: RelaxOperation) -> Results:
+@converts("RandomUniform", "RandomUniformLike")
+def _uniform(op: Operation) -> Results:
     (shape, dtype), low = _shape_and_type(op), op.number("low", 0.0)
     return (_drawn(op, shape, lambda u, _: u) * (op.number("high", 1.0) - low) + low).astype(dtype)
 
 
-@converts("RandomNormal", "RandomNormalLike", on=RELAX)
-def _normal(op: RelaxOperation) -> Results:
+@converts("RandomNormal", "RandomNormalLike")
+def _normal(op: Operation) -> Results:
     shape, dtype = _shape_and_type(op)
     standard = _drawn(
         op, shape, lambda u, v: te.sqrt(te.abs(te.log(1.0 - u)) * 2.0) * te.cos(v * math.tau)
@@ -87,8 +81,8 @@ def _normal(op: RelaxOperation) -> Results:
     return (standard * op.number("scale", 1.0) + op.number("mean", 0.0)).astype(dtype)
 
 
-@converts("Bernoulli", on=RELAX)
-def _bernoulli(op: RelaxOperation) -> Results:
+@converts("Bernoulli")
+def _bernoulli(op: Operation) -> Results:
     chance = op.input(0)
     hits = _drawn(op, chance.shape, lambda u, _: u) < chance.astype("float32")
     return hits.astype(op.element_type("dtype", chance.dtype))

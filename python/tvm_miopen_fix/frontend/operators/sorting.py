@@ -2,18 +2,16 @@
 
 from tvm import te
 
-from ....relax.kernels.launches import Cell, GlobalArray, loop, threads_over, when, while_true
-from ....tvm_compat.releases import RELAX
-from ....tvm_compat.tir import int64, product
-from ....tvm_compat.types import PrimExpr, Size
-from ...relax.operation import RelaxOperation
-from ..operation import Results
-from ..registry import converts
-from ..scalars import Index, flattened, is_float
-from ..tensor import Tensor, replaced
+from ...offload.kernel_language import Cell, GlobalArray, loop, threads_over, when, while_true
+from ...tvm_compat.tir import int64, product
+from ...tvm_compat.types import PrimExpr, Size
+from .operation import Operation, Results
+from .registry import converts
+from .scalars import Index, flattened, is_float
+from .tensor import Tensor, replaced
 
 
-def ranking(op: RelaxOperation, keys: Tensor, count: Size, descending: bool = True) -> Tensor:
+def ranking(op: Operation, keys: Tensor, count: Size, descending: bool = True) -> Tensor:
     """For each row, the indices of its first `count` keys in order. NaN is the largest."""
 
     def precedes(first: PrimExpr, second: PrimExpr) -> PrimExpr:
@@ -58,8 +56,8 @@ def ranking(op: RelaxOperation, keys: Tensor, count: Size, descending: bool = Tr
     return op.launch(program, [keys.widened()], *((shape, "int32") for shape in shapes))[0]
 
 
-@converts("TopK", on=RELAX)
-def _top_k(op: RelaxOperation) -> Results:
+@converts("TopK")
+def _top_k(op: Operation) -> Results:
     x, (count,) = op.input(0), op.sizes(1)
     axis = op.axis(-1, x.rank)
     op.require(count <= x.shape[axis], "needs at least k values on its axis")

@@ -1,0 +1,57 @@
+"""Calls the converters of Relay's own importer, for the operators that have none of ours."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from onnx import defs
+from tvm import relay
+from tvm.relay.frontend import onnx as importer
+
+from ...tvm_compat.types import Expr
+from ..onnx.graph import as_in_protobuf
+from ..operators.registry import MICROSOFT
+from ..operators.tensor import Tensor
+
+_converters = functools.cache(importer._get_convert_map)
+# TVM ignores domains. These of its operators are not the standard's.
+_OF_OTHER_DOMAINS = {
+    MICROSOFT: {
+        *("BiasGelu", "EmbedLayerNormalization", "FastGelu", "Gelu", "MatMulInteger16"),
+        *("QAttention", "QLinearSoftmax", "GridSample", "Trilu"),
+    },
+    "ai.onnx.ml": {"LinearRegressor"},
+    "ai.onnx.preview.training": {"Adagrad", "Adam", "Momentum"},
+    "org.pytorch.aten": {"ATen"},
+}
+_WRONG = {"Multinomial"}  # It takes logarithms for probabilities, and draws only once.
+
+
+def tvm_operators(domain: str = "") -> set[str]:
+    """Returns the operators of a domain that the installed TVM has a converter for."""
+    known = set(_converters(defs.onnx_opset_version())) - _WRONG
+    return known & _OF_OTHER_DOMAINS.get(domain, set()) if domain else known
+
+
+def convert_with_tvm(
+    operator: str,
+    opset: int,
+    inputs: Sequence[Tensor | None],
+    attributes: Mapping[str, object],
+    output_count: int,
+) -> list[Expr]:
+    """TVM's converters get variables, or each would infer the types of all nodes before it."""
+    actual: dict[Expr, Expr] = {}
+
+    def stand_in(tensor: Tensor) -> Expr:
+        if isinstance(tensor.expr, relay.Constant):
+            return tensor.expr
+        variable = relay.var(f"x{len(actual)}", shape=tensor.shape, dtype=tensor.dtype)
+        actual[variable] = tensor.expr
+        return variable
+
+    arguments = {name: as_in_protobuf(value) for name, value in attributes.items()}
+    arguments["tvm_custom"] = {"name": operator, "num_outputs": output_count}
+    given = importer.onnx_input(stand_in(tensor) if tensor else None for tensor in inputs)
+    result = _converters(opset)[operator](given, arguments, {})
+    results = list(result) if isinstance(result, relay.TupleWrapper) else [result]
+    return list(relay.bind(relay.Tuple(results[:output_count]), actual).fields)
