@@ -36,7 +36,14 @@ def test_a_warm_inference(rocm, tmp_path):
     np.save(tmp_path / "images.npy", images)
 
     logging = {"MIOPEN_ENABLE_LOGGING": "1"}
-    child = run_python(SERVE, json.dumps(rocm == "7.2" or None), sim_options=["--rocm", rocm], cwd=tmp_path, env=logging, timeout=3600)
+    child = run_python(
+        SERVE,
+        json.dumps(rocm == "7.2" or None),
+        sim_options=["--rocm", rocm],
+        cwd=tmp_path,
+        env=logging,
+        timeout=3600,
+    )
 
     scores, mode, moved = last_json(child)
     cpu = onnxruntime.InferenceSession(model.SerializeToString())

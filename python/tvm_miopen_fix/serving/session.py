@@ -127,7 +127,9 @@ class Session:
         self.close()
 
     @classmethod
-    def on_machine(cls, library: Path, machine: Machine, max_graphs: int, replay: bool | None = None) -> "Session":
+    def on_machine(
+        cls, library: Path, machine: Machine, max_graphs: int, replay: bool | None = None
+    ) -> "Session":
         """Opens a session for the command line, which may be behind an RPC server."""
         session = cls.__new__(cls)
         session._open(library, machine, 0, None, GraphOptions(max_graphs, replay))

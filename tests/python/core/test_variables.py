@@ -40,7 +40,8 @@ def test_the_simulator_names_its_own():
 def test_every_variable_that_is_read_is_known():
     sources = [*REPOSITORY.glob("python/**/*.py"), *REPOSITORY.glob("src/**/*.cc")]
     names = {
-        name: set(re.findall(r'"(TVM_MIOPEN_(?!SIM_)[A-Z_]+)"', name.read_text())) for name in sources
+        name: set(re.findall(r'"(TVM_MIOPEN_(?!SIM_)[A-Z_]+)"', name.read_text()))
+        for name in sources
     }
     known = names.pop(REPOSITORY / "src/core/support/variables.cc")
     assert set().union(*names.values()) == known

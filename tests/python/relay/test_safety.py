@@ -73,7 +73,13 @@ def test_every_kind_of_wait_raises_the_error_once_and_so_does_the_next_run():
         hip_calls.call("hipDeviceSynchronize")  # As a program in C++ would wait.
         graph.run()
 
-    for wait in (gpu.sync, output.numpy, lambda: copy(tvm.cpu()), lambda: raise_fault(0), run_again):
+    for wait in (
+        gpu.sync,
+        output.numpy,
+        lambda: copy(tvm.cpu()),
+        lambda: raise_fault(0),
+        run_again,
+    ):
         graph.run(ids=np.array([5]))
         with pytest.raises(IndexError, match="index 5 "):
             wait()

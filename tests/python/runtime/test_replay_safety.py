@@ -18,7 +18,9 @@ VERSION = "TVM_MIOPEN_SIM_HIP_VERSION"
 ROCM_7_13 = "71300000"
 SIGNATURE = "(float[1, 1, 4, 4] x) => (float[1, 1, 4, 4] y)"
 MODELS = {
-    "own kernels": parse_model(SIGNATURE + "{ a = Softmax(x) b = Softmax<axis=2>(a) y = Add(b, x)}"),
+    "own kernels": parse_model(
+        SIGNATURE + "{ a = Softmax(x) b = Softmax<axis=2>(a) y = Add(b, x)}"
+    ),
     "MIOpen": parse_model(SIGNATURE + "{ y = Conv(x, w) }", w=random_array(1, 1, 1, 1)),
     "rocBLAS": parse_model(SIGNATURE + "{ y = MatMul(x, w) }", w=random_array(4, 4)),
 }
@@ -46,7 +48,13 @@ def status_after_requests(libraries, name, **options):
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [(60443484, "6.4"), (70051831, "7.0"), (70125424, "7.1"), (70253211, "7.2"), (71400000, "7.14")],
+    [
+        (60443484, "6.4"),
+        (70051831, "7.0"),
+        (70125424, "7.1"),
+        (70253211, "7.2"),
+        (71400000, "7.14"),
+    ],
 )
 def test_other_releases_replay_only_when_asked(libraries, monkeypatch, version, name):
     monkeypatch.setenv(VERSION, str(version))
