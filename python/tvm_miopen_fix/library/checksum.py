@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from ..support.files import private_copy
 
-# As docs/dev/formats.md lays it out. Libraries up to release 0.2 have none.
+# As docs/dev/formats.md lays it out. Older libraries have none.
 _TRAILER = struct.Struct("<I8s")
 _MAGIC = b"TVMMIOCK"
 _ELF_HEADER = struct.Struct("<40xQ10xHH2x")  # The section table's offset, row size and rows.

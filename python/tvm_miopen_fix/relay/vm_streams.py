@@ -37,10 +37,12 @@ def install() -> None:
     @functools.wraps(set_stream)
     def set_stream_in_order(device: Device, stream: object) -> None:
         """Kernels take scratch memory from a pool of the thread's, with every executor."""
-        earlier = _function("stream.current")() if _is_gpu(device) else None
         set_stream(device, stream)
-        if earlier is not None and earlier != _function("stream.current")():
-            _function("stream.follow")(device.device_id, earlier)
+        if _is_gpu(device):
+            earlier = _last_streams.by_gpu.get(device.device_id, 0)
+            current = _last_streams.by_gpu[device.device_id] = _function("stream.current")()
+            if earlier != current:
+                _function("stream.follow")(device.device_id, earlier)
 
     VirtualMachine._setup_device = set_up_in_turns
     tvm.runtime.Device.set_raw_stream = set_stream_in_order
@@ -82,7 +84,15 @@ class _Pool:
         return int(_function("free_memory")(self._device.device_id))
 
 
+class _LastStreams(threading.local):
+    """The stream that this thread chose last on each GPU. TVM remembers only one for all."""
+
+    def __init__(self) -> None:
+        self.by_gpu: dict[int, int] = {}
+
+
 _pools: dict[int, _Pool] = {}  # By GPU.
+_last_streams = _LastStreams()
 
 
 def _is_gpu(device: object) -> bool:

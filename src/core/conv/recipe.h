@@ -28,7 +28,7 @@ struct Recipe {
 
   std::string SolverName() const;
 
-  // Plan files up to release 0.2 leave it to MIOpen whether float16 is computed in bfloat16.
+  // Older plan files leave it to MIOpen whether float16 is computed in bfloat16.
   void ForbidBfloat16ForFloat16();
 
   // Whether a new search under these settings could do no better.

@@ -13,8 +13,8 @@ struct Handle;
 // Calls `work` with the stream's handle, which no other thread uses meanwhile. `device` is current.
 void WithRocblasHandle(int device, void* stream, const std::function<void(rocblas::Handle*)>& work);
 
-// Frees the handle of a stream that is idle and about to be destroyed, as are its graphs.
-void ReleaseRocblasHandle(int device, void* stream);
+// Frees the handle of a stream that is about to be destroyed, as are its graphs.
+__attribute__((visibility("default"))) void ReleaseRocblasHandle(int device, void* stream);
 
 // The GPU memory that a new handle takes on the current device. Each MIOpen handle has one inside.
 size_t BytesPerRocblasHandle();

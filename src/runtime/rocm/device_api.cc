@@ -6,6 +6,7 @@
 
 #include "attributes.h"
 #include "core/faults/flags.h"
+#include "core/matmul/handles.h"
 #include "core/memory/pool.h"
 #include "core/support/messages.h"
 #include "runtime/common/hip.h"
@@ -122,6 +123,7 @@ class RocmDeviceApi final : public tvm::runtime::DeviceAPI {
     if (CurrentStream(device) == stream) SetStream(device, nullptr);
     UsingDevice(device.device_id, [&] {
       pool::ForgetStream(device.device_id, stream);
+      ReleaseRocblasHandle(device.device_id, stream);
       FreeFlagsOf(stream);
       TVM_MIOPEN_CALL_RUNTIME(hipStreamDestroy, stream);
     });

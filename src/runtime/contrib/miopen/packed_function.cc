@@ -1,6 +1,8 @@
 #include "packed_function.h"
 
+#include <cstring>
 #include <exception>
+#include <optional>
 #include <utility>
 
 #include "core/support/messages.h"
@@ -12,6 +14,9 @@ struct Definition {
   const char* name;
   std::function<void(const Call&)> body;
 };
+
+// TVM passes on only the words of an error, inside a trace of its own.
+thread_local std::optional<Error> last_reported;
 
 // TVM chooses the Python exception by the word that a message starts with.
 int ReportToTvm(const char* kind, const char* message) {
@@ -25,6 +30,7 @@ int Dispatch(TVMValue* values, int* type_codes, int count, void* result, void* r
     definition.body(Call(definition.name, values, type_codes, count, result));
     return 0;
   } catch (const Error& error) {
+    last_reported = error;
     return ReportToTvm(error.kind_name(), error.what());
   } catch (const std::exception& error) {
     return ReportToTvm("RuntimeError", error.what());
@@ -109,7 +115,11 @@ void* FindFunction(const char* name) {
 }
 
 void Check(int status) {
-  if (status != 0) Fail(TVMGetLastError());
+  if (status == 0) return;
+  const char* const message = TVMGetLastError();
+  const std::optional<Error> ours = std::exchange(last_reported, std::nullopt);
+  if (ours && std::strstr(message, ours->what()) != nullptr) throw Error(*ours);
+  Fail(message);
 }
 
 }  // namespace tvm_miopen::relay

@@ -85,7 +85,7 @@ void Register(const char* name, void (*body)(const Call&));
 // Null if TVM has no such function. The handle stays valid for the life of the process.
 void* FindFunction(const char* name);
 
-// Throws TVM's last error unless `status` is zero.
+// Throws TVM's last error unless `status` is zero. One that began as ours comes back as it was.
 void Check(int status);
 
 template <typename... Values>

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/faults/flags.h"
 #include "core/support/messages.h"
 #include "runtime/common/hip.h"
 #include "tvm_versions.h"
@@ -44,12 +45,12 @@ size_t BytesOf(const DLTensor& tensor) {
 class OnOwnStream {
  public:
   OnOwnStream(int device, PrivateStream& stream) : device_(device), stream_(stream) {
-    Check(TVMSetStream(kDLROCM, device, stream.get()));
+    SetCurrentStream(device, stream.get());
     stream.Enter();
   }
   ~OnOwnStream() {
     stream_.Leave();
-    TVMSetStream(kDLROCM, device_, callers_stream_);
+    SetCurrentStream(device_, callers_stream_);
   }
   OnOwnStream(const OnOwnStream&) = delete;
   OnOwnStream& operator=(const OnOwnStream&) = delete;
@@ -84,15 +85,18 @@ void Worker::Run(const std::vector<CallersMemory>& tensors) {
     Refuse("The model has ", places_.size(), " inputs and outputs, not ", tensors.size(), ".");
   }
   const OnOwnStream use(program_.device, stream_);
-  if (use.callers_stream() != nullptr) rocm::OrderStreams(use.callers_stream(), stream_.get());
+  // TVM has one current stream for all GPUs, and an event could not be recorded on another's.
+  if (use.callers_stream()) TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, use.callers_stream());
   try {
     Queue(tensors);
   } catch (...) {
     rocm::Runtime().hipStreamSynchronize(stream_.get());  // The caller may free the inputs next.
     hip::Api().hipGetLastError();
+    RaiseFault(program_.device, stream_.get());  // Or the next request would get it.
     throw;
   }
   TVM_MIOPEN_CALL_RUNTIME(hipStreamSynchronize, stream_.get());
+  RaiseFault(program_.device, stream_.get());
 }
 
 void Worker::Queue(const std::vector<CallersMemory>& tensors) const {

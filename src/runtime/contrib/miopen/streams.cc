@@ -22,7 +22,7 @@ void FollowStream(const Call& call) {
       rocm::OrderStreams(earlier, CurrentStream());
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // It has been destroyed, which ended its work, or it is another GPU's.
+    // It has been destroyed, which ended its work.
   }
 }
 

@@ -10,6 +10,8 @@ extern "C" __attribute__((weak, visibility("default"))) void** RocmThreadEntry()
 namespace tvm_miopen::relay {
 namespace {
 
+thread_local void* stream_that_we_set = nullptr;
+
 // TVM has this function from 0.16.
 void* FindStreamGetter() {
   void* getter = FindFunction("runtime.get_rocm_stream");
@@ -34,7 +36,12 @@ struct StringObject {
 void* CurrentStream() {
   if (RocmThreadEntry != nullptr) return *RocmThreadEntry();
   static void* const getter = FindStreamGetter();
-  return getter != nullptr ? Invoke(getter).value.v_handle : nullptr;
+  return getter != nullptr ? Invoke(getter).value.v_handle : stream_that_we_set;
+}
+
+void SetCurrentStream(int device, void* stream) noexcept {
+  TVMSetStream(kDLROCM, device, stream);  // It only stores it.
+  stream_that_we_set = stream;
 }
 
 std::string CodeObjectOf(Value module) {

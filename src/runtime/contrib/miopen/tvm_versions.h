@@ -11,6 +11,9 @@ namespace tvm_miopen::relay {
 // The hipStream_t on which TVM launches this thread's kernels now.
 void* CurrentStream();
 
+// Unlike TVM's own function, this is seen by CurrentStream() even where TVM hides its stream.
+void SetCurrentStream(int device, void* stream) noexcept;
+
 // The kernels of one of TVM's ROCm modules. Empty when TVM does not give them.
 std::string CodeObjectOf(Value module);
 

@@ -62,7 +62,7 @@ class PrivateCopy {
   int file_ = -1;
 };
 
-// The end of a library, as docs/dev/formats.md lays it out. Those up to release 0.2 have none.
+// The end of a library, as docs/dev/formats.md lays it out. Older libraries have none.
 struct Trailer {
   uint32_t checksum;
   std::array<char, 8> magic;
