@@ -2,7 +2,8 @@
 
 The library carries extra precision in pairs of floats, which needs each product to be rounded where
 it is written. TVM lets LLVM fuse products with sums everywhere, which puts `atanh` 1,500 ulp off.
-A fence after each product prevents that, and is no instruction.
+An empty piece of assembly after each product prevents that. LLVM's own `arithmetic.fence` ends the
+process where all lanes have the same value, with "illegal VGPR to SGPR copy".
 """
 
 import functools
@@ -16,16 +17,14 @@ from .ir_builder import Value
 # Every function of the library starts with this.
 PREFIX = "__ocml_"
 
-_FENCE = "llvm.arithmetic.fence"
-_SUFFIXES = {"float": "f32", "double": "f64", "<2 x float>": "v2f32", "<2 x double>": "v2f64"}
-_PRODUCT = re.compile(rf"^  %([\w.]+) = (fmul ({'|'.join(_SUFFIXES)}) .*)$", re.M)
+_SUFFIXES = {"float": "f32", "double": "f64"}
+_PRODUCT = re.compile(r"^  %([\w.]+) = (fmul (float|double|<2 x float>|<2 x double>) .*)$", re.M)
 
 
 def call(name: str, operands: Sequence[Value]) -> Value:
     """Calls one of the library's functions, whose operands may be products too."""
-    suffix = _SUFFIXES[operands[0].type]
-    first, *others = (operand.call(f"{_FENCE}.{suffix}") for operand in operands)
-    return first.call(f"{PREFIX}{name}_{suffix}", *others)
+    first, *others = (x.function.emit(x.type, _fence(x.type, x.name)) for x in operands)
+    return first.call(f"{PREFIX}{name}_{_SUFFIXES[first.type]}", *others)
 
 
 def write_fenced(bitcode: Path, folder: Path) -> str:
@@ -39,15 +38,11 @@ def write_fenced(bitcode: Path, folder: Path) -> str:
 def _fenced(bitcode: Path) -> str:
     def fence(product: re.Match[str]) -> str:
         name, instruction, kind = product.groups()
-        return (
-            f"  %product.{name} = {instruction}\n"
-            f"  %{name} = call {kind} @{_FENCE}.{_SUFFIXES[kind]}({kind} %product.{name})"
-        )
+        return f"  %product.{name} = {instruction}\n  %{name} = {_fence(kind, f'%product.{name}')}"
 
-    library = disassembled(bitcode)
-    declarations = [
-        f"declare {kind} @{_FENCE}.{suffix}({kind})\n"
-        for kind, suffix in _SUFFIXES.items()
-        if f"@{_FENCE}.{suffix}(" not in library
-    ]
-    return _PRODUCT.sub(fence, library) + "".join(declarations)
+    return _PRODUCT.sub(fence, disassembled(bitcode))
+
+
+def _fence(kind: str, register: str) -> str:
+    """Returns an instruction that gives its operand back. "v" is a vector register on x86 too."""
+    return f'call {kind} asm "", "=v,0"({kind} {register}) nounwind readnone willreturn'

@@ -6,7 +6,8 @@ import pytest
 
 from support.processes import last_json, run_python
 
-OWN = ("exp", "sigmoid", "tanh", "erf", "log1p", "pow")
+# Our own functions, with the most vector instructions that each may take.
+OWN = {"exp": 10, "sigmoid": 25, "tanh": 28, "erf": 21, "log1p": 33, "pow": 105}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def kernels():
     return last_json(result)
 
 
-@pytest.mark.parametrize(("name", "most"), zip(OWN, (10, 25, 28, 21, 33, 105), strict=True))
+@pytest.mark.parametrize(("name", "most"), OWN.items())
 def test_our_own_functions_are_short_and_need_no_bitcode(kernels, name, most):
     arithmetic = re.findall(r"\bv_(?!mov|dual_mov)\w+ ", kernels[name]["asm"])
     assert 5 < len(arithmetic) <= most
