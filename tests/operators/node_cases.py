@@ -77,43 +77,54 @@ class NodeCase(NamedTuple):
         ends = (*self.model.graph.input, *self.model.graph.output)
         return all(value.type.tensor_type.elem_type in _ORDINARY_TYPES for value in ends)
 
+    @property
+    def is_plain(self):
+        """Tells whether the case is one node, with tensors as inputs and outputs."""
+        graph = self.model.graph
+        has_tensors = all(v.type.HasField("tensor_type") for v in (*graph.input, *graph.output))
+        return len(graph.node) == 1 and "_expanded" not in self.name and has_tensors
+
 
 def collect(operators):
-    """The cases that are one node of these operators, with tensors as inputs and outputs."""
+    """Returns the cases that are one node of these operators, between tensors."""
     wanted = {name.lower() for name in operators}
-    for module in pkgutil.iter_modules(generators.__path__):
-        name = module.name.replace("_", "")
-        if _OPERATOR_OF_GENERATOR.get(name, name) in wanted:
+    cases = _generated(lambda name: _OPERATOR_OF_GENERATOR.get(name, name) in wanted)
+    return [case for case in cases if case.is_plain and case.operator in operators]
+
+
+def collect_all():
+    """Returns every case, also those that spell an operator out as a graph of others."""
+    return _generated(lambda _: True)
+
+
+def _generated(is_wanted):
+    for module in pkgutil.walk_packages(generators.__path__, f"{generators.__name__}."):
+        if is_wanted(module.name.rpartition(".")[2].replace("_", "")):
             with warnings.catch_warnings():  # Importing a generator runs it.
                 warnings.simplefilter("ignore")
-                importlib.import_module(f"{generators.__name__}.{module.name}")
+                importlib.import_module(module.name)
+    models = {case.name: case.model for case in generators._NodeTestCases}
     return [
-        _prepared(case)
+        _prepared(case, models.get(case.name.partition("_expanded")[0], case.model))
         for case in generators._NodeTestCases
-        if len(case.model.graph.node) == 1
-        and case.model.graph.node[0].op_type in operators
-        and "_expanded" not in case.name
-        and all(
-            v.type.HasField("tensor_type")
-            for v in (*case.model.graph.input, *case.model.graph.output)
-        )
     ]
 
 
 def _as_array(value):
-    return (
-        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
-    )
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return value if isinstance(value, list) else np.asarray(value)
 
 
-def _prepared(case):
-    name = case.name.removeprefix("test_")
+def _prepared(case, unexpanded):
+    name, node = case.name.removeprefix("test_"), unexpanded.graph.node[0]
     model = onnx.compose.add_prefix(case.model, f"{name}.")
-    (node,), (inputs, outputs) = model.graph.node, case.data_sets[0]
+    inputs, outputs = case.data_sets[0]
     feeds = {v.name: _as_array(x) for v, x in zip(model.graph.input, inputs, strict=True)}
-    roles = onnx.defs.get_schema(node.op_type, model.opset_import[0].version).inputs
-    for role, value in zip(roles, node.input, strict=False):
-        if value and (role.name in _SHAPE_LIKE or node.op_type == "ConstantOfShape"):
+    (opset,) = (entry.version for entry in unexpanded.opset_import if entry.domain == node.domain)
+    roles = onnx.defs.get_schema(node.op_type, opset, node.domain).inputs
+    for role, value in zip(roles, (f"{name}.{value}" for value in node.input), strict=False):
+        if value in feeds and (role.name in _SHAPE_LIKE or node.op_type == "ConstantOfShape"):
             model.graph.initializer.append(numpy_helper.from_array(feeds.pop(value), value))
     return NodeCase(name, node.op_type, model, feeds, list(map(_as_array, outputs)))
 
@@ -128,10 +139,10 @@ def verdicts(cases, folder):
         except (SetupError, ValueError) as error:
             found[case.name] = _refusal(case, error)
 
-    def opset(case):
-        return case.model.opset_import[0].version
+    def opsets(case):
+        return [(entry.domain, entry.version) for entry in case.model.opset_import]
 
-    for _, group in itertools.groupby(sorted(accepted, key=opset), opset):
+    for _, group in itertools.groupby(sorted(accepted, key=opsets), opsets):
         while batch := list(itertools.islice(group, _BATCH)):
             found |= _run(batch, folder)
     return found
