@@ -26,6 +26,7 @@ class _Graph:
         self.text = str(factory["get_graph_json"]())
         graph = json.loads(self.text)
         storages, dtypes, shapes = (graph["attrs"][k][1] for k in ("storage_id", "dltype", "shape"))
+        dtypes = ["bool" if dtype == "uint1" else dtype for dtype in dtypes]
         starts = graph["node_row_ptr"]  # Where each node's results begin among all tensors.
         results = [starts[node] + index for node, index, *_ in graph["heads"]]
         self.outputs = [(dtypes[entry], tuple(shapes[entry])) for entry in results]
