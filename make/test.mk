@@ -7,8 +7,8 @@ SLOW_TESTS := $(addprefix tests/python/,frontend/test_onnx_node_cases.py \
   frontend/test_symbolic_sizes.py sim/test_installation.py cli/test_interruptions.py)
 SOME_OPERATORS := pooling or normalization or not test_operators.py
 
-.PHONY: test-compiler test-runtime test-some-operators test-relay
-test: test-compiler test-runtime test-some-operators test-relay
+.PHONY: test-compiler test-runtime test-some-operators test-relay test-random
+test: test-compiler test-runtime test-some-operators test-relay test-random
 
 test-compiler: compile-tools
 	$(PYTEST) tests/python $(addprefix --ignore=,tests/python/relay $(RUNTIME_TESTS) $(SLOW_TESTS))
@@ -21,6 +21,10 @@ test-some-operators: setup
 
 test-relay: setup
 	$(PYTEST_ON_RELAY) $(addprefix tests/python/,relay support library compiler serving)
+
+test-random: setup
+	$(PYTEST) tests/random_graphs
+	$(PYTEST_ON_RELAY) tests/random_graphs
 
 .PHONY: test-slow test-other-operators test-relay-operators test-relay-shared
 test-all: test-slow test-other-operators test-relay-operators test-relay-shared

@@ -47,7 +47,7 @@ def _some_axes(g, x):
 
 
 def _like(g, x, dtype=None):
-    """An operand that broadcasts against `x`: a constant, an input, or `x` or one of its sources."""
+    """An operand that broadcasts against `x`: a constant, an input, or an earlier value."""
     dtype = dtype or x.dtype
     known = [v for v in (*g.inputs, *g.results) if (v.dtype, v.shapes) == (dtype, x.shapes)]
     if known and g.coin(0.4):

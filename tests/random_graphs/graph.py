@@ -140,7 +140,7 @@ class Graph:
         return Value(next(self._names), arrays[0].dtype, runs)
 
     def node(self, op_type, *operands, rounds=False, dtype=None, outputs=1, **attributes):
-        """Adds a node and gives one of its results. `rounds` if those of quarters can be inexact."""
+        """Adds a node and gives one of its results. `rounds` if it is inexact for quarters."""
         operands = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         present = list(dict.fromkeys(filter(None, operands)))
         names = [next(self._names) for _ in range(outputs)]

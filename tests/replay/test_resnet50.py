@@ -1,5 +1,7 @@
 """A whole pretrained ResNet-50 in a session, with MIOpen's own log as the witness."""
 
+import json
+
 import numpy as np
 import onnxruntime
 import pytest

@@ -3,7 +3,7 @@ from typing import Any
 from tvm._typing import Returning
 
 from tvm_miopen_fix.tvm_compat import types
-from tvm_miopen_fix.tvm_compat.types import Buffer, Pass, PrimExpr, Stmt
+from tvm_miopen_fix.tvm_compat.types import Buffer, Pass, PrimExpr
 
 ForKind: Any
 IndexMap: Any
@@ -12,6 +12,8 @@ build: Any
 stmt_functor: Any
 decl_buffer: Returning[Buffer]
 transform: Returning[Pass]
+
+Stmt = types.Stmt
 
 class PrimFunc(types.PrimFunc): ...
 class Add(PrimExpr): ...

@@ -8,6 +8,7 @@ in the host's memory. The runtime reads the flags when it next waits for the str
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import tvm
 
@@ -22,6 +23,7 @@ _STATEMENTS = (
     *(nodes.BufferStore, nodes.Evaluate, tir.BINDING),
     *(nodes.IfThenElse, nodes.For, nodes.While, nodes.SeqStmt),
 )
+_Code = TypeVar("_Code", bound=Stmt | PrimExpr)
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,11 @@ def checks_in(root: Stmt | PrimExpr) -> list[PrimExpr]:
     return list(filter(kind_of, tir.find(root, tir.CALL)))
 
 
-def rewrite_checks(root: Stmt | PrimExpr, replace: Callable[[PrimExpr], PrimExpr]) -> Stmt:
+def rewrite_checks(root: _Code, replace: Callable[[PrimExpr], PrimExpr]) -> _Code:
     return _rewrite(root, (tir.CALL,), lambda call: replace(call) if kind_of(call) else call)
 
 
-def without_checks(root: Stmt | PrimExpr) -> Stmt:
+def without_checks(root: _Code) -> _Code:
     return rewrite_checks(root, lambda check: check.args[_VALUE])
 
 
@@ -122,7 +124,7 @@ def _branch(check: PrimExpr, flag: Buffer) -> Stmt:
         return nodes.BufferStore(flag, tir.int64(value), [tir.int64(word)])
 
     if kind_of(check) is INDEX:
-        raising = nodes.SeqStmt([store(1, check.args[_INDEX]), store(0, 1)])
+        raising: Stmt = nodes.SeqStmt([store(1, check.args[_INDEX]), store(0, 1)])
     else:
         # As bits, since TVM simplifies comparisons of floats as if there were no NaN.
         size = tir.reinterpret("int32", check.args[_VALUE].astype("float32")) & 0x7FFFFFFF
@@ -136,7 +138,8 @@ def _with_condition(node: PrimExpr) -> PrimExpr:
     if (is_call and not tir.is_call_of(node, ["if_then_else"])) or not checks_in(node):
         return node
     if isinstance(node, nodes.Let):  # The branch will stand outside the variable's scope.
-        return _rewrite(node.body, (nodes.Var,), lambda v: node.value if v.same_as(node.var) else v)
+        body: PrimExpr = node.body
+        return _rewrite(body, (nodes.Var,), lambda v: node.value if v.same_as(node.var) else v)
     test, *sides = tir.operation(node)[1]
     holds = without_checks(test)
     for position, condition in enumerate((holds, nodes.Not(holds))):
@@ -155,14 +158,11 @@ def _changed(check: PrimExpr, position: int, operand: PrimExpr) -> PrimExpr:
     return tir.call_like(check, tir.dtype_of(check), operands)
 
 
-def _rewrite(
-    root: Stmt | PrimExpr, classes: tuple[type, ...], replace: Callable[..., TvmObject]
-) -> Stmt:
+def _rewrite(root: _Code, classes: tuple[type, ...], replace: Callable[..., TvmObject]) -> _Code:
     """Like `tir.rewrite`, for an expression too."""
     if isinstance(root, nodes.Stmt):
-        return tir.rewrite(root, classes, replace)
-    value: PrimExpr = tir.rewrite(nodes.Evaluate(root), classes, replace).value
-    return value
+        return cast(_Code, tir.rewrite(root, classes, replace))
+    return cast(_Code, tir.rewrite(nodes.Evaluate(root), classes, replace).value)
 
 
 def _sequence(parts: Sequence[Stmt]) -> Stmt:

@@ -16,6 +16,7 @@ _OUTPUT_DTYPE = {
     "bfloat16": "bfloat16",
     "int8": "int32",
 }
+_LARGEST = {"float16": 65504.0, "bfloat16": 255.0 * 2**120}
 
 
 def why_softmax_unsupported(dtype: str) -> str | None:
@@ -66,6 +67,14 @@ class Convolution:
         """The layout of the weights, as the runtime takes them."""
         outer, inner = "IO" if self.transposed else "OI"
         return outer + (self.spatial + inner if self.channels_last else inner + self.spatial)
+
+    @property
+    def clamped_at(self) -> float | None:
+        """The number that some of MIOpen's solvers write for an overflow, in place of infinity.
+
+        Those for transposed convolutions do, and on older releases those for channels-last ones.
+        """
+        return _LARGEST.get(self.out_dtype) if self.transposed or self.channels_last else None
 
     def output_size(self, axis: Axis, size: Size, kernel: Size, total_padding: int) -> Size:
         """Returns the output's size along one axis, if that is padded by `total_padding`."""

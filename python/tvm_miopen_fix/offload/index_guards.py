@@ -33,9 +33,9 @@ def wrapped_index(index: PrimExpr, sizes: Sequence[Size], column: Size, where: s
     return reporting_index(safe, nodes.Not(inside), index, where)
 
 
-def describe_axes(node: str, axes: Sequence[int], dtype: str, shape: Sequence[object]) -> str:
+def describe_axes(node: str, axes: Sequence[int], dtype: str, shape: Sequence[Size]) -> str:
     """Returns how an error names the place of an index."""
-    sizes = ", ".join(str(size.value if tir.kind(size) == "IntImm" else size) for size in shape)
+    sizes = ", ".join(str(int(size) if tir.kind(size) == "IntImm" else size) for size in shape)
     return f"{node}, along axis {' or '.join(map(str, axes))} of {dtype}[{sizes}]"
 
 
@@ -107,7 +107,7 @@ class _Guard:
         for axis, (index, size) in enumerate(zip(access.indices, buffer.shape, strict=True)):
             if self._comes_from_data(index) and "x" not in tir.dtype_of(index):  # Not a vector.
                 wide = index.astype("int64")
-                inside = nodes.And(wide >= 0, wide < size.astype("int64"))
+                inside: PrimExpr = nodes.And(wide >= 0, wide < size.astype("int64"))
                 if self._node is not None:
                     where = describe_axes(self._node, [axis], str(buffer.dtype), buffer.shape)
                     inside = reporting_index(inside, nodes.Not(inside), wide, where)

@@ -1,6 +1,7 @@
 """Sends Relay's convolutions to MIOpen."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from ..library.options import CompileOptions
 from ..offload.convolution import CONV_FUNCTION, Convolution
 from ..offload.report import Decision, record
 from ..offload.target_queries import runs_channels_last
-from ..tvm_compat.types import Expr, TvmObject
+from ..tvm_compat.types import Expr, PrimExpr, TvmObject
 from .conv_call import CONVOLUTIONS, ConvCall, transpose
 from .fallback import fallback_strategy
 from .hooks import (
@@ -155,18 +156,21 @@ def _call_miopen(call: ConvCall, data: te.Tensor, weight: te.Tensor) -> te.Tenso
         dtype=convolution.out_dtype,
         name="miopen_conv",
     )
-    if padding == call.total_padding:
+    if padding == call.total_padding and convolution.clamped_at is None:
         return computed
 
     offsets = dict(zip(convolution.spatial, convolution.crop_offsets(), strict=True))
-    return te.compute(
-        call.output_shape(data, weight, call.total_padding),
-        lambda *at: computed(
-            *(index + offsets.get(name, 0) for index, name in zip(at, call.out_layout, strict=True))
-        ),
-        name="crop",
-        tag=topi.tag.INJECTIVE,
-    )
+
+    def element(*at: PrimExpr) -> PrimExpr:
+        places = zip(at, call.out_layout, strict=True)
+        value = computed(*(index + offsets.get(name, 0) for index, name in places))
+        if (limit := convolution.clamped_at) is None:
+            return value
+        is_clamped = value.astype("float32") == te.const(limit, "float32")
+        return tvm.tir.Select(is_clamped, te.const(math.inf, convolution.out_dtype), value)
+
+    shape = call.output_shape(data, weight, call.total_padding)
+    return te.compute(shape, element, name="crop", tag=topi.tag.INJECTIVE)
 
 
 def _check_inferred_shape(operator: str, result: te.Tensor, out_type: TvmObject) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from typing import Any
+from typing import Any, cast
 
 from .tir import nodes
 from .types import Buffer, PrimExpr
@@ -13,15 +13,12 @@ script: Any = importlib.import_module(f"tvm.script.ir_builder.{_NAME}")
 
 def local_buffer(dtype: str) -> Buffer:
     """Returns one element in a thread's registers, for the rest of the statement being written."""
-    buffer: Buffer
     if _NAME == "tirx":
-        buffer = script.alloc_buffer([1], dtype, scope="local")
-        return buffer
+        return cast(Buffer, script.alloc_buffer([1], dtype, scope="local"))
     # Here an allocation has a body, which ends with the statement around it.
     frame = script.allocate([1], dtype, "local")
     frame.add_callback(functools.partial(frame.__exit__, None, None, None))
-    buffer = nodes.decl_buffer([1], dtype, data=frame.__enter__(), scope="local")
-    return buffer
+    return nodes.decl_buffer([1], dtype, data=frame.__enter__(), scope="local")
 
 
 def atomic_add(load: PrimExpr, amount: int) -> PrimExpr:

@@ -125,9 +125,8 @@ RocmLibrary OpenMiopen() {
   // Any other MIOpen would bring a second HIP.
   if (const auto wheel = OpenIn(miopen, LibraryWheelFolders(prefix))) return *wheel;
   Fail("MIOpen could not be loaded: HIP is from pip (", prefix.string(), "), but MIOpen's wheel ",
-       "is missing. Run `pip install 'rocm[libraries,device-gfx1100]'` with your GPU's "
-       "architecture, "
-       "and the index that HIP came from.");
+       "is missing. Run `pip install 'rocm[libraries,device-gfx1100]'` with your GPU's ",
+       "architecture, and the index that HIP came from.");
 }
 
 }  // namespace tvm_miopen

@@ -23,8 +23,9 @@ def test_a_missing_linker_is_not_blamed_on_symbolic_sizes(tmp_path):
         from tvm_miopen_fix.rocm import compile_tools
 
         compile_tools.find_linker = lambda version: None
+        model = parse_model("(float[n] x) => (float[n] y) { y = Neg(x) }")
         try:
-            compile_onnx(parse_model("(float[n] x) => (float[n] y) { y = Neg(x) }"), sys.argv[1], "gfx1100")
+            compile_onnx(model, sys.argv[1], "gfx1100")
         except SetupError as error:
             print(error)
     """
@@ -42,7 +43,8 @@ def test_a_failure_in_a_pass_of_tvm_does_not_quote_the_checks_of_other_nodes(tmp
     )
     model = parse_model(
         """(float[2, 3, d, 3, w] x) => (float[] y) {
-            a = AveragePool<kernel_shape = [3, 3, 3], pads = [0, 1, 1, 0, 0, 2], strides = [1, 1, 3]>(x)
+            a = AveragePool<kernel_shape = [3, 3, 3], pads = [0, 1, 1, 0, 0, 2],
+                strides = [1, 1, 3]>(x)
             b = Transpose<perm = [2, 1, 0, 4, 3]>(a) y = MatMul(b, k) }""",
         k=np.ones((2, 1), "float32"),
     )

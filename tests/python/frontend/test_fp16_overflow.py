@@ -71,6 +71,15 @@ def test_other_nodes_that_overflow(middle, value, blamed, converted):
             session.run({"x": ONES * value})
 
 
+def test_an_overflow_that_miopen_clamps(converted):
+    body = "a = ConvTranspose<strides = [1, 2]>(x, taps) y = Conv(a, eighth)"
+    weights = {"taps": np.ones((8, 1, 1, 3), "float32"), "eighth": np.float32([[[[1 / 8]]]])}
+    with converted(network(body, **weights)) as session:
+        assert session.run({"x": ONES * 2048})["y"].max() == 4096
+        with pytest.raises(ValueError, match="ConvTranspose 'a'"):
+            session.run({"x": ONES * 5000})
+
+
 def test_a_computed_weight_that_does_not_fit(converted):
     model = network("u = Mul(large, thousand) w = Add(u, u) y = Conv(x, w)")
     with converted(model) as session, pytest.raises(ValueError, match="Conv 'y' overflows"):

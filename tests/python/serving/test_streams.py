@@ -46,7 +46,8 @@ def outcome(source, library):
 def test_handles_are_counted_and_streams_are_opened_only_where_they_fit(library):
     source = """
         serve()
-        held = [session.status.device_bytes, stats()["handle_bytes"], sim.counters()["bytes_in_use"]]
+        in_use = sim.counters()["bytes_in_use"]
+        held = [session.status.device_bytes, stats()["handle_bytes"], in_use]
         streams = session.status.streams
         before = sim.counters()["allocations"]
         serve()

@@ -8,14 +8,14 @@ from tvm import relax, tirx
 from ...offload.folding_budget import FoldingBudget
 from ...offload.opaque_arithmetic import hide_values
 from ...tvm_compat import ir, tir
-from ...tvm_compat.types import Expr, IRModule, PrimFunc
+from ...tvm_compat.types import Expr, IRModule, PrimFunc, Stmt
 from .hiding import run_with_stand_ins
 
 
 def fold_constant_kernels(mod: IRModule) -> IRModule:
     """TVM's FoldConstant, with kernels that compute as they do on the GPU."""
     too_long = _over_budget(mod)
-    stand_ins: dict[Expr, Expr] = {}
+    stand_ins: dict[Expr, Expr | PrimFunc] = {}
     for name, kernel in mod.functions_items():
         # TVM 0.25 would call a kernel that takes symbolic sizes without them.
         if name in too_long or ir.takes_sizes(kernel):
@@ -55,7 +55,7 @@ def _steps(kernel: PrimFunc) -> int:
     """Returns how often the kernel's busiest statement runs, as far as its loops are fixed."""
     if not isinstance(kernel, tirx.PrimFunc):
         return 0
-    steps = {}
+    steps: dict[Stmt, int] = {}
     for loop in tir.find(kernel.body, tirx.For):  # Inner loops come first.
         inner = max((steps[each] for each in tir.find(loop.body, tirx.For)), default=1)
         steps[loop] = inner * (int(loop.extent) if isinstance(loop.extent, tirx.IntImm) else 1)

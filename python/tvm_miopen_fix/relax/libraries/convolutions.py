@@ -1,5 +1,6 @@
 """Turns Relax's convolutions into calls of MIOpen."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -127,6 +128,10 @@ def _call_miopen(
     if crop:
         begin, end = zip(*crop.values(), strict=True)
         result = relax.op.strided_slice(result, list(crop), begin, end, assume_inbound=True)
+    if (limit := convolution.clamped_at) is not None:
+        result = rewriter.builder_.emit(result)
+        clamped, infinity = (relax.const(number, output.dtype) for number in (limit, math.inf))
+        result = relax.op.where(relax.op.equal(result, clamped), infinity, result)
     return ir.relayout(result, layout, call.attrs.out_layout)
 
 

@@ -53,6 +53,8 @@ def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array
     if weight is None or bias is None or len(x.uses()) > 1 or x.is_graph_output():
         return False
     scaled = weight * scale.astype("float32").reshape(-1, *[1] * (weight.ndim - 1))
+    if _has_lost_a_channel(scaled, scale):
+        return False
     operands = [
         conv.inputs[0],
         _constant(root, norm, "weight", scaled),
@@ -61,6 +63,13 @@ def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array
     folded = ir.node("Conv", operands, conv.attributes, name=conv.name)
     _replace(norm, [folded], f"{original_label(conv)} or {label(norm)}")
     return True
+
+
+def _has_lost_a_channel(scaled: Array, scale: Array) -> bool:
+    """Tells whether float16 holds a channel's scale, but none of its scaled weights."""
+    smallest = np.finfo("float16").smallest_normal
+    largest = np.abs(scaled).reshape(len(scaled), -1).max(axis=1, initial=0)
+    return bool(((largest > 0) & (largest < smallest) & (np.abs(scale) >= smallest)).any())
 
 
 def _expand(root: ir.Graph, norm: ir.Node, scale: Array, shift: Array) -> None:

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tvm import tirx
@@ -25,6 +25,12 @@ from .expressions import (
 
 # So many times `MOST_ELEMENTS`, of eight bytes each, can still be counted in 63 bits.
 _HEADROOM = 2**21
+_ON_REALS: dict[str, Callable[..., Number]] = {
+    **POLYNOMIAL,
+    "FloorDiv": operator.truediv,
+    "Min": tirx.min,
+    "Max": tirx.max,
+}
 
 
 class _Bound(NamedTuple):
@@ -96,9 +102,8 @@ def _real(size: Number) -> PrimExpr:
     if is_number(size := as_python(size)):
         return tirx.const(float(size), "float64")
     kind, operands = kind_of(size), operands_of(size)
-    combine = {**POLYNOMIAL, "FloorDiv": operator.truediv, "Min": tirx.min, "Max": tirx.max}
-    if kind in combine and not tir.dtype_of(size).startswith("float"):
-        return as_expression(combine[kind](*map(_real, operands)))
+    if kind in _ON_REALS and not tir.dtype_of(size).startswith("float"):
+        return as_expression(_ON_REALS[kind](*map(_real, operands)))
     if kind == "Select":
         return tirx.Select(operands[0], *map(_real, operands[1:]))
     return as_expression(operands[0] if kind == "Cast" else size).astype("float64")
