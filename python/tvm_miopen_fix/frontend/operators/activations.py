@@ -23,7 +23,9 @@ def _activation(op_type: str) -> Callable[[_Function], _Function]:
 
 
 def _exponential_below_zero(x: Tensor, alpha: float, exponent: Tensor) -> Tensor:
-    return x.where(x > 0, (exponent.apply("exp") - 1) * alpha)
+    # This is exp(exponent) - 1, whose digits would cancel near 0.
+    less_one = (exponent * 0.5).apply("tanh") * (exponent.apply("exp") + 1)
+    return x.where(x > 0, less_one * alpha)
 
 
 def _softplus(x: Tensor) -> Tensor:
