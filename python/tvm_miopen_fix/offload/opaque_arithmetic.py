@@ -6,6 +6,7 @@ into, until the last pass before code generation turns it into what IEEE 754 and
 """
 
 import functools
+import math
 
 import tvm
 
@@ -25,6 +26,7 @@ def _name(op: str) -> str:
 
 _OPERATIONS = {_name(op): op for op in _BINARY}
 _ROUNDING = _name("round_to_bfloat16")
+QUICK_MAX = _name("quick_max")
 
 
 def operation(op: str, dtype: str, *operands: PrimExpr) -> PrimExpr | None:
@@ -39,6 +41,12 @@ def operation(op: str, dtype: str, *operands: PrimExpr) -> PrimExpr | None:
         wide = operands[0].astype("float32")
         return nodes.Cast(dtype, nodes.call_intrin("float32", _ROUNDING, wide))
     return None
+
+
+def quick_max(left: PrimExpr, right: PrimExpr) -> PrimExpr:
+    """Returns a maximum that may drop NaN, for where that reaches the result by another way."""
+    _register()
+    return nodes.call_intrin(tir.dtype_of(left), QUICK_MAX, left, right)
 
 
 def hide_values(body: Stmt) -> Stmt:
@@ -69,10 +77,11 @@ def _is_value(expr: PrimExpr) -> bool:
 @functools.cache
 def _register() -> None:
     rules = {name: functools.partial(_lower, op) for name, op in _OPERATIONS.items()}
-    for name, rule in {**rules, _ROUNDING: _lower_rounding}.items():
+    others = {_ROUNDING: _lower_rounding, QUICK_MAX: lambda call: _plain("Max", *call.args)}
+    for name, rule in {**rules, **others}.items():
         attributes = {
             "TCallEffectKind": tir.PURE,
-            "TVectorizable": name in rules,
+            "TVectorizable": name != _ROUNDING,
             "TScriptPrinterName": name.partition(".")[2],
             "default.FLowerIntrinsic": rule,
         }
@@ -96,16 +105,37 @@ def _lower(op: str, call: PrimExpr) -> PrimExpr:
 
 def _on_floats(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
     if op in ("Min", "Max"):
-        # TVM's own gives its second operand if either is NaN. The first is repeated, so it is the
-        # shorter one, or a chain would grow exponentially. LLVM drops the test of a constant.
-        short, long = sorted((left, right), key=_length)
-        return nodes.Select(nodes.EQ(short, short), _plain(op, short, long), short)
+        return _extremum(op, [*_joined_by(op, left), *_joined_by(op, right)])
     if op == "Add":  # TVM makes a fused multiply-add only of a product that it can see.
         left, right = (
             _plain("Mul", *operand.args) if tir.is_call_of(operand, ["opaque_mul"]) else operand
             for operand in (left, right)
         )
     return _plain(op, left, right)
+
+
+def _joined_by(op: str, expr: PrimExpr) -> list[PrimExpr]:
+    """Returns the operands of a nest of one hidden operation, such as a pool's maxima."""
+    if _OPERATIONS.get(tir.operation(expr)[0]) != op:
+        return [expr]
+    return [operand for side in expr.args for operand in _joined_by(op, side)]
+
+
+def _extremum(op: str, operands: list[PrimExpr]) -> PrimExpr:
+    """TVM's own gives its second operand if either is NaN, so all but the last are tested.
+
+    The last is the longest, or a chain would grow exponentially. A GPU tests two at a time.
+    """
+    *tested, last = sorted(operands, key=_length)
+    result = _plain(op, functools.reduce(functools.partial(_plain, op), tested), last)
+    tests = [
+        nodes.EQ(x, x) for x in tested if not isinstance(x, nodes.FloatImm) or math.isnan(x.value)
+    ]
+    if not tests:
+        return result
+    dtype = tir.dtype_of(result)
+    nan = nodes.const(math.nan, dtype.partition("x")[0]).astype(dtype)
+    return nodes.Select(nodes.all(*tests), result, nan)
 
 
 def _length(expr: PrimExpr) -> int:

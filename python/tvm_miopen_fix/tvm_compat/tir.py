@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
     nodes = tvm.tirx if hasattr(tvm, "tirx") else tvm.tir
 PREFIX = nodes.__name__.rpartition(".")[2]  # Of the names of its operators.
-PURE = 1  # The kind of effect of an intrinsic that only gives a value.
+PURE = 1  # The highest of TVM's kinds of effect that touches no state.
 
 # TVM 0.27 replaced TIR's own visitors with those of tvm-ffi.
 _VISITORS = getattr(nodes, "stmt_functor", None)

@@ -9,6 +9,7 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
+from ...offload.opaque_arithmetic import QUICK_MAX
 from ...tvm_compat import tir
 from ...tvm_compat.types import Buffer, PrimExpr, Stmt
 from . import builders, moments
@@ -20,9 +21,8 @@ _DTYPES = (
 )
 _ROUNDED = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
 # The operations that reduce, each with its neutral start. None: any start may be repeated.
-_COMBINERS = {"Add": 0, "Mul": 1, "Min": None, "Max": None, "And": None, "Or": None}
+_COMBINERS = {"Add": 0, "Mul": 1, **dict.fromkeys(("Min", "Max", QUICK_MAX, "And", "Or"))}
 _TOO_DEEP = f"its formula nests more than {DEEPEST_FORMULA} operations"
-_PURE = 1  # The highest of TVM's kinds of effect that touches no state.
 
 
 class NotAStageError(Exception):
@@ -230,7 +230,7 @@ def _operation(node: PrimExpr) -> tuple[str, Sequence[PrimExpr]]:
         return name, operands
     _require(tir.kind(node) == "Call" and isinstance(node.op, tvm.ir.Op), f"it has a {name}")
     effect = node.op.get_attr("TCallEffectKind")
-    _require(effect is not None and int(effect) <= _PURE, f"it calls {name}")
+    _require(effect is not None and int(effect) <= tir.PURE, f"it calls {name}")
     special = {"if_then_else": "if", "likely": "likely"}
     return special.get(name.rpartition(".")[2], name), operands
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from tvm import te, tirx
 
+from ...offload.opaque_arithmetic import quick_max
 from ...offload.report import Decision, record
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import Expr, PrimExpr
@@ -39,7 +40,8 @@ def _is_product(expr: Expr, rewriter: Rewriter) -> bool:
 
 def _softmax(data: te.Tensor, axis: int, log: bool, scaled: bool) -> te.Tensor:
     rows = Rows(data.shape, [axis])
-    peak = rows.reduce("peak", lambda at, axes: te.max(data(*at), axes))
+    largest = te.comm_reducer(quick_max, tirx.min_value)  # NaN spreads through the total.
+    peak = rows.reduce("peak", lambda at, axes: largest(data(*at), axes))
 
     def shifted(at: Sequence[PrimExpr]) -> PrimExpr:
         score = data(*at)
