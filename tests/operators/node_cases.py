@@ -6,6 +6,7 @@ import pkgutil
 import warnings
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -21,7 +22,8 @@ from .running import run_with_onnx_runtime
 _BATCH = 30
 _CONTRADICTED = {
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
-    # Later releases of onnx have corrected these two.
+    # Later releases of onnx have corrected these.
+    "maxunpool_export_with_output_shape",
     "resize_downsample_scales_cubic_align_corners",
     "resize_downsample_scales_linear_align_corners",
 }
@@ -51,11 +53,6 @@ _SHAPE_LIKE = {
     ),
     *("start", "starts", "steps", "training_mode", "upper_edge_hertz"),
 }
-_OPERATOR_OF_GENERATOR = {
-    "batchnorm": "batchnormalization",
-    "instancenorm": "instancenormalization",
-    "rangeop": "range",
-}
 _ORDINARY_TYPES = {
     getattr(onnx.TensorProto, name)
     for name in (
@@ -77,56 +74,45 @@ class NodeCase(NamedTuple):
         ends = (*self.model.graph.input, *self.model.graph.output)
         return all(value.type.tensor_type.elem_type in _ORDINARY_TYPES for value in ends)
 
-    @property
-    def is_plain(self):
-        """Tells whether the case is one node, with tensors as inputs and outputs."""
-        graph = self.model.graph
-        has_tensors = all(v.type.HasField("tensor_type") for v in (*graph.input, *graph.output))
-        return len(graph.node) == 1 and "_expanded" not in self.name and has_tensors
 
-
-def collect(operators):
-    """Returns the cases that are one node of these operators, between tensors."""
-    wanted = {name.lower() for name in operators}
-    cases = _generated(lambda name: _OPERATOR_OF_GENERATOR.get(name, name) in wanted)
-    return [case for case in cases if case.is_plain and case.operator in operators]
-
-
-def collect_all():
+def collect():
     """Returns every case, also those that spell an operator out as a graph of others."""
-    return _generated(lambda _: True)
-
-
-def _generated(is_wanted):
     for module in pkgutil.walk_packages(generators.__path__, f"{generators.__name__}."):
-        if is_wanted(module.name.rpartition(".")[2].replace("_", "")):
-            with warnings.catch_warnings():  # Importing a generator runs it.
-                warnings.simplefilter("ignore")
-                importlib.import_module(module.name)
+        with warnings.catch_warnings():  # Importing a generator runs it.
+            warnings.simplefilter("ignore")
+            importlib.import_module(module.name)
     models = {case.name: case.model for case in generators._NodeTestCases}
-    return [
+    cases = [
         _prepared(case, models.get(case.name.partition("_expanded")[0], case.model))
         for case in generators._NodeTestCases
     ]
+    # Their stored results are one draw of random numbers.
+    return [case for case in cases if case.operator != "Bernoulli"]
 
 
-def _as_array(value):
-    if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
-    return value if isinstance(value, list) else np.asarray(value)
+def _as_array(value, declared):
+    if isinstance(value, list):
+        return value
+    is_proto = isinstance(value, onnx.TensorProto)
+    array = numpy_helper.to_array(value) if is_proto else np.asarray(value)
+    # Relay's release of onnx stores bfloat16 as uint16.
+    is_brain_float = declared.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+    return array.view(ml_dtypes.bfloat16) if is_brain_float else array
 
 
 def _prepared(case, unexpanded):
     name, node = case.name.removeprefix("test_"), unexpanded.graph.node[0]
     model = onnx.compose.add_prefix(case.model, f"{name}.")
     inputs, outputs = case.data_sets[0]
-    feeds = {v.name: _as_array(x) for v, x in zip(model.graph.input, inputs, strict=True)}
+    feeds = {v.name: _as_array(x, v) for v, x in zip(model.graph.input, inputs, strict=True)}
     (opset,) = (entry.version for entry in unexpanded.opset_import if entry.domain == node.domain)
     roles = onnx.defs.get_schema(node.op_type, opset, node.domain).inputs
     for role, value in zip(roles, (f"{name}.{value}" for value in node.input), strict=False):
         if value in feeds and (role.name in _SHAPE_LIKE or node.op_type == "ConstantOfShape"):
             model.graph.initializer.append(numpy_helper.from_array(feeds.pop(value), value))
-    return NodeCase(name, node.op_type, model, feeds, list(map(_as_array, outputs)))
+    return NodeCase(
+        name, node.op_type, model, feeds, list(map(_as_array, outputs, model.graph.output))
+    )
 
 
 def verdicts(cases, folder):

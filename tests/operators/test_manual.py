@@ -1,12 +1,12 @@
 """The manual's table of operators is the truth."""
 
-from onnx import defs
-
 from operators import cases as _  # noqa: F401 - importing them fills the table.
 from operators.manual import documented_operators
 from operators.table import CASES, Net, Variant
+from tvm_miopen_fix.frontend.onnx.fp16.overflow import CHECK, DOMAIN
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
+ON_RELAY = installed_generation() is RELAY
 DOCUMENTED = documented_operators()
 # The tests of the importer have these, and test_random_numbers.py the last.
 TESTED_ELSEWHERE = {
@@ -16,23 +16,16 @@ TESTED_ELSEWHERE = {
 
 
 def test_each_listed_operator_has_a_converter_and_each_of_ours_is_listed():
-    if installed_generation() is RELAY:
-        from tvm_miopen_fix.frontend.relay.importing import converters, stock_converters
-
-        listed = {key for key, on_relay in DOCUMENTED.items() if on_relay}
-        tvms = {key for key in listed if key[1] in stock_converters(defs.onnx_opset_version())}
+    if ON_RELAY:
+        from tvm_miopen_fix.frontend.relay.conversion import converters, tvm_operators
     else:
         from tvm_miopen_fix.frontend.relax.conversion import converters, tvm_operators
 
-        listed, domains = set(DOCUMENTED), ("", "com.microsoft")
-        tvms = {(domain, name) for domain in domains for name in tvm_operators(domain)}
-    ours = set(converters(installed_generation()))
-    # Relay refuses these unless their inputs are constants, so the manual does not list them.
-    only_of_constants = {
-        ("", name) for name in ("Compress", "NonMaxSuppression", "NonZero", "Unique")
-    }
+    listed = {key for key, on_relay in DOCUMENTED.items() if on_relay or not ON_RELAY}
+    tvms = {(domain, name) for domain in ("", "com.microsoft") for name in tvm_operators(domain)}
+    ours = {key for key in converters(installed_generation()) if key != (DOMAIN, CHECK)}
     assert listed - ours - tvms == set()
-    assert ours - listed == (only_of_constants if installed_generation() is RELAY else set())
+    assert ours - DOCUMENTED.keys() == set()
 
 
 def test_each_listed_operator_has_a_case():

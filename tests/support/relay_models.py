@@ -33,6 +33,15 @@ def run(library, x, device=None):
     return graph.get_output(0).numpy()
 
 
+def evaluate(body, executor="graph", **arrays):
+    """Returns the result of `body`, or a list of them, which gets a variable for each array."""
+    variables = [relay.var(name, shape=a.shape, dtype=a.dtype.name) for name, a in arrays.items()]
+    mod = tvm.IRModule.from_expr(relay.Function(variables, body(*variables)))
+    function = relay.create_executor(executor, mod, tvm.rocm(), PLAIN_TARGET).evaluate()
+    result = function(*arrays.values())
+    return result.numpy() if isinstance(result, tvm.nd.NDArray) else [x.numpy() for x in result]
+
+
 def run_on_cpu(expression, x):
     return run(build(expression, "llvm", opt_level=1), x, tvm.cpu())
 

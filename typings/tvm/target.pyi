@@ -4,6 +4,8 @@ from tvm._typing import Returning
 
 from tvm_miopen_fix.tvm_compat import types
 
+generic_func: Any
+
 class Target(types.Target):
     current: Returning[types.Target]
     canon_target: Any

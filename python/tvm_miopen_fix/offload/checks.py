@@ -119,6 +119,17 @@ def lower_checks(body: Stmt, buffer_for: Callable[[PrimExpr], Buffer]) -> Stmt:
     return without_checks(tir.rewrite(with_conditions(body), _STATEMENTS, lower))
 
 
+def as_calls(body: Stmt, function: str) -> Stmt:
+    """Makes each check of an index that fails call a packed function with the index and text."""
+
+    def call(check: PrimExpr) -> PrimExpr:
+        value, when, text, index = check.args
+        noted = nodes.call_packed(function, index, text).astype(tir.dtype_of(value))
+        return nodes.if_then_else(when, noted, value)
+
+    return rewrite_checks(body, call)
+
+
 def _branch(check: PrimExpr, flag: Buffer) -> Stmt:
     def store(word: PrimExpr | int, value: PrimExpr | int) -> Stmt:
         return nodes.BufferStore(flag, tir.int64(value), [tir.int64(word)])

@@ -9,8 +9,8 @@ from ..tvm_compat.releases import has_relay_tvm, is_runtime_only, require_suppor
 
 # The modules that hook into TVM's compiler.
 _COMPILER_PARTS = (
-    *("targets", "compilers", "convolutions", "softmax", "matmul", "scatters"),
-    *("index_guards", "arithmetic", "intrinsics", "codegen"),
+    *("targets", "compilers", "convolutions", "softmax", "matmul", "index_ranges"),
+    *("index_guards", "positions", "arithmetic", "intrinsics", "codegen"),
 )
 
 

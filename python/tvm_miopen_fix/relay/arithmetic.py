@@ -11,15 +11,14 @@ from tvm import tir
 
 from ..offload.extremes import with_infinite_bounds
 from ..offload.opaque_arithmetic import hide_values
+from ..tvm_compat.tir import rewrite
 from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
-from .half_precision import has_half_precision
 from .stages import Transform, hook_stages
 
 _EXTREMA = re.compile(r"max|min|nn\.(global_|adaptive_)?max_pool\dd")
-# These regroup sums and products, and drop casts that round.
-_REGROUPING = ("SimplifyExpr", "SimplifyExprPostAlterOp")
-# A scale that is folded into weights of half precision can round them to zero.
-_FOLDING_SCALES = ("BackwardFoldScaleAxis", "ForwardFoldScaleAxis")
+# The first two regroup sums and products, and drop casts that round. A scale that is folded into
+# weights can round them to zero, and saves nothing, since it is fused after the convolution anyway.
+_ALGEBRA = ("SimplifyExpr", "SimplifyExprPostAlterOp", "FoldScaleAxis")
 
 _is_active = ContextVar("is_active", default=False)
 
@@ -45,18 +44,25 @@ def as_written() -> Iterator[None]:
 
 @tvm.instrument.pass_instrument
 class _SkipAlgebra:
-    def should_run(self, mod: IRModule, info: TvmObject) -> bool:
-        if not _is_active.get():
-            return True
-        if info.name in _FOLDING_SCALES:
-            return not has_half_precision(mod)
-        return info.name not in _REGROUPING
+    """TVM does not ask about a pass that the caller names in `required_pass`."""
+
+    def should_run(self, _mod: IRModule, info: TvmObject) -> bool:
+        return not (_is_active.get() and info.name in _ALGEBRA)
 
 
 def _transform_for(op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:
     if target.kind.name != "rocm" and not _is_active.get():
         return None
+    if op.name == "sign":
+        return lambda body: hide_values(rewrite(body, (tir.Select,), _sign_of_nan))
     return partial(_hidden, is_extremum=bool(_EXTREMA.fullmatch(op.name)))
+
+
+def _sign_of_nan(choice: PrimExpr) -> PrimExpr:
+    """What is neither positive nor negative is its own sign. TVM's is 0, also for NaN."""
+    if not isinstance(choice.false_value, tir.FloatImm):
+        return choice
+    return tir.Select(choice.condition, choice.true_value, choice.condition.a)
 
 
 def _hidden(body: Stmt, is_extremum: bool) -> Stmt:

@@ -1,43 +1,20 @@
-"""Compiles checks on Relay: an operator that holds one, and the pass that gives it its flag."""
+"""Gives each check in a kernel of Relay its flag."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 import tvm
-from tvm import relay, te, tir
-from tvm.relay.op._tensor import elemwise_shape_func
+from tvm import tir
 
 from ..offload import checks
-from ..tvm_compat.types import Buffer, Expr, PrimExpr, PrimFunc
+from ..tvm_compat.types import Buffer, PrimFunc
 
 _LOWER_PASSES = "tir.add_lower_pass"
 _BEFORE_VECTORIZING = 1  # One of the phases of TVM's lowering.
 
-_operator_numbers = itertools.count()
 _is_lowering = ContextVar("is_lowering", default=False)
-
-
-def checking(tensor: Expr, element: Callable[..., PrimExpr]) -> Expr:
-    """Returns `element(value, *index)` of each value. It fuses as TVM's own activations do."""
-
-    def compute(_attrs: object, inputs: list[te.Tensor], _type: object) -> list[te.Tensor]:
-        (x,) = inputs
-        return [te.compute(x.shape, lambda *at: element(x(*at), *at), "check", "elemwise")]
-
-    name = f"tvm_miopen_fix.check_{next(_operator_numbers)}"
-    relay.op.op.register(name)
-    operator = relay.op.get(name)
-    operator.set_num_inputs(1)
-    operator.add_type_rel("Identity")
-    relay.op.register_compute(name, compute)
-    relay.op.op.register_injective_schedule(name)
-    relay.op.op.register_shape_func(name, False, elemwise_shape_func)
-    relay.op.register_pattern(name, relay.op.OpPattern.ELEMWISE)
-    relay.op.op.register_stateful(name, False)
-    return relay.Call(operator, [tensor])
 
 
 @contextmanager
@@ -57,6 +34,10 @@ def lowering_checks() -> Iterator[None]:
             yield
     finally:
         _is_lowering.reset(token)
+
+
+def is_lowering_checks() -> bool:
+    return _is_lowering.get()
 
 
 def _with_flags(function: PrimFunc, *_: object) -> PrimFunc:

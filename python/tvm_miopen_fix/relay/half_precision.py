@@ -31,7 +31,7 @@ _PRODUCTS = {
 
 def widen(mod: IRModule, target: Target) -> IRModule:
     """`mod` with casts to float32 and back, or as it is if it needs none."""
-    if not has_half_precision(mod):
+    if not _has_half_precision(mod):
         return mod
     typed: IRModule = relay.transform.InferType()(mod)
     typed = relay.transform.SimplifyInference()(typed)  # Norms become means and variances.
@@ -43,7 +43,7 @@ def widen(mod: IRModule, target: Target) -> IRModule:
     return widen_each(relay.transform.InferType()(typed))
 
 
-def has_half_precision(mod: IRModule) -> bool:
+def _has_half_precision(mod: IRModule) -> bool:
     """Tells whether any operator gives a tensor in half precision."""
     functions = relay.transform.InferType()(mod).functions.values()
     graphs = (item for item in functions if isinstance(item, relay.Function))

@@ -34,6 +34,16 @@ def hook_legalize(operator: str, legalize: Legalizer) -> None:
     tvm.ir.register_op_attr(name, "FTVMLegalize", dispatch, level=ABOVE_TVM)
 
 
+def legalize_on_rocm(name: str, legalize: Legalizer) -> None:
+    """Is like `hook_legalize` for every ROCm target, and an operator that TVM does not legalize."""
+
+    def dispatch(attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
+        target = Target.current(allow_none=True)
+        return legalize(attrs, inputs, types) if target and target.kind.name == "rocm" else None
+
+    tvm.ir.register_op_attr(name, "FTVMLegalize", dispatch, level=ABOVE_TVM)
+
+
 def hook_strategy(operator: str, choose: Chooser) -> None:
     """`choose` says how to compute nn.`operator` on ROCm targets that name MIOpen."""
     name = f"{operator}_strategy"

@@ -43,7 +43,7 @@ def _launched(loop: Stmt) -> Stmt:
         return tir.Evaluate(0)
     block, thread = te.thread_axis("blockIdx.x"), te.thread_axis("threadIdx.x")
     position = block.var.astype("int64") * BLOCK + thread.var
-    body = tir.LetStmt(
+    body: Stmt = tir.LetStmt(
         loop.loop_var, position, tir.IfThenElse(loop.loop_var < count, loop.body, None)
     )
     body = tir.AttrStmt(thread, "thread_extent", BLOCK, body)

@@ -47,6 +47,15 @@ def self_attention_of_onnx_runtime(net):
     return net.Cast(net.Attention(*operands, num_heads=4, domain="com.microsoft"), to=net.type)
 
 
+@case
+def embeddings_of_onnx_runtime(net):
+    ids, segments = (net.integers("2 20", 0, count, np.int32) for count in (100, 2))
+    tables = (net.weights(rows, 64) for rows in (100, 32, 2))
+    operands = (ids, segments, *tables, net.weights(64), net.weights(64))
+    embedded, _ = net.EmbedLayerNormalization(*operands, domain="com.microsoft", outputs=2)
+    return net.Cast(embedded, to=net.type)
+
+
 @case(opset=23)
 def attention(net):
     return net.Attention(*(net.normal("1 3 t=197 64") for _ in range(3)))

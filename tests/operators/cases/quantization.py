@@ -73,6 +73,27 @@ def integer_product_beyond_24_bits(net):
     return net.MatMulInteger(net.integers("1 t=12 3072", 0, 256, np.uint8), weights, np.uint8(3))
 
 
+@case(half=False)
+def integer_convolution_beyond_24_bits(net):
+    weights = net.integer_weights(4, 512, 3, 3, dtype=np.uint8) | np.uint8(192)
+    return net.ConvInteger(net.integers("1 512 h=4 w=4", 200, 256, np.uint8), weights)
+
+
+@case(half=False)
+def sums_beyond_24_bits_that_a_bias_cancels(net):
+    """The last bits of the sums are all that is left. The longest needs integers."""
+    results, unit = [], (F32(1), np.uint8(0))
+    for depth in (1001, 5001):
+        x, weights = np.full((1, depth), 251, np.uint8), np.full((4, depth), 253, np.uint8)
+        bias = np.int32([1, 2, 3, 4]) - np.int32(251 * 253 * depth)
+        pixel, kernels = net.given(x[..., None, None]), weights[..., None, None]
+        results.append(net.QLinearConv(pixel, *unit, kernels, *unit, *unit, bias))
+        options = {"transB": 1, "domain": "com.microsoft"}
+        rows = net.QGemm(net.given(x), *unit, weights, *unit, bias, *unit, **options)
+        results.append(net.Cast(rows, to=TensorProto.UINT8))
+    return results
+
+
 @case(half=False, steps=1)
 def product(net):
     left = net.integers("2 t=50 64", 0, 256, np.uint8), F32(0.02), np.uint8(120)

@@ -67,3 +67,13 @@ def running_sums(net):
 @case(opset=26, half=False)
 def running_product(net):
     return net.CumProd(net.uniform("2 n=300", 0.9, 1.1), 1)
+
+
+@case
+def losses(net):
+    scores, labels = net.normal("n=8 21 h=16"), net.integers("n=8 h=16", -1, 21)
+    weights = net.weights(21, spread=0.1, mean=1)
+    return (
+        net.SoftmaxCrossEntropyLoss(scores, labels, weights, ignore_index=-1),
+        net.NegativeLogLikelihoodLoss(scores, labels, ignore_index=-1, reduction="none"),
+    )

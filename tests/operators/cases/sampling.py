@@ -94,3 +94,9 @@ def roi_pool(net):
     return net.MaxRoiPool(
         net.normal("2 8 h=50 w=40"), boxes(net, 5), pooled_shape=[7, 6], spatial_scale=0.25
     )
+
+
+@case(opset=20, half=False)
+def roi_pool_of_empty_bins_and_the_lowest_number(net):
+    x = net.given(np.full((1, 1, 4, 4), np.finfo("float32").min))
+    return net.MaxRoiPool(x, net.given(np.float32([[0, 2, 2, 9, 9]])), pooled_shape=[3, 3])

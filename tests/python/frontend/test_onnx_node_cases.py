@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from fnmatch import fnmatch
 
 import numpy as np
 import pytest
@@ -13,30 +14,34 @@ from support.onnx_deployment import compile_and_run
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 ON_RELAY = installed_generation() is RELAY
-STRIDE = 1 if os.environ.get("NODE_CASES") == "all" else 12
-# The stored results are one draw of random numbers, or the inputs are no tensors.
-NOT_COMPARABLE = {"Bernoulli", "Optional", "OptionalGetElement", "OptionalHasElement"}
+STRIDE = 1 if os.environ.get("NODE_CASES") == "all" else 17
+SUPPORTED = {key for key, on_relay in documented_operators().items() if on_relay or not ON_RELAY}
+MAY_BE_REFUSED = refused_node_cases.ON_RELAY if ON_RELAY else refused_node_cases.ON_RELAX
 
 
 @pytest.fixture(scope="module")
 def cases():
-    operators = {
-        name
-        for (domain, name), on_relay in documented_operators().items()
-        if not domain and (on_relay or not ON_RELAY)
-    }
-    return node_cases.collect(operators - NOT_COMPARABLE)
+    return node_cases.collect()
 
 
-def test_all_are_right_but_those_that_may_be_refused(cases, tmp_path):
+def is_supported(case):
+    operators = {(node.domain, node.op_type) for node in case.model.graph.node}
+    return case.has_ordinary_types and operators <= SUPPORTED
+
+
+def test_each_is_right_or_refused_by_name(cases, tmp_path, capfd):
     sample = cases[::STRIDE]
     verdicts = node_cases.verdicts(sample, tmp_path)
-    ordinary = Counter(verdicts[case.name][0] for case in sample if case.has_ordinary_types)
-    print(f"Of ordinary types: {ordinary}. In all: {Counter(v for v, _ in verdicts.values())}")
+    supported = {case.name: verdicts[case.name] for case in sample if is_supported(case)}
+    printed = capfd.readouterr().err
+    for title, found in (("Supported", supported), ("All", verdicts)):
+        print(f"{title}: {Counter(verdict for verdict, _ in found.values())}")
     assert {name: v for name, v in verdicts.items() if v[0] in ("wrong", "unclear")} == {}
-    refused = {c.name for c in sample if c.has_ordinary_types and verdicts[c.name][0] == "refused"}
-    assert refused <= (refused_node_cases.ON_RELAY if ON_RELAY else refused_node_cases.ON_RELAX)
-    assert ordinary["right"] > 40
+    refused = {name: reason for name, (v, reason) in supported.items() if v == "refused"}
+    for name, reason in refused.items():
+        assert any(fnmatch(name, pattern) for pattern in MAY_BE_REFUSED), reason
+    assert len(supported) - len(refused) > 40
+    assert ".cc:" not in printed  # TVM's log names its source files.
 
 
 def test_miopen_runs_every_convolution(cases, tmp_path):

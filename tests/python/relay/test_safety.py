@@ -9,18 +9,11 @@ from tvm.contrib.graph_executor import GraphModule
 import tvm_miopen_fix
 from support import hip_calls
 from support.processes import run_python
-from support.relay_models import PLAIN_TARGET, build, random
+from support.relay_models import PLAIN_TARGET, build, evaluate, random
 from tvm_miopen_fix.offload import barriers
 
 TABLE = random(5, 4)
 FAR = 1 << 40
-
-
-def evaluate(body, executor="graph", **arrays):
-    variables = [relay.var(name, shape=a.shape, dtype=a.dtype.name) for name, a in arrays.items()]
-    mod = tvm.IRModule.from_expr(relay.Function(variables, body(*variables)))
-    function = relay.create_executor(executor, mod, tvm.rocm(), PLAIN_TARGET).evaluate()
-    return function(*arrays.values()).numpy()
 
 
 @pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
@@ -115,6 +108,36 @@ def test_a_scatter_outside_its_tensor_is_an_error(reduction):
             ids=np.array([1 << 28, -1]),
             updates=np.ones(2, "float32"),
         )
+
+
+@pytest.mark.parametrize("executor", ["graph", "vm"])
+@pytest.mark.parametrize(
+    ("name", "body", "bad"),
+    [
+        ("gather", lambda x, i: relay.gather(relay.reshape(x, [-1]), 0, i), [20]),
+        ("adv_index", lambda x, i: relay.adv_index([x, i]), [5]),
+        ("reverse_sequence", lambda x, i: relay.reverse_sequence(x, i, 0, 1), [1, 1, 6, 1]),
+        ("scatter_nd", lambda x, i: relay.scatter_nd(x, i, relay.const(TABLE[:1])), [[5]]),
+        (
+            "roi_align",
+            lambda x, i: relay.vision.roi_align(
+                relay.reshape(x, (1, 1, 5, 4)), i.astype("float32"), (2, 2), 1.0
+            ),
+            [[1, 0, 0, 3, 3]],
+        ),
+    ],
+)
+def test_an_index_out_of_range_is_an_error_with_either_executor(executor, name, body, bad):
+    with pytest.raises(IndexError, match=f"out of range in .*{name}"):
+        evaluate(body, executor, table=TABLE, ids=np.array(bad))
+
+
+def test_a_constant_index_out_of_range_is_not_folded_away():
+    def body(x):
+        return x + relay.take(relay.const(TABLE), relay.const([5]), axis=0, mode="fast")
+
+    with pytest.raises(IndexError, match="index 5 is out of range in take"):
+        evaluate(body, x=TABLE)
 
 
 def test_scatters_check_each_axis_and_wrap_negative_indices():

@@ -1,11 +1,10 @@
-"""Converts the losses that Relay's importer has. It would look up the labels that are ignored."""
+"""The losses over classes. TVM would look up the labels that are ignored."""
 
-from ...tvm_compat.releases import RELAY
 from .operation import Operation, Results
 from .registry import converts
 
 
-@converts("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", on=RELAY)
+@converts("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 def _loss(op: Operation) -> Results:
     scores, labels = op.input(0).widened(), op.input(1).astype("int64")
     if op.op_type == "SoftmaxCrossEntropyLoss":

@@ -1,11 +1,22 @@
 """Layers on quantized tensors. Those that round their result give float32 to MIOpen and rocBLAS."""
 
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
 from ..onnx.padding import explicit_padding, windows_from
 from .arithmetic import rounded
 from .operation import Operation, Results
 from .quantization import aligned, centred, dequantized, quantized, saturated
 from .registry import MICROSOFT, converts
+from .scalars import fixed_sizes
 from .tensor import Tensor
+
+_LARGEST_LEVEL = 255  # Of 8 bits, less a zero point.
+_DIGIT = 16
+_EXACT_IN_FLOAT32 = 2**24
 
 
 def _centred(
@@ -36,7 +47,9 @@ def _quantized(op: Operation, x: Tensor, first: int, dtype: str) -> Tensor:
 
 def _requantized(op: Operation, sums: Tensor, scale: Tensor, first: int) -> Tensor:
     zero = op.input(first + 1)
-    return saturated(sums * (scale / _scale(op, first)), aligned(zero, 0, 1), zero.dtype)
+    return saturated(
+        sums.astype("float32") * (scale / _scale(op, first)), aligned(zero, 0, 1), zero.dtype
+    )
 
 
 def _convolution(op: Operation, x: Tensor, weight: Tensor) -> Tensor:
@@ -47,6 +60,39 @@ def _convolution(op: Operation, x: Tensor, weight: Tensor) -> Tensor:
     return op.call("Conv", x, weight, **op.changed_attributes(changes))
 
 
+def _sums(
+    layer: Callable[[Tensor, Tensor], Tensor], x: Tensor, weights: Tensor, summed: Sequence[int]
+) -> Tensor:
+    """Returns a layer of centred levels as int32. It adds along the weights' `summed` axes.
+
+    It runs in float32 where that holds every sum, if need be on two digits of `x` in turn.
+    """
+
+    def in_floats(levels: Tensor) -> Tensor:
+        # Rounding undoes the error of solvers that do not multiply directly, such as Winograd's.
+        return rounded(layer(levels, weights)).astype("int32")
+
+    gain = _largest_gain(weights, summed)
+    if gain * _LARGEST_LEVEL <= _EXACT_IN_FLOAT32:
+        return in_floats(x)
+    if gain * _DIGIT <= _EXACT_IN_FLOAT32:
+        high = (x * (1 / _DIGIT)).apply("floor")
+        return in_floats(high) * _DIGIT + in_floats(x - high * _DIGIT)
+    return layer(x.astype("int32"), weights.astype("int32"))
+
+
+def _largest_gain(weights: Tensor, summed: Sequence[int]) -> float:
+    """Returns a bound on the sum of the magnitudes of the weights of one result."""
+    if (array := weights.array) is not None:
+        return float(np.abs(array).sum(tuple(summed), "float64").max(initial=0))
+    sizes = fixed_sizes([weights.shape[axis] for axis in summed])
+    return math.inf if sizes is None else math.prod(sizes) * _LARGEST_LEVEL
+
+
+def _product(op: Operation, a: Tensor, b: Tensor) -> Tensor:
+    return _sums(lambda *factors: op.call("MatMul", *factors), a, b, [max(b.rank - 2, 0)])
+
+
 @converts("ConvInteger")
 def _integer_convolution(op: Operation) -> Results:
     """In integers, since its sums outgrow float32's 24 bits."""
@@ -55,10 +101,10 @@ def _integer_convolution(op: Operation) -> Results:
 
 @converts("QLinearConv")
 def _quantized_convolution(op: Operation) -> Results:
-    # Rounding undoes the error of solvers that do not multiply directly, such as Winograd's.
-    sums = rounded(_convolution(op, _centred(op, 0, 2, 1), _centred(op, 3, 5, 0)))
+    x, weights = _centred(op, 0, 2, 1), _centred(op, 3, 5, 0)
+    sums = _sums(partial(_convolution, op), x, weights, range(1, weights.rank))
     if bias := op.optional(8):
-        sums = sums + bias.astype("float32").along(1, sums.rank)
+        sums = sums + bias.along(1, sums.rank)
     return _requantized(op, sums, _scale(op, 1) * _scale(op, 4, 1, sums.rank), 6)
 
 
@@ -72,19 +118,19 @@ def _integer_product(op: Operation) -> Results:
 def _quantized_product(op: Operation) -> Results:
     if "float" in op.input(0).dtype + op.input(3).dtype:
         op.refuse("has 8-bit floats, which are not supported. Quantize to 8-bit integers.")
-    sums = op.call("MatMul", _centred(op, 0, 2, -2), _centred(op, 3, 5, -1))
+    sums = _product(op, _centred(op, 0, 2, -2), _centred(op, 3, 5, -1))
     return _requantized(op, sums, _scale(op, 1, -2, sums.rank) * _scale(op, 4, -1, sums.rank), 6)
 
 
 @converts("QGemm", domain=MICROSOFT)
 def _quantized_gemm(op: Operation) -> Results:
-    transposed = {name: op.attribute(name, 0) for name in ("transA", "transB")}
-    weight = _centred(op, 3, 5, 0 if transposed["transB"] else 1)
-    sums = op.call("Gemm", _centred(op, 0, 2, 0), weight, **transposed)
+    swap_a, swap_b = (op.attribute(name, 0) for name in ("transA", "transB"))
+    a, b = _centred(op, 0, 2, 0), _centred(op, 3, 5, 0 if swap_b else 1)
+    sums = _product(op, a.transpose(1, 0) if swap_a else a, b.transpose(1, 0) if swap_b else b)
     if bias := op.optional(6):
-        sums = sums + bias.astype("float32")
+        sums = sums + bias
     scale = _scale(op, 1) * _scale(op, 4, 1, 2) * op.number("alpha", 1.0)
-    return _requantized(op, sums, scale, 7) if op.optional(7) else sums * scale
+    return _requantized(op, sums, scale, 7) if op.optional(7) else sums.astype("float32") * scale
 
 
 @converts("QLinearAdd", "QLinearMul", domain=MICROSOFT)

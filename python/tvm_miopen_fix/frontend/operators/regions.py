@@ -1,6 +1,5 @@
 """Pools over the boxes of a detector."""
 
-import numpy as np
 from tvm import te
 
 from ...tvm_compat.tir import int64
@@ -19,7 +18,6 @@ from .scalars import (
     real_type,
     whole,
 )
-from .tensor import Tensor
 
 _MOST_SAMPLES = 4096.0  # In a bin, on each axis. A box that is infinite must not hang the GPU.
 
@@ -51,7 +49,7 @@ def _roi_align(op: Operation) -> Results:
             place, weight, bounds = [], real(1), []
             for (start, length, samples), step, size in zip(spans, steps, x.shape[2:], strict=True):
                 source = start + (real(step // 2) + 0.5) * length / samples
-                bounds += [source >= -1.0, source <= real(size)]
+                bounds += [samples > 0.0, source >= -1.0, source <= real(size)]
                 source = te.min(te.max(source, 0.0), real(size - 1))
                 place.append(clamped(whole(te.floor(source)) + step % 2, size))
                 weight *= linear_weight(real(step % 2) - (source - te.floor(source)))
@@ -60,13 +58,14 @@ def _roi_align(op: Operation) -> Results:
             value = x(from_either_end(images(index[0]), x.shape[0]), index[1], *place).astype(dtype)
             return or_zero(te.all(*bounds), value * weight.astype(dtype), dtype)
 
-        return Ragged([te.max(whole(samples), int64(0)) * 2 for _, _, samples in spans], term)
+        # A bin without samples has one that is outside, and so gives 0.
+        return Ragged([te.max(whole(samples), int64(1)) * 2 for _, _, samples in spans], term)
 
     shape = [boxes.shape[0], image.shape[1], *bins]
     result = op.compute_ragged(
         shape, dtype, "sum" if averages else "max", pooled, image, boxes, owners
     )
-    return (result if averages else _zero_where_empty(result)).astype(image.dtype)
+    return result.astype(image.dtype)
 
 
 @converts("MaxRoiPool")
@@ -90,19 +89,15 @@ def _max_roi_pool(op: Operation) -> Results:
             start = clamped(whole(first + te.floor(at * length)), limit)
             end = clamped(whole(first + te.ceil((at + 1.0) * length)), limit)
             starts.append(start)
-            extents.append(te.max(end - start, int64(0)))
-        owner = images(index[0], 0)
-        return Ragged(
-            extents,
-            lambda row, column: x(owner, index[1], starts[0] + row, starts[1] + column).astype(
-                dtype
-            ),
-        )
+            extents.append(end - start)
+
+        def term(row: PrimExpr, column: PrimExpr) -> PrimExpr:
+            """An empty bin takes one step, which gives 0."""
+            value = x(images(index[0], 0), index[1], starts[0] + row, starts[1] + column)
+            return or_zero(te.all(*(n > 0 for n in extents)), value.astype(dtype), dtype)
+
+        return Ragged([te.max(n, int64(1)) for n in extents], term)
 
     shape = [boxes.shape[0], image.shape[1], *bins]
     peaks = op.compute_ragged(shape, dtype, "max", pooled, image, boxes, owners)
-    return _zero_where_empty(peaks).astype(image.dtype)
-
-
-def _zero_where_empty(peaks: Tensor) -> Tensor:
-    return peaks.where(peaks.apply("not_equal", float(np.finfo(peaks.dtype).min)), 0)
+    return peaks.astype(image.dtype)

@@ -58,7 +58,7 @@ class Cutter(ABC):
         steps = op.required_constant(4, "steps").reshape(-1).tolist() if op.has(4) else [1] * count
         op.require(0 not in steps, "needs steps that are not 0")
         bounds = zip(op.distinct_axes(axes, len(shape)), starts, ends, steps, strict=True)
-        return self._cut({a: self._clamp(shape[a], *bound) for a, *bound in bounds})
+        return self._cut({a: self._clamp(shape[a], start, end, k) for a, start, end, k in bounds})
 
     def split(self) -> list[Tensor | None]:
         op = self.op

@@ -21,7 +21,7 @@ from ...tvm_compat.types import Expr, PrimExpr, Size
 from ..onnx.graph import LARGEST_SHAPE_TENSOR
 from ..onnx.limits import MOST_STEPS, require_shape
 from ..operators.operation import Operation, RaggedOf, Value
-from ..operators.scalars import Index, fixed_sizes
+from ..operators.scalars import Index, fixed_sizes, lowest
 from ..operators.tensor import Tensor, unwrapped
 from .known import Known, numbers_of
 from .program import Program
@@ -120,7 +120,7 @@ class RelaxOperation(Operation):
             *given, result = arrays
             with threads_over(result.shape) as index:
                 reduction = each(index, *given)
-                total = Cell(te.const(0, dtype) if how == "sum" else te.min_value(dtype))
+                total = Cell(te.const(0, dtype) if how == "sum" else lowest(dtype))
                 with nested_loops(reduction.extents) as steps:
                     term = reduction.term(*steps)
                     total.value = total.value + term if how == "sum" else te.max(total.value, term)

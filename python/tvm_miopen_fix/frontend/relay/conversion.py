@@ -10,10 +10,12 @@ from tvm import relay
 
 from ...errors import ModelError, SetupError
 from ...library.signature import TensorSpec
+from ...offload.folding_budget import FoldingBudget
 from ...relay.blame import labelled, logging_diagnostics
 from ...tvm_compat.releases import INSTALL_ONNX_FOR_RELAY, RELAY
 from ...tvm_compat.types import IRModule
-from ..onnx.graph import attributes_of, is_used, label, opset_of, spec_of
+from ..node_limits import MOST_FROM_CONSTANTS, require_modest_request, require_modest_results
+from ..onnx.graph import attributes_of, is_used, label, opset_of, spec_of, weights_in
 from ..operators import relay as _  # noqa: F401 - importing it registers its converters.
 from ..operators.operation import Value, as_list
 from ..operators.registry import converters
@@ -31,7 +33,7 @@ def convert(
     if importlib.util.find_spec("onnx.mapping") is None:
         raise SetupError(f"Relay's importer needs an older onnx. {INSTALL_ONNX_FOR_RELAY}")
     refuse_unsupported_operators(model.graph, _is_supported)
-    converter = _Converter(opset_of(model))
+    converter = _Converter(opset_of(model), weights_in(model))
     inputs = map(spec_of, model.graph.inputs)
     parameters = [relay.var(spec.name, shape=spec.shape, dtype=spec.dtype) for spec in inputs]
     with logging_diagnostics():
@@ -56,10 +58,11 @@ def _result(model: RelayOperation, value: Value, spec: TensorSpec) -> Tensor:
 
 
 class _Converter:
-    def __init__(self, opset: int) -> None:
+    def __init__(self, opset: int, weights: int) -> None:
+        self._budget = FoldingBudget(weights, MOST_FROM_CONSTANTS[RELAY])
         # It owns the tensors that no node makes: the inputs and the weights.
         self.model = RelayOperation(
-            RELAY, "The model", "", opset, {}, [], [], "", _convert_node, self.graph
+            RELAY, "The model", "", opset, {}, [], [], "", self._node, self.graph
         )
         self._values: dict[onnx_ir.Value, Value] = {}
 
@@ -77,7 +80,7 @@ class _Converter:
                 wanted=list(map(is_used, node.outputs)),
             )
             with blaming(op, lambda shape: str(list(shape))):
-                for output, result in zip(node.outputs, _convert_node(op), strict=True):
+                for output, result in zip(node.outputs, self._node(op), strict=True):
                     if result:
                         self._values[output] = _labelled(op, result)
         return list(map(self._value, graph.outputs))
@@ -87,20 +90,20 @@ class _Converter:
             self._values[value] = self.model.constant(value.const_value.numpy())
         return self._values[value]
 
+    def _node(self, op: RelayOperation) -> list[Value | None]:
+        require_modest_request(op)
+        converter = converters(RELAY).get((op.domain, op.op_type))
+        results = as_list(converter(op) if converter else op.convert_with_tvm(*op.optional_inputs))
+        require_modest_results(op, results)
+        return [self._output(op, results, k) if used else None for k, used in enumerate(op.wanted)]
 
-def _convert_node(op: RelayOperation) -> list[Value | None]:
-    converter = converters(RELAY).get((op.domain, op.op_type))
-    results = as_list(converter(op) if converter else op.convert_with_tvm(*op.optional_inputs))
-    return [_output(op, results, k) if wanted else None for k, wanted in enumerate(op.wanted)]
-
-
-def _output(op: RelayOperation, results: list[Value | None], position: int) -> Value:
-    if position >= len(results) or (value := results[position]) is None:
-        op.refuse(f"cannot give its output {position}. Export the model without that output.")
-    if not isinstance(value, Tensor):
-        return value
-    op.require(all(size >= 0 for size in value.shape), "needs a larger input")
-    return folded(op, value)
+    def _output(self, op: RelayOperation, results: list[Value | None], position: int) -> Value:
+        if position >= len(results) or (value := results[position]) is None:
+            op.refuse(f"cannot give its output {position}. Export the model without that output.")
+        if not isinstance(value, Tensor):
+            return value
+        op.require(all(size >= 0 for size in value.shape), "needs a larger input")
+        return folded(op, value, self._budget)
 
 
 def _labelled(op: RelayOperation, value: Value) -> Value:

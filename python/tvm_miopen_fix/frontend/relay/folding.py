@@ -1,34 +1,56 @@
 """Computes the nodes whose inputs are constants, since later nodes may need them as numbers."""
 
 import contextlib
+import math
 
 import numpy as np
 import tvm
 from tvm import relay
 
+from ...offload.folding_budget import FoldingBudget
+from ...relay import arithmetic, half_precision
+from ..node_limits import has_only_constants
 from ..onnx.evaluation import evaluate
+from ..onnx.limits import refuse_excess
 from ..operators.tensor import Tensor
 from .operation import RelayOperation
 
-# The arithmetic of shapes. For anything else TVM compiles a kernel, which takes far longer.
-_EVALUATED = {
-    *("Add", "Cast", "Ceil", "Concat", "ConstantOfShape", "Div", "Equal", "Expand", "Floor"),
-    *("Mul", "Neg", "Sub", "Tile", "Where"),
-}
+# NumPy computes these. For anything else TVM compiles a kernel, which takes far longer.
+_MOVES = {"Concat", "ConstantOfShape", "Expand", "Tile", "Where"}
+_ARITHMETIC = {"Add", "Cast", "Ceil", "Div", "Equal", "Floor", "Mul", "Neg", "Sub"}
 _PLAIN_TYPES = {"bool", "float32", "int32", "int64"}
 
 
-def folded(op: RelayOperation, result: Tensor) -> Tensor:
+def folded(op: RelayOperation, result: Tensor, budget: FoldingBudget) -> Tensor:
     """Returns a node's result as a constant, if it is empty or all inputs are constants."""
-    if result.read:
-        return result
     if 0 in result.shape:
         return op.filled(result.shape, 0, result.dtype)
-    given = [value for value in op.given if value]
-    if not all(isinstance(value, Tensor) and value.read for value in given):
+    if not has_only_constants(op) or op.op_type == "If":  # A branch has inputs of its own.
         return result
-    if op.op_type in _EVALUATED and {x.dtype for x in (result, *op.inputs)} <= _PLAIN_TYPES:
+    if any(result.expr.same_as(x.expr) for x in _given(op)):
+        return result
+    if not budget.spend(math.prod(map(int, result.shape))):
+        request = "computes too many elements from constants, with the nodes before it"
+        refuse_excess(op.label, request, budget.total)
+    if result.read:
+        return result
+    if _suits_numpy(op, result):
         with contextlib.suppress(ValueError):  # It lacks what only old exporters write.
             array = evaluate(op.op_type, [x.array for x in op.inputs], op.attributes, op.opset)
             return op.constant(np.reshape(array, list(map(int, result.shape))), result.dtype)
-    return op.tensor(relay.transform.FoldConstantExpr(result.expr, tvm.IRModule()))
+    with arithmetic.as_written():
+        module = half_precision.widen(
+            tvm.IRModule.from_expr(result.expr), tvm.target.Target("llvm")
+        )
+        return op.tensor(relay.transform.FoldConstantExpr(module["main"].body, tvm.IRModule()))
+
+
+def _given(op: RelayOperation) -> list[Tensor]:
+    return [tensor for tensor in op.optional_inputs if tensor]
+
+
+def _suits_numpy(op: RelayOperation, result: Tensor) -> bool:
+    types = {x.dtype for x in (result, *_given(op))}
+    if op.op_type in _MOVES:
+        return "bfloat16" not in types
+    return op.op_type in _ARITHMETIC and types <= _PLAIN_TYPES

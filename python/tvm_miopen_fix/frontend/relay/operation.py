@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from tvm import relay, te
 
 from ...relay import launches
+from ...relay.custom_operators import kernel_call
 from ...relay.hooks import Tensors
 from ...support.arrays import Array
 from ...tvm_compat.types import Expr, PrimExpr, Size
+from ..onnx.limits import MOST_STEPS, require_shape
 from ..operators.operation import Operation, RaggedOf, Value
-from ..operators.scalars import Index, taps
+from ..operators.scalars import Index, largest_of, taps
 from ..operators.tensor import Tensor, unwrapped
-from .kernels import kernel_call
 from .tvm_converters import convert_with_tvm
 
 DEPENDS_ON_DATA = "has a size that depends on data. Use TVM 0.25 or later."
@@ -55,6 +56,7 @@ class RelayOperation(Operation):
         return _Variable(self, self.constant(initial).expr, initial.shape, initial.dtype.name)
 
     def sizes(self, position: int, signed: bool = False) -> list[Size]:
+        require_shape(self.label, self.input(position).shape, MOST_STEPS)
         if self.input(position).read is None:
             self.refuse(DEPENDS_ON_DATA)
         sizes = super().sizes(position)
@@ -66,6 +68,9 @@ class RelayOperation(Operation):
     def apply(
         self, operator: str, operands: Sequence[Tensor], *options: object, **named: object
     ) -> Tensor:
+        if operator == "power" and _is_inlined_exponent(operands[1]):
+            base, exponent = operands
+            return self.apply(operator, [base, exponent.reshape([1])]).reshape(base.shape)
         function = attrgetter(_RELAY_NAMES.get(operator, operator))(relay)
         return self.tensor(function(*(operand.expr for operand in operands), *options, **named))
 
@@ -109,7 +114,7 @@ class RelayOperation(Operation):
         def element(index: Index, *given: te.Tensor) -> PrimExpr:
             reduction = each(index, *given)
             steps = taps(extent.astype("int32") for extent in reduction.extents)
-            return (te.sum if how == "sum" else te.max)(reduction.term(*steps), steps)
+            return (te.sum if how == "sum" else largest_of)(reduction.term(*steps), steps)
 
         return self.compute(shape, element, *args)
 
@@ -130,6 +135,11 @@ class RelayOperation(Operation):
         attributes, count = self.changed_attributes(changes), len(self.wanted)
         exprs = convert_with_tvm(self.op_type, self.opset, inputs, attributes, count)
         return list(map(self.tensor, exprs))
+
+
+def _is_inlined_exponent(exponent: Tensor) -> bool:
+    """TVM prints a warning for a scalar exponent from 3 on. A vector stays out of its sight."""
+    return not exponent.rank and (array := exponent.array) is not None and bool(array >= 3)
 
 
 def _placeholders(tensors: Sequence[Tensor]) -> list[te.Tensor]:

@@ -20,7 +20,7 @@ _OF_OTHER_DOMAINS = {
         *("QAttention", "QLinearSoftmax", "GridSample", "Trilu"),
     },
     "ai.onnx.ml": {"LinearRegressor"},
-    "ai.onnx.preview.training": {"Adagrad", "Adam", "Momentum"},
+    "ai.onnx.preview.training": {"Adagrad"},  # The others need branches.
     "org.pytorch.aten": {"ATen"},
 }
 _WRONG = {"Multinomial"}  # It takes logarithms for probabilities, and draws only once.

@@ -14,6 +14,12 @@ def _identity(op: RelayOperation) -> Results:
     return op.value(0)
 
 
+@converts("Cast", "CastLike", on=RELAY)
+def _cast(op: RelayOperation) -> Results:
+    """Relay's fails on `saturate`, which means nothing for the types that are supported."""
+    return op.input(0).astype(op.input(1).dtype if op.has(1) else op.element_type("to", ""))
+
+
 @converts("Reshape", on=RELAY)
 def _reshape(op: RelayOperation) -> Results:
     old, given = op.input(0).shape, op.sizes(1, signed=True)

@@ -1,19 +1,24 @@
 """Converts the operators that find elements."""
 
+from ....relay.positions import position_of
 from ....tvm_compat.releases import RELAY
 from ...onnx.evaluation import evaluate
 from ...relay.operation import DEPENDS_ON_DATA, RelayOperation
 from ..operation import Results
 from ..registry import converts
+from ..tensor import replaced
 
 
 @converts("ArgMax", "ArgMin", on=RELAY)
 def _position_of_extremum(op: RelayOperation) -> Results:
-    """Relay's gives -1 for a row that is masked with the end of its type's range."""
     x = op.input(0)
-    (found,) = op.convert_with_tvm(x)
-    of_equals = x.shape[op.axis(0, x.rank)] - 1 if op.attribute("select_last_index", 0) else 0
-    return found.where(found > -1, int(of_equals))
+    axis = op.axis(0, x.rank)
+    op.require(x.shape[axis] > 0, "needs at least one value on its axis")
+    sizes = replaced([1] * x.rank, axis, int(x.shape[axis]))
+    keep, last = bool(op.attribute("keepdims", 1)), bool(op.attribute("select_last_index", 0))
+    extremum = op.op_type.removeprefix("Arg").lower()
+    found = position_of(extremum, x.widened().expr, sizes, [axis], keep=keep, last=last)
+    return op.tensor(found).astype("int64")
 
 
 @converts("Hardmax", on=RELAY)
