@@ -110,6 +110,8 @@ class StreamFlags {
     requests_at_wait_ = requests_;
   }
 
+  bool is_watched = false;  // Whether the program looks at the flags when it waits.
+
  private:
   // TVM does not say when a model is unloaded, and the null stream is never destroyed.
   static constexpr uint64_t kRequestsToKeep = 16384;
@@ -140,6 +142,11 @@ struct AllFlags {
     return *all;
   }
 
+  StreamFlags* Find(int device, void* stream) {
+    const auto found = by_stream_and_device.find({stream, device});
+    return found == by_stream_and_device.end() ? nullptr : &found->second;
+  }
+
   std::mutex mutex;
   std::map<std::pair<void*, int>, StreamFlags> by_stream_and_device;
 };
@@ -148,6 +155,18 @@ void WaitForKernels(int device, void* stream) {
   const DeviceScope scope(device);
   const BetweenCaptures on_null_stream(stream == nullptr);
   hip::Check("hipStreamSynchronize", hip::StreamApi().hipStreamSynchronize(stream));
+}
+
+void LookAtFlags(int device, void* stream, bool as_program) {
+  AllFlags& all = AllFlags::Global();
+  std::vector<FlagPages::Place> unused;
+  const std::scoped_lock lock(all.mutex);
+  StreamFlags* const flags = all.Find(device, stream);
+  if (flags == nullptr) return;
+  flags->is_watched |= as_program;
+  const std::optional<Error> fault = flags->FirstFault();
+  flags->Lower(unused);
+  if (fault) throw Error(*fault);
 }
 
 }  // namespace
@@ -160,32 +179,34 @@ int64_t* FlagFor(FaultKind kind, std::string_view text, int device, void* stream
   FaultFlag& flag = flags.Request(kind, text);
   flag.used_by_graph |= is_captured;
   int64_t* const words = flag.place.get();
-  // For programs whose waits we cannot see, such as one in C++ on TVM's own ROCm runtime.
+  // The program may have waited in a way that we cannot see, such as through another library.
   if (!is_captured && flag.IsRaised() && flags.FirstFault()) {
     lock.unlock();
-    WaitAndRaiseFault(device, stream);
+    WaitForKernels(device, stream);
+    LookAtFlags(device, stream, /*as_program=*/false);
   }
   return words;
 }
 
-void RaiseFault(int device, void* stream) {
-  AllFlags& all = AllFlags::Global();
-  std::vector<FlagPages::Place> unused;
-  const std::scoped_lock lock(all.mutex);
-  const auto found = all.by_stream_and_device.find({stream, device});
-  if (found == all.by_stream_and_device.end()) return;
-  const std::optional<Error> fault = found->second.FirstFault();
-  found->second.Lower(unused);
-  if (fault) throw Error(*fault);
-}
+void RaiseFault(int device, void* stream) { LookAtFlags(device, stream, /*as_program=*/true); }
 
 void WaitAndRaiseFault(int device, void* stream) {
   AllFlags& all = AllFlags::Global();
-  if (const std::scoped_lock lock(all.mutex); !all.by_stream_and_device.count({stream, device})) {
-    return;
-  }
+  if (const std::scoped_lock lock(all.mutex); all.Find(device, stream) == nullptr) return;
   WaitForKernels(device, stream);
   RaiseFault(device, stream);
+}
+
+void RaiseFaultUnlessWatched(int device, void* stream) {
+  AllFlags& all = AllFlags::Global();
+  {
+    const std::scoped_lock lock(all.mutex);
+    const StreamFlags* const flags = all.Find(device, stream);
+    if (flags == nullptr || flags->is_watched) return;
+  }
+  if (IsCapturing(stream)) return;
+  WaitForKernels(device, stream);
+  LookAtFlags(device, stream, /*as_program=*/false);
 }
 
 void FreeFlagsOf(void* stream) {

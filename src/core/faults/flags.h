@@ -22,6 +22,10 @@ void RaiseFault(int device, void* stream);
 // The same, but it does the waiting, unless the stream has no flags.
 void WaitAndRaiseFault(int device, void* stream);
 
+// Call it after queuing kernels that have flags. Until the program has called one of the two
+// functions above for this stream, nobody may ever look, so this waits and throws at once.
+void RaiseFaultUnlessWatched(int device, void* stream);
+
 // Frees the flags of a stream that is about to be destroyed.
 void FreeFlagsOf(void* stream);
 

@@ -10,6 +10,7 @@ constexpr const char* kSoftmaxFunction = "tvm.contrib.miopen.softmax.forward";
 constexpr const char* kLogSoftmaxFunction = "tvm.contrib.miopen.log_softmax.forward";
 constexpr const char* kIndexFlagFunction = "tvm_miopen_fix.index_fault_flag";
 constexpr const char* kOverflowFlagFunction = "tvm_miopen_fix.overflow_flag";
+constexpr const char* kAfterChecksFunction = "tvm_miopen_fix.after_checks";
 
 // For programs on TVM's own executors, with (device).
 constexpr const char* kRaiseFaultFunction = "tvm_miopen_fix.raise_fault";

@@ -41,6 +41,12 @@ auto UsingDevice(int device, const Work& work) {
   });
 }
 
+// Whether ROCm devices are served by this package, and not by a runtime built into TVM.
+inline bool HasOurRuntime() {
+  const auto ours = tvm::ffi::Function::GetGlobal("tvm_miopen_fix.rocm.device_api");
+  return ours && ours->same_as(tvm::ffi::Function::GetGlobalRequired("device_api.rocm"));
+}
+
 // What TVM has itself stays. Registering a name twice would abort while the library loads.
 inline void RegisterIfAbsent(const char* name, const tvm::ffi::Function& function) {
   if (!tvm::ffi::Function::GetGlobal(name)) tvm::ffi::Function::SetGlobal(name, function);

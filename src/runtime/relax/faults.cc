@@ -28,6 +28,16 @@ ffi::Tensor FlagTensor(DLTensor* operand, const ffi::String& text) {
                                   DLDataType{kDLInt, 64, 1}, operand->device, words);
 }
 
+// Our runtime looks at the flags in every wait. TVM's own leaves the kernel's device current.
+void AfterChecks() {
+  static const bool has_our_runtime = HasOurRuntime();
+  if (has_our_runtime) return;
+  UsingRocm([] {
+    const int device = CurrentDevice();
+    RaiseFaultUnlessWatched(device, TVMFFIEnvGetStream(kDLROCM, device));
+  });
+}
+
 void RaiseOnCurrentStream(int device) {
   UsingRocm([&] { WaitAndRaiseFault(device, TVMFFIEnvGetStream(kDLROCM, device)); });
 }
@@ -36,6 +46,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   RegisterIfAbsent(kIndexFlagFunction, ffi::Function::FromTyped(FlagTensor<FaultKind::kIndex>));
   RegisterIfAbsent(kOverflowFlagFunction,
                    ffi::Function::FromTyped(FlagTensor<FaultKind::kOverflow>));
+  RegisterIfAbsent(kAfterChecksFunction, ffi::Function::FromTyped(AfterChecks));
   RegisterIfAbsent(kRaiseFaultFunction, ffi::Function::FromTyped(RaiseOnCurrentStream));
 }
 

@@ -17,6 +17,11 @@ void ReturnFlag(const Call& call) {
   call.Return(PointerValue(FlagFor(kKind, call.Text(0), CurrentDevice(), CurrentStream())));
 }
 
+void AfterChecks(const Call& /*call*/) {
+  const CallScope scope;
+  RaiseFaultUnlessWatched(CurrentDevice(), CurrentStream());
+}
+
 // (device), or (device, hipStream_t as a number) for another stream than the current one.
 void RaiseFaultOfStream(const Call& call) {
   const CallScope scope;
@@ -30,6 +35,7 @@ void RaiseFaultOfStream(const Call& call) {
 void RegisterFaults() {
   Register(kIndexFlagFunction, ReturnFlag<FaultKind::kIndex>);
   Register(kOverflowFlagFunction, ReturnFlag<FaultKind::kOverflow>);
+  Register(kAfterChecksFunction, AfterChecks);
   Register(kRaiseFaultFunction, RaiseFaultOfStream);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/support/messages.h"
 #include "runtime/common/hip.h"
+#include "runtime/common/tvm_ffi.h"
 
 namespace tvm_miopen::session {
 namespace {
@@ -17,11 +18,6 @@ bool IsReportedToReplayWell(int hip_version) {
   constexpr int kHipOfRocm711 = 70152802;
   const int release = hip_version / 100000;
   return (release == 701 && hip_version >= kHipOfRocm711) || release == 713;
-}
-
-bool HasOurRuntime() {
-  const auto ours = ffi::Function::GetGlobal("tvm_miopen_fix.rocm.device_api");
-  return ours && ours->same_as(ffi::Function::GetGlobalRequired("device_api.rocm"));
 }
 
 std::string WhyReplayIsUnsafe(const Program& program) {
