@@ -24,6 +24,7 @@ _CONTRADICTED = {
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     # Later releases of onnx have corrected these.
     "maxunpool_export_with_output_shape",
+    *(f"qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)),
     "resize_downsample_scales_cubic_align_corners",
     "resize_downsample_scales_linear_align_corners",
 }

@@ -14,7 +14,12 @@ from ...offload.folding_budget import FoldingBudget
 from ...relay.blame import labelled, logging_diagnostics
 from ...tvm_compat.releases import INSTALL_ONNX_FOR_RELAY, RELAY
 from ...tvm_compat.types import IRModule
-from ..node_limits import MOST_FROM_CONSTANTS, require_modest_request, require_modest_results
+from ..node_limits import (
+    MOST_FROM_CONSTANTS,
+    has_only_constants,
+    require_modest_request,
+    require_modest_results,
+)
 from ..onnx.graph import attributes_of, is_used, label, opset_of, spec_of, weights_in
 from ..operators import relay as _  # noqa: F401 - importing it registers its converters.
 from ..operators.operation import Value, as_list
@@ -54,7 +59,15 @@ def _is_supported(domain: str, operator: str) -> bool:
 def _result(model: RelayOperation, value: Value, spec: TensorSpec) -> Tensor:
     if not isinstance(value, Tensor):
         raise ModelError(f"The model's output {spec.name!r} is not a tensor of numbers.")
-    return model.adopt(value).astype(spec.dtype)
+    return _storable(model.adopt(value).astype(spec.dtype))
+
+
+def _storable(tensor: Tensor) -> Tensor:
+    """TVM cannot load a library that has an empty constant, so a kernel stands for one."""
+    if 0 not in tensor.shape:
+        return tensor
+    zeros = relay.zeros(tensor.shape, tensor.dtype)
+    return Tensor(tensor.builder, zeros, tensor.shape, tensor.dtype, tensor.read)
 
 
 class _Converter:
@@ -92,6 +105,8 @@ class _Converter:
 
     def _node(self, op: RelayOperation) -> list[Value | None]:
         require_modest_request(op)
+        if not has_only_constants(op):
+            op = replace(op, given=[_storable(x) if isinstance(x, Tensor) else x for x in op.given])
         converter = converters(RELAY).get((op.domain, op.op_type))
         results = as_list(converter(op) if converter else op.convert_with_tvm(*op.optional_inputs))
         require_modest_results(op, results)
