@@ -27,9 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also time every kernel, convolution and matrix product, with its bytes per second",
     )
-    parser.add_argument(
-        "--no-graph", action="store_true", help="launch each kernel; do not replay a HIP graph"
-    )
+    graphs = parser.add_mutually_exclusive_group()
+    for option, replay, meaning in (
+        ("--replay", True, "replay a HIP graph, also where a session would not by default"),
+        ("--no-graph", False, "launch each kernel; do not replay a HIP graph"),
+    ):
+        graphs.add_argument(option, dest="replay", action="store_const", const=replay, help=meaning)
     parser.add_argument("--json", type=options.path, metavar="FILE", help="also write JSON")
     parser.add_argument(
         "--plot", type=options.path, metavar="FILE", help="also draw a .png, .svg or .pdf"
@@ -40,7 +43,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _bench(arguments: argparse.Namespace) -> int:
     from ..library.manifest import read_manifest
     from ..library.signature import complete_shapes
-    from ..serving.session import DEFAULT_MAX_GRAPHS
     from ..support.files import replacing, require_writable
     from ..tools.array_files import sample_inputs
     from ..tools.benchmark import first_run, steady_runs
@@ -57,7 +59,7 @@ def _bench(arguments: argparse.Namespace) -> int:
         require_plot(arguments.plot)
         require_writable(arguments.plot, sparing=(arguments.plans, arguments.json))
     with Activity() as activity:
-        model = open_model(arguments, activity, 0 if arguments.no_graph else DEFAULT_MAX_GRAPHS)
+        model = open_model(arguments, activity, arguments.replay)
         inputs = sample_inputs(specs, shapes)
         with following_convolutions(model, activity, "First run"):
             first = first_run(model, inputs)

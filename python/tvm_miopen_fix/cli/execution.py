@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..serving.machines import LocalMachine, RemoteMachine
-from ..serving.session import DEFAULT_MAX_GRAPHS, Session
+from ..serving.session import Session
 from ..support.files import require_file
 from .terminal import Activity
 
@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.25
 
 
 def open_model(
-    arguments: argparse.Namespace, activity: Activity, max_graphs: int = DEFAULT_MAX_GRAPHS
+    arguments: argparse.Namespace, activity: Activity, replay: bool | None = None
 ) -> Session:
     library, rpc, plans = arguments.library, arguments.rpc, arguments.plans
     if plans is not None:
@@ -23,7 +23,7 @@ def open_model(
     activity.show(f"Connecting to {rpc[0]}:{rpc[1]}" if rpc else "Starting TVM")
     machine = RemoteMachine(rpc[0], rpc[1], arguments.rpc_timeout) if rpc else LocalMachine()
     activity.show(f"Loading {library.name}")
-    model = Session.on_machine(library, machine, max_graphs)
+    model = Session.on_machine(library, machine, replay)
     if plans is not None:
         machine.load_plans(plans)
         if rpc and not machine.stats()["plans_loaded"]:

@@ -34,7 +34,7 @@ def _tune(arguments: argparse.Namespace) -> int:
         # The file takes in all the plans and kernels that the process has: start with none.
         os.environ.pop("TVM_MIOPEN_PLANS", None)
         os.environ["MIOPEN_CUSTOM_CACHE_DIR"] = kernel_cache
-        model = open_model(arguments, activity, max_graphs=0)
+        model = open_model(arguments, activity, replay=False)
         model.machine.configure("search", "tune")
         for shapes in shape_sets:
             with following_convolutions(model, activity, f"Tuning {format_shapes(shapes)}"):

@@ -187,7 +187,7 @@ def _find_node(
         kept = [pattern for pattern in whole.keep_fp32 if names_matching(pattern, part.graph)]
         with tempfile.TemporaryDirectory() as folder:
             build_library(part, Path(folder) / "part.so", replace(whole, keep_fp32=kept))
-            with Session.on_machine(Path(folder) / "part.so", library.machine, 0) as session:
+            with Session.on_machine(Path(folder) / "part.so", library.machine, False) as session:
                 return dict(session.run(inputs))
 
     with Activity() as activity:

@@ -37,6 +37,7 @@ class Kind:
 
 INDEX = Kind(f"{tir.PREFIX}.check_index", "tvm_miopen_fix.index_fault_flag", 2)
 OVERFLOW = Kind(f"{tir.PREFIX}.check_overflow", "tvm_miopen_fix.overflow_flag", 3)
+_AFTER_CHECKS = "tvm_miopen_fix.after_checks"  # Exported libraries call this, with no arguments.
 _KINDS = {kind.intrinsic: kind for kind in (INDEX, OVERFLOW)}
 
 
@@ -106,7 +107,10 @@ def with_conditions(body: Stmt) -> Stmt:
 
 
 def lower_checks(body: Stmt, buffer_for: Callable[[PrimExpr], Buffer]) -> Stmt:
-    """Puts the branch of each check in front of its statement. `buffer_for` gives its flag."""
+    """Puts the branch of each check in front of its statement. `buffer_for` gives its flag.
+
+    At the end the host tells the runtime, which waits there if it cannot see the program's waits.
+    """
 
     def lower(statement: Stmt) -> Stmt:
         if isinstance(statement, nodes.SeqStmt):
@@ -116,7 +120,8 @@ def lower_checks(body: Stmt, buffer_for: Callable[[PrimExpr], Buffer]) -> Stmt:
         branches = [_branch(check, buffer_for(check)) for check in checks]
         return _sequence([*branches, without_checks(statement)])
 
-    return without_checks(tir.rewrite(with_conditions(body), _STATEMENTS, lower))
+    lowered = without_checks(tir.rewrite(with_conditions(body), _STATEMENTS, lower))
+    return _sequence([lowered, nodes.Evaluate(nodes.call_packed(_AFTER_CHECKS))])
 
 
 def as_calls(body: Stmt, function: str) -> Stmt:

@@ -23,7 +23,7 @@ from .engine import Engine, GraphOptions, Status, Tensors
 from .machines import LocalMachine, Machine
 from .serial_engine import SerialEngine
 
-DEFAULT_MAX_GRAPHS = 16
+_DEFAULT_MAX_GRAPHS = 16
 
 _log = logging.getLogger(__name__)
 _Self = TypeVar("_Self", bound="Session")
@@ -39,7 +39,7 @@ class Session:
         device: int = 0,
         plans: str | os.PathLike[str] | None = None,
         *,
-        max_graphs: int = DEFAULT_MAX_GRAPHS,
+        max_graphs: int = _DEFAULT_MAX_GRAPHS,
         replay: bool | None = None,
     ) -> None:
         """Loads the library and copies its weights to the GPU.
@@ -127,12 +127,10 @@ class Session:
         self.close()
 
     @classmethod
-    def on_machine(
-        cls, library: Path, machine: Machine, max_graphs: int, replay: bool | None = None
-    ) -> "Session":
+    def on_machine(cls, library: Path, machine: Machine, replay: bool | None) -> "Session":
         """Opens a session for the command line, which may be behind an RPC server."""
         session = cls.__new__(cls)
-        session._open(library, machine, 0, None, GraphOptions(max_graphs, replay))
+        session._open(library, machine, 0, None, GraphOptions(_DEFAULT_MAX_GRAPHS, replay))
         return session
 
     @functools.cached_property

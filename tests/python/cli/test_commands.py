@@ -177,3 +177,12 @@ def test_the_self_test_passes():
     self_test = run([TVM_MIOPEN, "doctor", "--self-test"]).stdout.partition("Self-test")[2]
     passed = [line[6:].split("  ")[0] for line in self_test.splitlines() if line.startswith("ok")]
     assert {"depthwise", "transposed", "int8", "3x3 on GPU 1", "export and reload"} <= set(passed)
+
+
+def test_bench_replays_a_graph_only_when_asked(folder):
+    modes = []
+    for option in ("", "--replay", "--no-graph"):
+        command(folder, f"bench model.so --runs 3 --json mode.json {option}")
+        modes.append(json.loads((folder / "mode.json").read_text())["mode"])
+    asked = "graph" if installed_generation().name == "relax" else "ordinary"
+    assert modes == ["ordinary", asked, "ordinary"]

@@ -66,6 +66,8 @@ def test_every_kind_of_wait_raises_the_error_once_and_so_does_the_next_run():
         hip_calls.call("hipDeviceSynchronize")  # As a program in C++ would wait.
         graph.run()
 
+    graph.run(ids=np.array([4]))
+    gpu.sync()  # From now on, the runtime trusts this stream's waits.
     for wait in (
         gpu.sync,
         output.numpy,
@@ -78,6 +80,31 @@ def test_every_kind_of_wait_raises_the_error_once_and_so_does_the_next_run():
             wait()
         graph.run(ids=np.array([4]))
         np.testing.assert_array_equal(output.numpy(), TABLE[[4]])
+
+
+def test_a_program_that_never_looks_gets_the_error_from_the_run_itself():
+    """Its waits are HIP's own, as those of TVM's C++ runtime are."""
+    source = """
+        import numpy as np, pytest, tvm, tvm_miopen_fix
+        from tvm import relay
+        from tvm.contrib.graph_executor import GraphModule
+        from support.relay_models import build
+        from tvm_miopen_fix import sim
+
+        ids = relay.var("ids", shape=(1,), dtype="int64")
+        library = build(relay.take(relay.const(np.ones(5, "float32")), ids, axis=0, mode="fast"))
+        graph = GraphModule(library["default"](tvm.rocm()))
+        for _ in range(2):
+            graph.run(ids=np.array([4]))
+            with pytest.raises(Exception, match="index 5 is out of range in take"):
+                graph.run(ids=np.array([5]))
+        graph.set_input("ids", np.array([4]))
+        tvm.get_global_func("tvm_miopen_fix.raise_fault")(0)
+        waits = sim.counters()["synchronisations"]
+        graph.run()
+        assert sim.counters()["synchronisations"] == waits
+    """
+    run_python(source)
 
 
 def test_the_callers_pass_context_still_holds():

@@ -72,6 +72,20 @@ def test_a_target_with_neither_library_is_checked_too():
         run(TABLE, ids, updates)
 
 
+def test_the_runtime_is_told_after_a_check_since_tvms_own_would_never_look():
+    name, calls = "tvm_miopen_fix.after_checks", []
+    installed = tvm.get_global_func(name)
+    tvm.register_global_func(name, lambda: calls.append(name), override=True)
+    try:
+        ids = np.array([4, 0])
+        np.testing.assert_array_equal(
+            compiled(front_end_lookup, TABLE, ids)(TABLE, ids), TABLE[ids]
+        )
+    finally:
+        tvm.register_global_func(name, installed, override=True)
+    assert calls == [name]
+
+
 def test_take_with_no_axis():
     ids = np.array([19, -20])
     run = compiled(op.take, TABLE, ids)
