@@ -51,7 +51,7 @@ def check() -> Iterator[Finding]:
     if _has(tvm, "device_api.rocm"):
         yield Finding("ok", "ROCm runtime", "registered with TVM")
     else:
-        fix = "Build TVM with USE_ROCM=ON and USE_ROCBLAS=ON." if relay else _REINSTALL
+        fix = "Build TVM with USE_ROCM=ON." if relay else _REINSTALL
         yield Finding("FAIL", "ROCm runtime", "TVM has none", fix)
 
     if generates_amdgpu_code():
