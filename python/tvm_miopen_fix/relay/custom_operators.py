@@ -26,10 +26,11 @@ def kernel_call(
 ) -> Expr:
     """Returns a call whose results, which are like `samples`, are computed by `stages`."""
     stage, patterns = samples[0].op, relay.op.OpPattern
-    # Folding a kernel would drop its checks.
-    is_stateful |= isinstance(stage, te.ComputeOp) and bool(checks_in(stage.body[0]))
-    pattern = patterns.INJECTIVE if stage.tag == "injective" else patterns.OPAQUE
-    operator = _register(name, len(operands), stages, pattern, is_stateful=is_stateful)
+    # Folding would drop a check. Fusing would copy it for each use of its index, and so would take
+    # minutes to compile where one lookup feeds the next.
+    has_checks = isinstance(stage, te.ComputeOp) and bool(checks_in(stage.body[0]))
+    pattern = patterns.INJECTIVE if stage.tag == "injective" and not has_checks else patterns.OPAQUE
+    operator = _register(name, len(operands), stages, pattern, is_stateful=is_stateful or has_checks)
     types = [relay.TensorType(sample.shape, sample.dtype) for sample in samples]
     result: TvmObject = types[0] if len(types) == 1 else relay.TupleType(types)
     operator.add_type_rel(operator.name, lambda *_: result)
