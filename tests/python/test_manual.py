@@ -9,7 +9,7 @@ from support.processes import REPOSITORY
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")])
 # TVM, MIOpen or the system says these.
 FOREIGN_MESSAGES = {
-    "Cannot find function tvm_miopen_fix.conv.forward",
+    "Cannot find function tvm_miopen_fix",
     "No invoker was registered for convolution forward",
     "No space left on device",
     "Unable to detect ROCm version",

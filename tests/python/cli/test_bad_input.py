@@ -15,6 +15,7 @@ from support.onnx_models import random_array, two_layer_model
 from tvm_miopen_fix.cli import main, options
 from tvm_miopen_fix.compiler.building import build_library
 from tvm_miopen_fix.library import manifest
+from tvm_miopen_fix.library.checksum import append_checksum
 from tvm_miopen_fix.library.options import CompileOptions
 from tvm_miopen_fix.library.signature import TensorSpec, check_inputs, complete_shapes
 from tvm_miopen_fix.tools.array_files import read_inputs
@@ -190,7 +191,7 @@ def test_version_1_of_the_manifest_is_read_for_ever(folder, library):
     path.write_bytes(library[:start] + stored.ljust(end - start) + library[end:])
     assert dataclasses.astuple(manifest.read_manifest(path)) == (
         *("relay", "0.19.0", "rocm", "gfx90a", 2, (("x", "float16", ("N", 3)),), ()),
-        *(False, "auto", "miopen"),
+        *(False, "auto", "miopen", ()),
     )
 
 
@@ -203,6 +204,7 @@ def test_version_1_of_the_manifest_is_read_for_ever(folder, library):
 )
 def test_a_library_from_another_installation(refusal, folder, library, old, new, message):
     (folder / "model.so").write_bytes(library.replace(old, new))
+    append_checksum(folder / "model.so")
     assert message in refusal(RUN)
 
 

@@ -13,7 +13,7 @@ def test_a_kernel_on_one_thread_is_named(tmp_path, capsys):
         y = ScatterElements<reduction = "add">(x, at, more) }"""
     onnx.save(parse_model(graph), tmp_path / "model.onnx")
     assert main(["compile", str(tmp_path / "model.onnx"), "-o", str(tmp_path / "model.so")]) == 0
-    line = "Slow (one thread): kernel scatterelements: its steps depend on each other."
+    line = "Slow (one thread): kernel scatterelements1: its steps depend on each other."
     assert line in capsys.readouterr().out.splitlines()
 
 

@@ -64,10 +64,6 @@ def _needs_checks(name: str, function: PrimFunc) -> bool:
 def wrap_operators_indices(call: Expr, rewriter: Rewriter) -> Expr | None:
     """A rule for `rewrite` that puts `wrap_indices` before Relax's own indexing operators."""
     name = ir.operator_name(call)
-    if name == "take" and call.attrs.axis is None and call.attrs.mode == "fast":
-        flat = rewriter.builder_.emit(relax.op.flatten(rewriter.current(call.args[0])))
-        along_axis = relax.op.take(flat, call.args[1], 0)
-        call = rewriter.builder_.normalize(along_axis)
     if name in ("index_tensor", "index_put"):
         listed = rewriter.definition(call.args[1])
         if not isinstance(listed, relax.Tuple):
@@ -94,7 +90,8 @@ def _indexed_axes(call: Expr) -> Sequence[int]:
     if name in ("gather_nd", "scatter_nd"):
         first, count = int(getattr(call.attrs, "batch_dims", 0)), indices.shape[-1]
         return range(first, first + count) if isinstance(count, int) else ()
-    return [int(call.attrs.axis) % len(data.shape)]
+    axis = call.attrs.axis  # Only `take` from a vector may lack one.
+    return [0 if axis is None else int(axis) % len(data.shape)]
 
 
 def _checked(call: Expr, operand: Expr, axes: Sequence[int], rewriter: Rewriter) -> Expr:

@@ -87,11 +87,11 @@ def test_the_runtime_is_told_after_a_check_since_tvms_own_would_never_look():
 
 
 def test_take_with_no_axis():
-    ids = np.array([19, -20])
-    run = compiled(op.take, TABLE, ids)
-    np.testing.assert_array_equal(run(TABLE, ids), TABLE.take(ids))
+    table, ids = TABLE.ravel(), np.array([19, -20])
+    run = compiled(op.take, table, ids)
+    np.testing.assert_array_equal(run(table, ids), table[ids])
     with pytest.raises(IndexError, match="index 20 "):
-        run(TABLE, ids + 1)
+        run(table, ids + 1)
 
 
 def scattered(table, ids):
