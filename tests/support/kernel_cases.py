@@ -173,10 +173,10 @@ def group_norm(shape, groups, last=False, **options):
     return case(body, reference, shape, (shape[axis],), (shape[axis],), **options)
 
 
-def spelt_out_norm(x, variance_axis=-1):
+def spelt_out_norm(x, variance_axis=-1, root=op.sqrt):
     centred = relax.BlockBuilder.current().emit(x - op.mean(x, -1, keepdims=True))
     variance = op.mean(op.power(centred, relax.const(2.0)), variance_axis, keepdims=True)
-    return centred / op.sqrt(variance + relax.const(1e-5))
+    return centred / root(variance + relax.const(1e-5))
 
 
 def norm_along_other_axis(x):
@@ -292,6 +292,11 @@ CASES = {
     "layer_norm_bfloat16": half(layer_norm((5, 100)), "bfloat16"),
     "layer_norm_symbolic": layer_norm(("n", "w"), sizes=ROWS),
     "spelt_out_norm": case(spelt_out_norm, lambda x: standardised(x, -1), (5, 96)),
+    "norm_with_a_power": case(
+        lambda x: spelt_out_norm(x, root=lambda v: op.power(v, relax.const(0.5))),
+        lambda x: standardised(x, -1),
+        (5, 96),
+    ),
     "almost_a_norm": case(lambda x: spelt_out_norm(x, 0), norm_along_other_axis, (24, 24)),
     "instance_norm_long": group_norm((1, 2, 150, 140), None, mean=100, saturating_threads=REAL),
     "instance_norm_channels_last": half(

@@ -13,6 +13,7 @@ import tvm
 from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
 from ..tvm_compat.types import PrimExpr, Stmt
+from .device_math.lowering import fenced
 
 _WRAPPING = ("Add", "Sub", "Mul")
 _DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
@@ -87,6 +88,15 @@ def _register() -> None:
         }
         for key, value in attributes.items():
             tvm.ir.register_op_attr(name, key, value)
+    tvm.ir.register_op_attr(_name("Sub"), "rocm.FLowerIntrinsic", _lower_difference)
+
+
+def _lower_difference(call: PrimExpr) -> PrimExpr:
+    """Keeps LLVM from fusing one of two products into their difference.
+
+    Only the other would be rounded, so `a * a - a * a` could be negative, and its root NaN.
+    """
+    return _lower("Sub", tir.call_like(call, tir.dtype_of(call), list(map(fenced, call.args))))
 
 
 def _lower(op: str, call: PrimExpr) -> PrimExpr:

@@ -9,9 +9,10 @@ from functools import partial
 import tvm
 from tvm import tir
 
+from ..offload.device_math.folding import with_c_library
 from ..offload.extremes import with_infinite_bounds
 from ..offload.opaque_arithmetic import hide_values
-from ..tvm_compat.tir import call_like, rewrite
+from ..tvm_compat.tir import rewrite
 from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
 from .stages import Transform, hook_stages
 
@@ -26,7 +27,7 @@ _is_active = ContextVar("is_active", default=False)
 
 
 def install() -> None:
-    hook_stages(_widening_for)
+    hook_stages(_folding_for)
     hook_stages(_transform_for)
     if tvm.ir.Op.get("tir.fmod").get_attr(_ON_CPU) is None:  # Constants are folded there.
         tvm.ir.register_op_attr("tir.fmod", _ON_CPU, _remainder_from_c)
@@ -61,18 +62,8 @@ class _SkipAlgebra:
         return not (_is_active.get() and info.name in _ALGEBRA)
 
 
-def _widening_for(_op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:
-    """The C library, which folds constants, has no functions in half precision."""
-
-    def widened(call: PrimExpr) -> PrimExpr:
-        if call.dtype != "float16" or any(x.dtype != call.dtype for x in call.args):
-            return call
-        return call_like(call, "float32", [x.astype("float32") for x in call.args]).astype(
-            "float16"
-        )
-
-    is_folding = _is_active.get() and target.kind.name == "llvm"
-    return partial(rewrite, classes=(tir.Call,), replace=widened) if is_folding else None
+def _folding_for(_op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:
+    return with_c_library if _is_active.get() and target.kind.name == "llvm" else None
 
 
 def _transform_for(op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:

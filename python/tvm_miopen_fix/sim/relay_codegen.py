@@ -14,7 +14,7 @@ from ..offload import barriers
 from ..offload.device_math.formulas import BARE_EXP2, PORTABLE_EXP2
 from ..offload.device_math.lowering import CalledFunctions
 from ..tvm_compat.releases import tvm_version
-from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
+from ..tvm_compat.types import IRModule, PrimExpr, PrimFunc, Stmt, Target, TvmObject
 from .kernels import tvm_object
 from .kernels.code_object import Kernel
 
@@ -35,7 +35,8 @@ def build(module: IRModule, target: Target) -> object:
     # The bound that TVM's AMDGPU generator would declare.
     device = tvm.rocm(0)
     bound = str(device.max_threads_per_block if device.exist else 256)
-    functions, kernels, launch_info = {}, {}, {}
+    functions: dict[str, PrimFunc] = {}
+    kernels, launch_info = {}, {}
     mathematics = CalledFunctions(module).ir.replace(BARE_EXP2, PORTABLE_EXP2)
     for function in module.functions.values():
         name = str(function.attrs["global_symbol"])

@@ -23,6 +23,8 @@ UNARY = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "log1p": np.log1p,
     "sin": np.sin,
+    "sinh": np.sinh,
+    "atanh": np.arctanh,
 }
 BINARY = {"pow": np.power, "fmod": np.fmod}
 FUNCTIONS = UNARY | BINARY
@@ -114,13 +116,17 @@ def test_a_power_that_float32_can_hold_is_exact():
     np.testing.assert_array_equal(actual[fits], exact[fits])
 
 
-def test_onnx_operators_get_these_functions(tmp_path):
-    names = ("exp", "tanh", "erf", "sigmoid", "pow")
-    tensor = f"float[{COUNT}]"
+@pytest.mark.parametrize("folded", [False, True], ids=["at run time", "folded"])
+@pytest.mark.parametrize(("dtype", "ulps"), [("float32", 4), ("float16", 1.01)])
+def test_onnx_operators_get_these_functions(dtype, ulps, folded, tmp_path):
+    names = ("exp", "tanh", "erf", "sigmoid", "pow", "sin", "sinh", "atanh")
+    tensor = f"{dtype.removesuffix('32')}[{COUNT}]"
     outputs = ", ".join(f"{tensor} {name}" for name in names)
     nodes = " ".join(f"{name} = {name.title()}(x{', y' * (name in BINARY)})" for name in names)
-    model = parse_model(f"({tensor} x, {tensor} y) => ({outputs}) {{ {nodes} }}")
-    x, y = operands("float32")
-    results = compile_and_run(model, {"x": x, "y": y}, tmp_path).outputs
+    x, y = operands(dtype)
+    constants, feeds = ({"x": x, "y": y}, {"unused": x}) if folded else ({}, {"x": x, "y": y})
+    inputs = ", ".join(f"{tensor} {name}" for name in feeds)
+    model = parse_model(f"({inputs}) => ({outputs}) {{ {nodes} }}", **constants)
+    results = compile_and_run(model, feeds, tmp_path).outputs
     for name in names:
-        assert_within(4, name, results[name], x, y)
+        assert_within(ulps, name, results[name], x, y)

@@ -36,6 +36,12 @@ for real in (F16, F32, F64):
     case(f"{name} times zero", "y = Mul(x, c)", x, real([NAN] * 3 + [0, 0]), c=zero)
     case(f"{name} to bool", "y = Cast<to = 9>(x)", real([NAN, 0, 2]), [True, False, True])
 case("zero divided", "y = Div(c, x)", F32([NAN, 0, 2]), F32([NAN, NAN, 0]), c=F32(0))
+case(
+    "difference of equal products",
+    "p = Mul(x, x) q = Mul(x, c) y = Sub(p, q)",
+    *(F32([0.1, 0.7, 1e10]), F32([0, 0, 0])),
+    c=F32([0.1, 0.7, 1e10]),
+)
 case("divided by itself", "y = Div(x, x)", F32([0, INF, 3]), F32([NAN, NAN, 1]))
 case("negated zero", "n = Neg(x) y = Reciprocal(n)", F32([0, 2]), F32([-INF, -0.5]))
 case(
@@ -99,6 +105,11 @@ case(
 for x, divisor in (F32([1e20, 3e30]), F32([3, 7])), (F64([1]), F64([0.1])):
     case(f"{x.dtype} Mod", "y = Mod<fmod = 1>(x, c)", x, np.fmod(x, divisor), c=divisor)
 case("integer Pow", "y = Pow(x, c)", [3, -2], [3**39, -(2**53)], c=[39, 53])
+for real in (F16, F32):
+    x, expected = real([-INF, -0.0, 4, -1]), real([0, INF, 0.5, NAN])
+    body = "p = Pow(x, c) y = Reciprocal(p)"
+    case(f"{real.__name__} Pow of one half", body, x, expected, c=real(0.5))
+case("Elu", "y = Elu(x)", F32([-1e-9, -200, 3]), F32([-1e-9, -1, 3]), rtol=1e-6)
 case("Softplus", "y = Softplus(x)", F32([-30, 200]), F32([np.exp(-30), 200]), rtol=1e-6)
 case(
     "integer Shrink",

@@ -41,4 +41,4 @@ def test_our_functions_come_first_and_the_library_gets_its_fences(tmp_path):
         tvm.register_func(BITCODE_FILES, stock_files, override=True)
     ours, library, _barriers = linked
     assert "call float @__ocml_sin_f32(" in ours
-    assert "%2 = call float @llvm.arithmetic.fence.f32(float %product.2)" in library
+    assert '%2 = call float asm "", "=v,0"(float %product.2)' in library

@@ -19,6 +19,10 @@ def evaluate(
         dividend, divisor = map(np.asarray, operands)
         if dividend.dtype.kind == "i":  # Not every version of onnx divides these exactly.
             return np.asarray((dividend - np.fmod(dividend, divisor)) // divisor)
+    if operator == "Pow":
+        base, exponent = map(np.asarray, operands)
+        if base.dtype.kind == "f":  # NumPy's `power` takes a root for 1/2, which is NaN at -inf.
+            return np.asarray(np.float_power(base, exponent), base.dtype)
     inputs = [None if array is None else ir.val(f"x{i}") for i, array in enumerate(operands)]
     typed = {k: ir.tensor(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()}
     node = ir.node(operator, inputs, typed, outputs=[ir.val("y")])

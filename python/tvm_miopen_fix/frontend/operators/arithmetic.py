@@ -37,7 +37,7 @@ def _pow(op: Operation) -> Results:
                 base.dtype
             )
         if fixed.item() == 0.5 and is_float(base.dtype):
-            return base.apply("sqrt")
+            return base.apply("power", 0.5)  # As a scalar, it makes the kernel take a root.
     base, exponent = op.broadcast(base, exponent)
     if is_float(base.dtype):
         dtype = real_type(base.dtype)

@@ -85,6 +85,11 @@ def _pow(x: Value, y: Value) -> Value:
     return x.like(1).where(x.equals(1) | y.equals(0), result)
 
 
+def pow_of_one_half(x: Value) -> Value:
+    """Computes the root, but like `pow` gives 0 for -0, and infinity for -infinity."""
+    return x.like(math.inf).where(x.equals(-math.inf), abs(x.call("llvm.sqrt.f32")))
+
+
 def _precise_log2(x: Value) -> tuple[Value, Value]:
     """Returns log2 of a positive number as the sum of two floats, good to about 30 bits."""
     is_subnormal = x < 2**-126

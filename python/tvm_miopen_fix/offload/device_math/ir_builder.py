@@ -105,6 +105,10 @@ class Value:
         listed = ", ".join(map(str, operands))
         return self.function.emit(self.type, f"call {self.type} @{name}({listed})")
 
+    def fenced(self) -> Value:
+        """Returns this value. If it is a product, LLVM can no longer fuse it with a sum."""
+        return self.function.emit(self.type, fence(self.type, self.name))
+
     def like(self, other: Operand) -> Value:
         """Returns `other` as a value. A number takes this value's type, int32 or float32."""
         if isinstance(other, Value):
@@ -119,6 +123,15 @@ class Value:
 
 
 Operand = Value | float
+
+
+def fence(kind: str, register: str) -> str:
+    """Returns an empty piece of assembly that gives its operand back, and hides its origin.
+
+    "v" is a vector register on x86 too. LLVM's own `arithmetic.fence` ends the process where all
+    lanes have the same value, with "illegal VGPR to SGPR copy".
+    """
+    return f'call {kind} asm "", "=v,0"({kind} {register}) nounwind readnone willreturn'
 
 
 def to_float32(number: float) -> float:

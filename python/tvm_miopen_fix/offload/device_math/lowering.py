@@ -15,7 +15,7 @@ import tvm
 from ...tvm_compat import tir
 from ...tvm_compat.types import IRModule, PrimExpr
 from . import rocm_library
-from .formulas import FORMULAS
+from .formulas import FORMULAS, pow_of_one_half
 from .ir_builder import Function, Value
 
 _RULE = "rocm.FLowerIntrinsic"
@@ -26,9 +26,11 @@ _FROM_LIBRARY = (
     *("cos", "cosh", "fmod", "hypot", "sin", "sinh", "tan"),
 )
 _IN_FLOAT32 = {*_FROM_LIBRARY, *FORMULAS}
-# LLVM has exp2 and the logarithms in float32 only. The library has no sigmoid, which TVM spells out.
-_IN_FLOAT64 = (_IN_FLOAT32 | {"exp2", "log", "log2", "log10"}) - {"sigmoid"}
+# LLVM has exp2 and the logarithms in float32 only.
+FUNCTIONS = _IN_FLOAT32 | {"exp2", "log", "log2", "log10"}
+_IN_FLOAT64 = FUNCTIONS - {"sigmoid"}  # The library lacks it, and TVM spells it out.
 _BINARY = ("atan2", "fmod", "hypot", "pow")
+_FENCE, _ROOT = "fence", "root"
 
 _LLVM_TYPES = {"float16": "half", "float32": "float", "float64": "double"}
 _PREFIX = "tvm_miopen_math_"
@@ -38,7 +40,7 @@ _SYMBOL = re.compile(rf"{_PREFIX}(\w+)_(float\d+)(?:x(\d+))?")
 def install(namespace: str) -> None:
     """Registers the rules for ROCm. `namespace` is that of TIR's operators, "tir" or "tirx"."""
     known = set(map(str, tvm.ir.Op.list_op_names()))
-    for name in _IN_FLOAT32 | _IN_FLOAT64:
+    for name in FUNCTIONS:
         if f"{namespace}.{name}" in known:  # Not every release has log2.
             operator = tvm.ir.Op.get(f"{namespace}.{name}")
             rule = functools.partial(_lower, name, operator.get_attr(_RULE))
@@ -48,14 +50,27 @@ def install(namespace: str) -> None:
 def _lower(
     name: str, stock_rule: Callable[[PrimExpr], PrimExpr] | None, call: PrimExpr
 ) -> PrimExpr:
-    dtype = tir.dtype_of(call)
-    element = dtype.partition("x")[0]
+    element = tir.dtype_of(call).partition("x")[0]
     served = _IN_FLOAT64 if element == "float64" else _IN_FLOAT32
     if element not in _LLVM_TYPES or name not in served:
         return call if stock_rule is None else stock_rule(call)
-    if name == "pow" and tir.kind(call.args[1]) == "FloatImm" and call.args[1].value == 2:
-        return call.args[0] * call.args[0]
-    result: PrimExpr = tir.nodes.call_pure_extern(dtype, f"{_PREFIX}{name}_{dtype}", *call.args)
+    if name == "pow" and tir.kind(call.args[1]) == "FloatImm":
+        base, exponent = call.args
+        if exponent.value == 2:
+            return tir.nodes.Mul(base, base)
+        if exponent.value == 0.5 and element != "float64":
+            return _call(_ROOT, base)
+    return _call(name, *call.args)
+
+
+def fenced(value: PrimExpr) -> PrimExpr:
+    """Returns `value`. If it is a product, it is rounded, and not fused with the sum after it."""
+    return _call(_FENCE, value) if tir.dtype_of(value).partition("x")[0] in _LLVM_TYPES else value
+
+
+def _call(name: str, *operands: PrimExpr) -> PrimExpr:
+    dtype = tir.dtype_of(operands[0])
+    result: PrimExpr = tir.nodes.call_pure_extern(dtype, f"{_PREFIX}{name}_{dtype}", *operands)
     return result
 
 
@@ -103,6 +118,10 @@ def _compute(name: str, operands: Sequence[Value]) -> Value:
     if operands[0].type == "half":
         widened = [operand.convert("fpext", "float") for operand in operands]
         return _compute(name, widened).convert("fptrunc", "half")
+    if name == _FENCE:
+        return operands[0].fenced()
+    if name == _ROOT:
+        return pow_of_one_half(*operands)
     if operands[0].type == "float" and name in FORMULAS:
         return FORMULAS[name](*operands)
     return rocm_library.call(name, operands)

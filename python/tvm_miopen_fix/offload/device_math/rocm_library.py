@@ -2,8 +2,7 @@
 
 The library carries extra precision in pairs of floats, which needs each product to be rounded where
 it is written. TVM lets LLVM fuse products with sums everywhere, which puts `atanh` 1,500 ulp off.
-An empty piece of assembly after each product prevents that. LLVM's own `arithmetic.fence` ends the
-process where all lanes have the same value, with "illegal VGPR to SGPR copy".
+A fence after each product prevents that.
 """
 
 import functools
@@ -12,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...tvm_compat.llvm_ir import disassembled
-from .ir_builder import Value
+from .ir_builder import Value, fence
 
 # Every function of the library starts with this.
 PREFIX = "__ocml_"
@@ -23,7 +22,7 @@ _PRODUCT = re.compile(r"^  %([\w.]+) = (fmul (float|double|<2 x float>|<2 x doub
 
 def call(name: str, operands: Sequence[Value]) -> Value:
     """Calls one of the library's functions, whose operands may be products too."""
-    first, *others = (x.function.emit(x.type, _fence(x.type, x.name)) for x in operands)
+    first, *others = (operand.fenced() for operand in operands)
     return first.call(f"{PREFIX}{name}_{_SUFFIXES[first.type]}", *others)
 
 
@@ -36,13 +35,8 @@ def write_fenced(bitcode: Path, folder: Path) -> str:
 
 @functools.cache
 def _fenced(bitcode: Path) -> str:
-    def fence(product: re.Match[str]) -> str:
+    def with_fence(product: re.Match[str]) -> str:
         name, instruction, kind = product.groups()
-        return f"  %product.{name} = {instruction}\n  %{name} = {_fence(kind, f'%product.{name}')}"
+        return f"  %product.{name} = {instruction}\n  %{name} = {fence(kind, f'%product.{name}')}"
 
-    return _PRODUCT.sub(fence, disassembled(bitcode))
-
-
-def _fence(kind: str, register: str) -> str:
-    """Returns an instruction that gives its operand back. "v" is a vector register on x86 too."""
-    return f'call {kind} asm "", "=v,0"({kind} {register}) nounwind readnone willreturn'
+    return _PRODUCT.sub(with_fence, disassembled(bitcode))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tvm import relax, tirx
 
+from ...offload.device_math.folding import with_c_library
 from ...offload.folding_budget import FoldingBudget
 from ...offload.opaque_arithmetic import hide_values
 from ...tvm_compat import ir, tir
@@ -21,7 +22,7 @@ def fold_constant_kernels(mod: IRModule) -> IRModule:
         if name in too_long or ir.takes_sizes(kernel):
             stand_ins[name] = relax.ExternFunc(name.name_hint)
         elif isinstance(kernel, tirx.PrimFunc):
-            stand_ins[name] = kernel.with_body(hide_values(kernel.body))
+            stand_ins[name] = kernel.with_body(with_c_library(hide_values(kernel.body)))
     return run_with_stand_ins(mod, relax.transform.FoldConstant(), stand_ins)
 
 

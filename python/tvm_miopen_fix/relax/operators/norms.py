@@ -93,7 +93,7 @@ def _standardised(x: te.Tensor, rows: Rows, epsilon: float) -> _Element:
 def _spelt_out_norm(division: Expr, rewriter: Rewriter) -> Expr | None:
     """`(x - mean(x)) / sqrt(variance + epsilon)`, as exporters and TVM's importer write it."""
     centred, deviation = division.args
-    match _operands(centred, "subtract", rewriter), _operands(deviation, "sqrt", rewriter):
+    match _operands(centred, "subtract", rewriter), _radicand(deviation, rewriter):
         case [x, mean], [shifted] if _is_of(mean, "mean", x, rewriter):
             summands = _operands(shifted, "add", rewriter)
         case _:
@@ -116,6 +116,13 @@ def _spelt_out_norm(division: Expr, rewriter: Rewriter) -> Expr | None:
 
     operands = [rewriter.current(x)]
     return call_in_float32(rewriter, "norm", norm, operands, info.dtype, ir.FUSES_WITH_CONSUMERS)
+
+
+def _radicand(expr: Expr, rewriter: Rewriter) -> list[Expr]:
+    """Returns the one operand of `expr`, if that is a square root."""
+    if power := _operands(expr, "power", rewriter):
+        return power[:1] if _scalar(power[1], rewriter) == 0.5 else []
+    return _operands(expr, "sqrt", rewriter)
 
 
 def _is_variance(expr: Expr, x: Expr, mean: Expr, rewriter: Rewriter) -> bool:

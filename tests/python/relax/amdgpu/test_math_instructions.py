@@ -8,6 +8,8 @@ from support.processes import last_json, run_python
 
 # Our own functions, with the most vector instructions that each may take.
 OWN = {"exp": 10, "sigmoid": 25, "tanh": 28, "erf": 21, "log1p": 33, "pow": 105}
+# What LLVM makes of a division by 2 or 4. Such a product is exact, so fusing it changes nothing.
+HALVING = r"(5\.0|2\.5)0*e-01"
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +17,7 @@ def kernels():
     """The assembly and the LLVM IR of a kernel with one thread, for each function."""
     result = run_python(
         """
-        import json, sys, tvm, tvm_miopen_fix
+        import json, re, sys, tvm, tvm_miopen_fix
         from unittest import mock
         from tvm import te
         from support.relax_models import kernel_module
@@ -32,7 +34,12 @@ def kernels():
             schedule = tvm.s_tir.Schedule(te.create_prim_func([x, y]))
             schedule.bind(*schedule.get_loops("y"), "threadIdx.x")
             module = kernel_module(tvm.compile(schedule.mod, tvm_miopen_fix.target("gfx1100")))
-            return {form: module.inspect_source(form) for form in ("asm", "llvm")}
+            # TVM adds functions of its own after the kernel.
+            spans = {"asm": r"^main_kernel:.*?s_endpgm", "llvm": r"@main_kernel[(].*?^}"}
+            return {
+                form: re.search(kernel, module.inspect_source(form), re.M | re.S)[0]
+                for form, kernel in spans.items()
+            }
 
         with mock.patch.object(compile_tools, "_bitcode_files", list):
             kernels = {name: code(name) for name in sys.argv[1:]}
@@ -68,7 +75,7 @@ def test_sine_and_cosine_avoid_the_instructions_that_hold_for_small_arguments(ke
 @pytest.mark.parametrize("kernel", ["pairs", "float64"])
 def test_no_product_of_the_device_library_can_be_fused_with_a_sum(kernels, kernel):
     ir = kernels[kernel]["llvm"]
-    products = set(re.findall(r"(%[\w.]+) = fmul ", ir))
+    products = set(re.findall(rf"(%[\w.]+) = fmul (?!.*, {HALVING}$)", ir, re.M))
     summed = set(re.findall(r"%[\w.]+", " ".join(re.findall(r"= f(?:add|sub) (.*)", ir))))
     assert len(products) > 10
     assert not products & summed

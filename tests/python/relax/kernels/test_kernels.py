@@ -94,8 +94,9 @@ def test_neighbours_are_fused_into_one_kernel(body):
     assert len(kernels(module(body, (2, 4, 8, 8)))) == 1
 
 
-def test_a_norm_that_is_spelt_out_becomes_one_kernel():
-    assert len(kernels(CASES["spelt_out_norm"].module())) == 1
+@pytest.mark.parametrize("name", ["spelt_out_norm", "norm_with_a_power"])
+def test_a_norm_that_is_spelt_out_becomes_one_kernel(name):
+    assert len(kernels(CASES[name].module())) == 1
 
 
 def test_a_few_long_rows_are_split_across_blocks():
