@@ -1,4 +1,4 @@
-"""ONNX's node tests of supported types that may be refused. Every other one must be right."""
+"""Patterns for ONNX's node tests of supported operators and types that may be refused."""
 
 _ON_BOTH = {
     *(f"training_dropout{end}" for end in ("", "_default", "_default_mask", "_mask")),

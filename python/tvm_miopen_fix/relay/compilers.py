@@ -11,6 +11,7 @@ from tvm.relay.build_module import BuildModule
 from tvm.target import Target
 
 from . import arithmetic, half_precision
+from .hooks import rewritten
 from .index_guards import checking_indices
 
 
@@ -31,7 +32,7 @@ def _after_our_passes(method: Callable[..., object]) -> Callable[..., object]:
         if (gpu := next((t for t in targets or () if t.kind.name == "rocm"), None)) is None:
             return method(*args, **kwargs)
         with arithmetic.as_written():
-            bound.arguments["mod"] = half_precision.widen(bound.arguments["mod"], gpu)
+            bound.arguments["mod"] = half_precision.widen(rewritten(bound.arguments["mod"]), gpu)
             with checking_indices(bound.arguments["mod"]):
                 return method(*bound.args, **bound.kwargs)
 

@@ -30,7 +30,9 @@ def kernel_call(
     # minutes to compile where one lookup feeds the next.
     has_checks = isinstance(stage, te.ComputeOp) and bool(checks_in(stage.body[0]))
     pattern = patterns.INJECTIVE if stage.tag == "injective" and not has_checks else patterns.OPAQUE
-    operator = _register(name, len(operands), stages, pattern, is_stateful=is_stateful or has_checks)
+    operator = _register(
+        name, len(operands), stages, pattern, is_stateful=is_stateful or has_checks
+    )
     types = [relay.TensorType(sample.shape, sample.dtype) for sample in samples]
     result: TvmObject = types[0] if len(types) == 1 else relay.TupleType(types)
     operator.add_type_rel(operator.name, lambda *_: result)
@@ -41,18 +43,19 @@ def kernel_call(
     return relay.Call(operator, list(operands))
 
 
-def elementwise_call(name: str, tensor: Expr, element: Callable[..., PrimExpr]) -> Expr:
-    """Returns `element(value, *index)` of each value, for a tensor of any shape, also `Any`."""
+def checking_call(tensor: Expr, element: Callable[..., PrimExpr], *others: Expr) -> Expr:
+    """Returns `element(value, index, *others)` of each value. Any size may be `relay.Any()`."""
 
     def stages(inputs: Tensors) -> list[te.Tensor]:
-        (x,) = inputs
-        return [te.compute(x.shape, lambda *at: element(x(*at), *at), name, "elemwise")]
+        x, *rest = inputs
+        return [te.compute(x.shape, lambda *at: element(x(*at), at, *rest), "check", "elemwise")]
 
-    operator = _register(name, 1, stages, relay.op.OpPattern.ELEMWISE, is_stateful=True)
-    operator.add_type_rel("Identity")
+    pattern = relay.op.OpPattern.OPAQUE if others else relay.op.OpPattern.ELEMWISE
+    operator = _register("check", 1 + len(others), stages, pattern, is_stateful=True)
+    operator.add_type_rel(operator.name, lambda types, _: types[0])
     relay.op.op.register_injective_schedule(operator.name)
     relay.op.op.register_shape_func(operator.name, False, elemwise_shape_func)
-    return relay.Call(operator, [tensor])
+    return relay.Call(operator, [tensor, *others])
 
 
 def _register(

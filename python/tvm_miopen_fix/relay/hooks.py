@@ -1,4 +1,4 @@
-"""The two places where Relay lets us decide about an operator."""
+"""The places where Relay lets us decide about an operator."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,10 +7,11 @@ import tvm
 from tvm import relay, te, topi
 from tvm.target import Target
 
-from ..tvm_compat.types import Expr, TvmObject
+from ..tvm_compat.types import Expr, IRModule, TvmObject
 from .targets import uses_miopen
 
 ABOVE_TVM = 11  # TVM registers its operators' attributes at level 10.
+_REWRITE = "FMIOpenFixRewrite"
 _INLINED = 2  # TVM's AttachType::kInline.
 
 Strategy = TvmObject  # How Relay computes and schedules an operator.
@@ -34,14 +35,15 @@ def hook_legalize(operator: str, legalize: Legalizer) -> None:
     tvm.ir.register_op_attr(name, "FTVMLegalize", dispatch, level=ABOVE_TVM)
 
 
-def legalize_on_rocm(name: str, legalize: Legalizer) -> None:
-    """Is like `hook_legalize` for every ROCm target, and an operator that TVM does not legalize."""
+def hook_rewrite(name: str, rewrite: Legalizer) -> None:
+    """`rewrite` sees each call of an operator that is compiled for ROCm, at any `opt_level`."""
+    tvm.ir.register_op_attr(name, _REWRITE, rewrite)
 
-    def dispatch(attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
-        target = Target.current(allow_none=True)
-        return legalize(attrs, inputs, types) if target and target.kind.name == "rocm" else None
 
-    tvm.ir.register_op_attr(name, "FTVMLegalize", dispatch, level=ABOVE_TVM)
+def rewritten(mod: IRModule) -> IRModule:
+    """Applies the rules of `hook_rewrite`."""
+    result: IRModule = relay.transform.Legalize(_REWRITE)(relay.transform.InferType()(mod))
+    return result
 
 
 def hook_strategy(operator: str, choose: Chooser) -> None:

@@ -11,43 +11,37 @@ from tvm import relay, te
 from ..offload.checks import reporting_index
 from ..offload.index_guards import describe_axes, wrapped_index
 from ..tvm_compat.types import Expr, PrimExpr, TvmObject
-from .custom_operators import elementwise_call
-from .hooks import Types, legalize_on_rocm, static_shape
+from .custom_operators import checking_call
+from .hooks import Types, hook_rewrite
 
 
 def install() -> None:
     for name in ("scatter_elements", "scatter_nd"):
-        legalize_on_rocm(name, partial(_checked_scatter, name))
-    legalize_on_rocm("reverse_sequence", _checked_reversal)
+        hook_rewrite(name, partial(_checked_scatter, name))
+    hook_rewrite("reverse_sequence", _checked_reversal)
 
 
-def _checked_scatter(
-    name: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types
-) -> Expr | None:
-    shape, index_shape = map(static_shape, types[:2])
-    # Relay's scatter_nd has its coordinates along the first axis of the indices.
-    sizes = shape[: index_shape[0]] if name == "scatter_nd" else [shape[int(attrs.axis)]]
-    if None in sizes or (name == "scatter_nd" and index_shape[0] is None):
-        return None
+def _checked_scatter(name: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr:
     data, indices, updates = inputs
-    axes = range(len(sizes)) if name == "scatter_nd" else [int(attrs.axis) % len(shape)]
+    if name == "scatter_elements":
+        axes = [int(attrs.axis) % len(types[0].shape)]
+    else:  # Relay's scatter_nd has its coordinates along the first axis, whose size is fixed.
+        axes = list(range(int(types[1].shape[0])))
     where = describe_axes(name, axes, types[0].dtype, types[0].shape)
-    limits = [size for size in sizes if size is not None]
 
-    def check(index: PrimExpr, *at: PrimExpr) -> PrimExpr:
-        return wrapped_index(index, limits, at[0], where)
+    def check(index: PrimExpr, at: Sequence[PrimExpr], x: te.Tensor) -> PrimExpr:
+        return wrapped_index(index, [x.shape[axis] for axis in axes], at[0], where)
 
-    checked = elementwise_call("check", relay.cast(indices, "int64"), check)
+    checked = checking_call(relay.cast(indices, "int64"), check, data)
     return relay.Call(relay.op.get(name), [data, checked, updates], attrs)
 
 
-def _checked_reversal(attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
-    if (size := static_shape(types[0])[int(attrs.seq_axis)]) is None:
-        return None
-    where = f"reverse_sequence, whose lengths must lie between 0 and {size}"
+def _checked_reversal(attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr:
+    (data, lengths), axis = inputs, int(attrs.seq_axis) % len(types[0].shape)
+    where = describe_axes("reverse_sequence", [axis], types[0].dtype, types[0].shape)
 
-    def check(length: PrimExpr, *_: PrimExpr) -> PrimExpr:
-        return reporting_index(length, te.any(length < 0, length > size), length, where)
+    def check(length: PrimExpr, _at: Sequence[PrimExpr], x: te.Tensor) -> PrimExpr:
+        return reporting_index(length, te.any(length < 0, length > x.shape[axis]), length, where)
 
-    lengths = elementwise_call("check", relay.cast(inputs[1], "int64"), check)
-    return relay.Call(relay.op.get("reverse_sequence"), [inputs[0], lengths], attrs)
+    checked = checking_call(relay.cast(lengths, "int64"), check, data)
+    return relay.Call(relay.op.get("reverse_sequence"), [data, checked], attrs)

@@ -11,12 +11,12 @@ import numpy as np
 from tvm import relay
 
 from ..tvm_compat.types import Expr, TvmObject
-from .hooks import Types, legalize_on_rocm, static_shape
+from .hooks import Types, hook_rewrite, static_shape
 
 
 def install() -> None:
     for extremum in ("max", "min"):
-        legalize_on_rocm(f"arg{extremum}", partial(_legalize, extremum))
+        hook_rewrite(f"arg{extremum}", partial(_rewrite, extremum))
 
 
 def position_of(
@@ -35,7 +35,7 @@ def position_of(
     return found
 
 
-def _legalize(extremum: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
+def _rewrite(extremum: str, attrs: TvmObject, inputs: Sequence[Expr], types: Types) -> Expr | None:
     shape = static_shape(types[0])
     axes = list(range(len(shape)))
     if attrs.axis is not None:

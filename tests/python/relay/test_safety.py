@@ -167,12 +167,25 @@ def test_a_constant_index_out_of_range_is_not_folded_away():
         evaluate(body, x=TABLE)
 
 
-def test_scatters_check_each_axis_and_wrap_negative_indices():
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_scatters_check_each_axis_and_wrap_negative_indices(opt_level):
     zeros, one = np.zeros((5, 4), "float32"), np.ones(1, "float32")
-    actual = evaluate(relay.scatter_nd, table=zeros, ids=np.array([[-1], [-2]]), updates=one)
-    assert np.argwhere(actual).tolist() == [[4, 2]]
-    with pytest.raises(IndexError, match="index 4 is out of range in scatter_nd"):
-        evaluate(relay.scatter_nd, table=zeros, ids=np.array([[0], [4]]), updates=one)
+    with tvm.transform.PassContext(opt_level):
+        actual = evaluate(relay.scatter_nd, table=zeros, ids=np.array([[-1], [-2]]), updates=one)
+        assert np.argwhere(actual).tolist() == [[4, 2]]
+        with pytest.raises(IndexError, match="index 4 is out of range in scatter_nd"):
+            evaluate(relay.scatter_nd, table=zeros, ids=np.array([[0], [4]]), updates=one)
+
+
+def test_a_scatter_checks_an_axis_of_any_size():
+    x, ids = relay.var("x", shape=(2, relay.Any())), relay.var("ids", shape=(1, 1), dtype="int64")
+    body = relay.scatter_elements(x, ids, relay.const([[7.0]]), axis=1)
+    module = tvm.IRModule.from_expr(relay.Function([x, ids], body))
+    scatter = relay.create_executor("vm", module, tvm.rocm(), PLAIN_TARGET).evaluate()
+    zeros = np.zeros((2, 3), "float32")
+    assert scatter(zeros, np.array([[-1]])).numpy().tolist() == [[0, 0, 7], [0, 0, 0]]
+    with pytest.raises(IndexError, match="index 3 is out of range in scatter_elements"):
+        scatter(zeros, np.array([[3]])).numpy()
 
 
 def test_sorting_is_untouched():

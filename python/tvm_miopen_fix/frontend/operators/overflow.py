@@ -16,8 +16,8 @@ def _check(op: Operation) -> Results:
 @converts(CHECK, domain=DOMAIN, on=RELAY)
 def _check_on_relay(op: Operation) -> Results:
     """Relay fuses only what is elementwise with a convolution, and `map` is injective to it."""
-    from ...relay.custom_operators import elementwise_call
+    from ...relay.custom_operators import checking_call
 
     x, text = op.input(0), op.attribute("text")
-    checked = elementwise_call("check", x.expr, lambda value, *_: reporting_overflow(value, text))
+    checked = checking_call(x.expr, lambda value, *_: reporting_overflow(value, text))
     return Tensor(op, checked, x.shape, x.dtype)
