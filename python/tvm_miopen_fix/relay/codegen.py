@@ -15,6 +15,8 @@ from ..tvm_compat.types import IRModule, Target
 from . import tool_search
 
 _BITCODE_FILES = "tvm_callback_rocm_bitcode_path"
+# TVM lists both settings of each of the library's switches. These two drop subnormal numbers.
+_INACCURATE = ("oclc_correctly_rounded_sqrt_off.bc", "oclc_daz_opt_on.bc")
 
 
 def install() -> None:
@@ -33,7 +35,8 @@ def _generate(stock_generate: stand_in.Generator, mod: IRModule, target: Target)
     stock_files = tvm.get_global_func(_BITCODE_FILES)
 
     def files() -> object:
-        chosen = tool_search.bitcode_files(stock_files)
+        found = tool_search.bitcode_files(stock_files)
+        chosen = [file for file in found if Path(file).name not in _INACCURATE]
         functions = lowering.CalledFunctions(mod)
         if functions.need_library:
             chosen = [_fenced_if_library(Path(file), Path(scratch)) for file in chosen]

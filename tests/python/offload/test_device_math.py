@@ -9,7 +9,8 @@ from tvm import te
 
 from support.onnx_deployment import compile_and_run
 from support.onnx_models import parse_model
-from tvm_miopen_fix.tvm_compat import tir
+from tvm_miopen_fix.offload.device_math.lowering import CalledFunctions
+from tvm_miopen_fix.tvm_compat import llvm, tir
 from tvm_miopen_fix.tvm_compat.releases import has_relay_tvm
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -105,6 +106,16 @@ def test_every_function_is_accurate_over_its_whole_range(dtype, lanes, ulps):
     x, y = operands(dtype)
     for name, actual in compiled(dtype, lanes)(x, y).items():
         assert_within(0 if name == "fmod" else ulps, name, actual, x, y)
+
+
+@pytest.mark.parametrize("name", ["log", "sqrt"])
+@pytest.mark.parametrize(("version", "from_library"), [(17, True), (18, False)])
+def test_an_llvm_that_drops_subnormals_gets_the_library(name, version, from_library, monkeypatch):
+    monkeypatch.setattr(llvm, "major_version", lambda: version)
+    call = getattr(tir.nodes, name)(tir.nodes.Var("x", "float32"))
+    lowered = tir.nodes.Evaluate(call.op.get_attr("rocm.FLowerIntrinsic")(call))
+    functions = CalledFunctions(tvm.IRModule({"f": tir.nodes.PrimFunc([], lowered)}))
+    assert (f"@__ocml_{name}_f32(" in functions.ir) == from_library
 
 
 def test_a_power_that_float32_can_hold_is_exact():

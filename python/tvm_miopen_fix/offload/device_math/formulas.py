@@ -14,7 +14,7 @@ from .ir_builder import Operand, Value, to_float32
 # The GPU's instruction without LLVM's five others around it, which serve subnormal results.
 BARE_EXP2 = "llvm.amdgcn.exp2.f32"
 PORTABLE_EXP2 = "llvm.exp2.f32"
-_FIRST_LLVM_WITH_BARE_EXP2 = 18
+_FIRST_ACCURATE_LLVM = 18
 
 _LN_2 = math.log(2)
 _FRACTION_BITS = 23
@@ -32,6 +32,11 @@ _ERF_TAIL = (-2.6684167, -3.8072124, -1.2165194, -0.059187878, 0.01302177, -0.00
 _EXP2_SERIES = tuple(_LN_2**power / math.factorial(power) for power in range(2, 9))
 # (log2((1 + x) / (1 - x)) - 2x / ln 2) / x³, in x².
 _LOG2_SERIES = tuple(2 / _LN_2 / power for power in range(3, 12, 2))
+
+
+def llvm_is_accurate() -> bool:
+    """An older LLVM makes `exp2`, `log` and `sqrt` one instruction, which drops subnormals."""
+    return llvm.major_version() >= _FIRST_ACCURATE_LLVM
 
 
 def _exp(x: Value) -> Value:
@@ -134,8 +139,7 @@ def _precise_exp2(y: Value, high: Value, low: Value) -> Value:
 
 def _exp2(x: Value) -> Value:
     """Computes 2^x, but may give 0 for a subnormal result."""
-    is_bare = llvm.major_version() >= _FIRST_LLVM_WITH_BARE_EXP2
-    return x.call(BARE_EXP2 if is_bare else PORTABLE_EXP2)
+    return x.call(BARE_EXP2 if llvm_is_accurate() else PORTABLE_EXP2)
 
 
 def _power_of_two(exponent: Value) -> Value:

@@ -15,7 +15,7 @@ import tvm
 from ...tvm_compat import tir
 from ...tvm_compat.types import IRModule, PrimExpr
 from . import rocm_library
-from .formulas import FORMULAS, pow_of_one_half
+from .formulas import FORMULAS, llvm_is_accurate, pow_of_one_half
 from .ir_builder import Function, Value
 
 _RULE = "rocm.FLowerIntrinsic"
@@ -25,10 +25,9 @@ _FROM_LIBRARY = (
     *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh"),
     *("cos", "cosh", "fmod", "hypot", "sin", "sinh", "tan"),
 )
-_IN_FLOAT32 = {*_FROM_LIBRARY, *FORMULAS}
-# LLVM has exp2 and the logarithms in float32 only.
-FUNCTIONS = _IN_FLOAT32 | {"exp2", "log", "log2", "log10"}
-_IN_FLOAT64 = FUNCTIONS - {"sigmoid"}  # The library lacks it, and TVM spells it out.
+# An accurate LLVM has these, but in float64 only the root.
+_FROM_LLVM = {"exp2", "log", "log2", "log10", "sqrt"}
+FUNCTIONS = {*_FROM_LIBRARY, *FORMULAS, *_FROM_LLVM}
 _BINARY = ("atan2", "fmod", "hypot", "pow")
 _FENCE, _ROOT = "fence", "root"
 
@@ -51,16 +50,21 @@ def _lower(
     name: str, stock_rule: Callable[[PrimExpr], PrimExpr] | None, call: PrimExpr
 ) -> PrimExpr:
     element = tir.dtype_of(call).partition("x")[0]
-    served = _IN_FLOAT64 if element == "float64" else _IN_FLOAT32
-    if element not in _LLVM_TYPES or name not in served:
+    if element not in _LLVM_TYPES or _is_left_to_tvm(name, element):
         return call if stock_rule is None else stock_rule(call)
     if name == "pow" and tir.kind(call.args[1]) == "FloatImm":
         base, exponent = call.args
         if exponent.value == 2:
             return tir.nodes.Mul(base, base)
-        if exponent.value == 0.5 and element != "float64":
+        if exponent.value == 0.5 and element != "float64" and llvm_is_accurate():
             return _call(_ROOT, base)
     return _call(name, *call.args)
+
+
+def _is_left_to_tvm(name: str, element: str) -> bool:
+    if element == "float64" and name != "sqrt":
+        return name == "sigmoid"  # The library lacks it, and TVM spells it out.
+    return name in _FROM_LLVM and llvm_is_accurate()
 
 
 def fenced(value: PrimExpr) -> PrimExpr:
