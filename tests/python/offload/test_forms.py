@@ -108,10 +108,12 @@ def test_both_algorithms_are_covered(name, run):
 
 @pytest.mark.parametrize("name", CONVOLUTIONS)
 def test_a_convolution_costs_no_transpose_and_one_more_kernel_at_most(name, run):
-    """Direct is one launch. Only cropping or a following layer justifies a second."""
+    """Direct is one launch. A second is for a crop, a following layer or a clamped overflow."""
     form = FORMS[name]
     axes = form.layers[0].axes(len(form.shape) - 2)
     alone = len(form.layers) == 1 and all(axis.pad_before == axis.pad_after for axis in axes)
+    is_half = form.dtype in ("float16", "bfloat16")
+    alone &= not (is_half and (form.channels_last or form.layers[0].transposed))
     launches = run(name, "direct")[0].second_cost["launches"]
     merging_and_splitting = 2 if form.split else 0
     assert 1 <= launches <= (1 if alone else 2 * form.count(Conv)) + merging_and_splitting
