@@ -11,6 +11,7 @@ import math
 import tvm
 
 from ..tvm_compat import tir
+from ..tvm_compat.releases import has_relay_tvm
 from ..tvm_compat.tir import nodes
 from ..tvm_compat.types import PrimExpr, Stmt
 from .device_math.lowering import fenced
@@ -185,12 +186,13 @@ def _lower_rounding(call: PrimExpr) -> PrimExpr:
     def mask(number: int) -> PrimExpr:
         return nodes.const(number, "uint32")
 
-    bits = nodes.Var("bits", "uint32")
+    value = tir.reinterpret("uint32", call.args[0])
+    # For a CPU, Relay's TVM gives such a variable debug information that recent LLVMs refuse.
+    bits = value if has_relay_tvm() else nodes.Var("bits", "uint32")
     is_nan = (bits & mask(0x7FFFFFFF)) > mask(0x7F800000)
     nearest = bits + (bits >> mask(16) & mask(1)) + mask(0x7FFF)
     rounded = nodes.Select(is_nan, mask(0x7FC00000), nearest & mask(0xFFFF0000))
-    value = tir.reinterpret("uint32", call.args[0])
-    return tir.reinterpret("float32", nodes.Let(bits, value, rounded))
+    return tir.reinterpret("float32", rounded if bits is value else nodes.Let(bits, value, rounded))
 
 
 def _plain(op: str, *operands: PrimExpr) -> PrimExpr:

@@ -53,6 +53,11 @@ CASES = {
         lambda x: x.max(3, keepdims=True),
         ROWS[None, :, None],
     ),
+    "constant_to_bfloat16": (
+        lambda x: x + c(np.float32([1.003, 257])).astype("bfloat16").astype("float32"),
+        lambda x: np.float32([1, 256]),
+        np.zeros(2, "float32"),
+    ),
     "of_constants": (
         lambda x: x + (c(np.float32([1.25])) + c(LARGE) - c(LARGE)) + relay.nn.relu(c(SPECIAL)),
         lambda x: x + 1 + np.maximum(SPECIAL, 0),
