@@ -42,6 +42,7 @@ case(
     *(F32([0.1, 0.7, 1e10]), F32([0, 0, 0])),
     c=F32([0.1, 0.7, 1e10]),
 )
+case("divided by zero", "y = Div(x, c)", F32([0, -1, 2]), F32([NAN, -INF, INF]), c=F32(0))
 case("divided by itself", "y = Div(x, x)", F32([0, INF, 3]), F32([NAN, NAN, 1]))
 case("negated zero", "n = Neg(x) y = Reciprocal(n)", F32([0, 2]), F32([-INF, -0.5]))
 case(

@@ -82,7 +82,12 @@ class CalledFunctions:
     """The mathematical functions that a module of lowered kernels calls."""
 
     def __init__(self, kernels: IRModule) -> None:
-        symbols = set(re.findall(rf"(?:{_PREFIX}|{rocm_library.PREFIX})\w+", kernels.script()))
+        symbols = {
+            str(call.args[0].value)
+            for kernel in kernels.functions.values()
+            for call in tir.find(kernel.body, tir.CALL)
+            if tir.is_call_of(call, ["call_extern", "call_pure_extern"])
+        }
         written = [_define(found) for found in map(_SYMBOL.fullmatch, sorted(symbols)) if found]
         declarations = {line for function, _ in written for line in function.declarations}
         definitions = [function.definition(result) for function, result in written]
