@@ -65,9 +65,9 @@ class Value:
         if self.is_exact:
             np.testing.assert_array_equal(actual, wanted, self.name)
         else:
-            np.testing.assert_allclose(
-                actual, wanted, 0, 4 * _spread(wanted, shaken), True, self.name
-            )
+            own = ROUNDING[self.dtype.name] * _size(wanted)  # Shakes can cancel in a few values.
+            allowed = 4 * _spread(wanted, shaken) + own
+            np.testing.assert_allclose(actual, wanted, 0, allowed, True, self.name)
 
 
 def _spread(array, shaken):

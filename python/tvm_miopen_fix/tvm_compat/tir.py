@@ -95,6 +95,11 @@ def reinterpret(dtype: str, value: PrimExpr) -> PrimExpr:
     return nodes.call_intrin(dtype, f"{PREFIX}.reinterpret", value)
 
 
+def is_nan(value: PrimExpr) -> PrimExpr:
+    """TVM's own test does not take bfloat16."""
+    return nodes.isnan(value.astype("float32") if dtype_of(value) == "bfloat16" else value)
+
+
 def int64(value: Size) -> PrimExpr:
     return nodes.const(value, "int64") if isinstance(value, int) else value.astype("int64")
 

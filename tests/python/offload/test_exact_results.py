@@ -95,6 +95,9 @@ for real in (F16, F32):
     case(f"{name} ReduceMin", body.replace("Max", "Min"), -rows, real([NAN, NAN, INF]))
     body = "y = MaxPool<kernel_shape = [1, 3], pads = [0, 1, 0, 1], strides = [1, 2]>(x)"
     case(f"{name} MaxPool", body, rows[None, None], real([[[[NAN, 2], [2, NAN], [-INF, -INF]]]]))
+case("Sign of bytes", "y = Sign(x)", np.uint8([0, 1, 200]), np.uint8([0, 1, 1]))
+case("bfloat16 IsNaN", "h = Cast<to = 16>(x) y = IsNaN(h)", F32(SPECIAL), np.isnan(SPECIAL))
+case("bfloat16 ArgMax", "h = Cast<to = 16>(x) y = ArgMax(h)", F32([1, 3, 2]), [1])
 case(
     "overflow of a transposed convolution",
     "y = ConvTranspose<strides = [1, 2]>(x, w)",

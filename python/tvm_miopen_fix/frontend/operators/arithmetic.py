@@ -6,6 +6,7 @@ import math
 import numpy as np
 from tvm import te
 
+from ...tvm_compat.tir import is_nan
 from ...tvm_compat.types import PrimExpr
 from .operation import Operation, Results
 from .registry import converts
@@ -78,7 +79,14 @@ def _negative(op: Operation) -> Results:
 @converts("Sign")
 def _sign(op: Operation) -> Results:
     x = op.input(0)
+    if x.dtype.startswith("uint"):
+        return x.apply("minimum", 1)
     return x.apply("sign").where(x.apply("equal", x), x) if is_float(x.dtype) else x.apply("sign")
+
+
+@converts("IsNaN")
+def _is_nan(op: Operation) -> Results:
+    return op.input(0).map(is_nan)
 
 
 @converts("Mod")

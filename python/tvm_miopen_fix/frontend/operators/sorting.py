@@ -3,7 +3,7 @@
 from tvm import te
 
 from ...offload.kernel_language import Cell, GlobalArray, loop, threads_over, when, while_true
-from ...tvm_compat.tir import int64, product
+from ...tvm_compat.tir import int64, is_nan, product
 from ...tvm_compat.types import PrimExpr, Size
 from .operation import Operation, Results
 from .registry import converts
@@ -18,7 +18,7 @@ def ranking(op: Operation, keys: Tensor, count: Size, descending: bool = True) -
         high, low = (first, second) if descending else (second, first)
         if not is_float(keys.dtype):
             return high > low
-        return te.any(high > low, te.all(te.isnan(high), ~te.isnan(low)))
+        return te.any(high > low, te.all(is_nan(high), ~is_nan(low)))
 
     def program(key: GlobalArray, result: GlobalArray, runs: GlobalArray) -> None:
         length, wanted = int64(key.shape[1]), int64(result.shape[1])

@@ -12,6 +12,7 @@ from tvm import te, tirx
 
 from ...offload.extremes import with_infinite_bounds
 from ...tvm_compat import ir
+from ...tvm_compat.tir import is_nan
 from ...tvm_compat.types import Expr, PrimExpr
 from ..rewriting import Rewriter
 from .rows import Rows
@@ -86,7 +87,7 @@ def _position_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]
     def combine(left: Sequence[PrimExpr], right: Sequence[PrimExpr]) -> tuple[PrimExpr, ...]:
         better = left[1] > right[1] if largest else left[1] < right[1]
         earlier = left[0] < right[0]
-        as_nan = tirx.And(tirx.isnan(left[1]), tirx.Or(earlier, tirx.Not(tirx.isnan(right[1]))))
+        as_nan = tirx.And(is_nan(left[1]), tirx.Or(earlier, tirx.Not(is_nan(right[1]))))
         wins = tirx.any(better, tirx.And(tirx.EQ(left[1], right[1]), earlier), as_nan)
         return tirx.Select(wins, left[0], right[0]), tirx.Select(wins, left[1], right[1])
 
