@@ -118,6 +118,14 @@ def test_an_llvm_that_drops_subnormals_gets_the_library(name, version, from_libr
     assert (f"@__ocml_{name}_f32(" in functions.ir) == from_library
 
 
+def test_mish(tmp_path):
+    model = parse_model(f"(float[{COUNT}] x) => (float[{COUNT}] y) {{ y = Mish(x) }}", opset=18)
+    x, _ = operands("float32")
+    exact = x * np.tanh(np.logaddexp(x.astype("float64"), 0))
+    actual = compile_and_run(model, {"x": x}, tmp_path).outputs["y"]
+    np.testing.assert_allclose(actual, exact, rtol=2**-21, atol=2**-148)
+
+
 def test_a_power_that_float32_can_hold_is_exact():
     bases, exponents = np.meshgrid(np.arange(-300, 301) / 4, np.arange(-24, 49) / 2)
     exact = (bases**exponents).ravel()

@@ -56,7 +56,10 @@ def _plain_softplus(op: Operation, x: Tensor) -> Tensor:
 
 @_activation("Mish")
 def _mish(op: Operation, x: Tensor) -> Tensor:
-    return x * _softplus(x).apply("tanh")
+    """Uses tanh(log(1 + e)) = e (e + 2) / (e (e + 2) + 2), where e = exp(x)."""
+    root = (x * 0.5).apply("exp")  # e would be subnormal before the result is.
+    e = root * root
+    return x.where(x > 20, x * root * ((e + 2) / (e * (e + 2) + 2)) * root)
 
 
 @_activation("Swish")
