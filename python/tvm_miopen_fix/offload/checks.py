@@ -36,7 +36,7 @@ class Kind:
 
 
 INDEX = Kind(f"{tir.PREFIX}.check_index", "tvm_miopen_fix.index_fault_flag", 2)
-OVERFLOW = Kind(f"{tir.PREFIX}.check_overflow", "tvm_miopen_fix.overflow_flag", 3)
+OVERFLOW = Kind(f"{tir.PREFIX}.check_overflow", "tvm_miopen_fix.overflow_flag", 2)
 _AFTER_CHECKS = "tvm_miopen_fix.after_checks"  # Exported libraries call this, with no arguments.
 _KINDS = {kind.intrinsic: kind for kind in (INDEX, OVERFLOW)}
 
@@ -45,8 +45,8 @@ _KINDS = {kind.intrinsic: kind for kind in (INDEX, OVERFLOW)}
 class OverflowText:
     """What the runtime is told of a check for overflow.
 
-    Infinity and NaN are no fault if they have passed one of the `sources`, which are the names of
-    the nearest checks before this one, or if it has none.
+    NaN is no fault if it has passed one of the `sources`, which are the names of the nearest checks
+    before this one, or if it has none. Infinity is always one, or it would hide later overflows.
     """
 
     name: str
@@ -144,7 +144,7 @@ def _branch(check: PrimExpr, flag: Buffer) -> Stmt:
     else:
         # As bits, since TVM simplifies comparisons of floats as if there were no NaN.
         size = tir.reinterpret("int32", check.args[_VALUE].astype("float32")) & 0x7FFFFFFF
-        word = nodes.Select(size > _INFINITY, 2, nodes.Select(size < _INFINITY, 0, 1))
+        word = nodes.Select(size > _INFINITY, 1, 0)
         raising = nodes.IfThenElse(size >= _TOO_LARGE, store(word, 1), None)
     return without_checks(nodes.IfThenElse(check.args[_WHEN], raising, None))
 

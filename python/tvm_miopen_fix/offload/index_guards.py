@@ -26,8 +26,10 @@ def wrapped_index(index: PrimExpr, sizes: Sequence[Size], column: Size, where: s
     size = tir.int64(sizes[0])
     for position, other in enumerate(sizes[1:], 1):
         size = nodes.Select(tir.int64(column) >= position, tir.int64(other), size)
-    index = index.astype("int64")
+    given, index = index, index.astype("int64")
     inside = nodes.all(index >= -size, index < size)
+    if tir.dtype_of(given) == "uint64":  # The cast makes a large one negative.
+        inside = given < size.astype("uint64")
     wrapped = nodes.Select(index < 0, index + size, index)
     safe = nodes.Select(inside, wrapped, tir.int64(FAR_OUTSIDE))
     return reporting_index(safe, nodes.Not(inside), index, where)

@@ -11,11 +11,11 @@ from ..tvm_compat.types import Pass, PrimFunc, Target
 from .graph.shapes import legalize_reshape
 from .numerics.flags import pass_flags
 from .numerics.index_checks import guard_kernels, mark_unchecked_kernels, wrap_operators_indices
+from .numerics.stock_kernels import dispatch_sorts, legalize_mended
 from .numerics.widening.kernels import widen_kernel
 from .numerics.widening.operators import legalize_in_float32
 from .numerics.widening.statistics import widen_statistics
 from .numerics.zeros import keep_zero_operand
-from .operators.extrema import legalize_max_pool
 from .operators.scans import legalize_scan
 from .rewriting import named, rewriting
 
@@ -27,7 +27,8 @@ def legalize_passes(target: Target) -> list[Pass]:
         rewriting("WrapIndices", wrap_operators_indices),
         named("MarkUncheckedKernels", mark_unchecked_kernels),
         rewriting("LegalizeScans", legalize_scan),
-        rewriting("LegalizeMaxPools", legalize_max_pool),
+        rewriting("LegalizeMended", legalize_mended),
+        named("DispatchSorts", dispatch_sorts),
         *stock.library_dispatch_passes(target),
         named("WidenStatistics", widen_statistics),
         rewriting("LegalizeInFloat32", legalize_in_float32),

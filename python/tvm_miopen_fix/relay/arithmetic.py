@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 
 import tvm
 from tvm import tir
@@ -12,7 +11,7 @@ from tvm import tir
 from ..offload.device_math.folding import with_c_library
 from ..offload.extremes import with_infinite_bounds
 from ..offload.opaque_arithmetic import hide_values
-from ..tvm_compat.tir import rewrite
+from ..offload.stock_formulas import MENDS, SORTS, with_nan_last
 from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
 from .stages import Transform, hook_stages
 
@@ -69,16 +68,8 @@ def _folding_for(_op: TvmObject, _attrs: TvmObject, target: Target) -> Transform
 def _transform_for(op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:
     if target.kind.name != "rocm" and not _is_active.get():
         return None
-    if op.name == "sign":
-        return lambda body: hide_values(rewrite(body, (tir.Select,), _sign_of_nan))
-    return partial(_hidden, is_extremum=bool(_EXTREMA.fullmatch(op.name)))
-
-
-def _sign_of_nan(choice: PrimExpr) -> PrimExpr:
-    """What is neither positive nor negative is its own sign. TVM's is 0, also for NaN."""
-    if not isinstance(choice.false_value, tir.FloatImm):
-        return choice
-    return tir.Select(choice.condition, choice.true_value, choice.condition.a)
+    mend = with_nan_last if op.name in SORTS else MENDS.get(op.name, lambda body: body)
+    return lambda body: _hidden(mend(body), is_extremum=bool(_EXTREMA.fullmatch(op.name)))
 
 
 def _hidden(body: Stmt, is_extremum: bool) -> Stmt:

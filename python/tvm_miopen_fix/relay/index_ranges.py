@@ -32,6 +32,8 @@ def _checked_scatter(name: str, attrs: TvmObject, inputs: Sequence[Expr], types:
     def check(index: PrimExpr, at: Sequence[PrimExpr], x: te.Tensor) -> PrimExpr:
         return wrapped_index(index, [x.shape[axis] for axis in axes], at[0], where)
 
+    if types[1].dtype == "uint64":  # As int64, a large one would count from the end.
+        indices = relay.minimum(indices, relay.const(2**62, "uint64"))
     checked = checking_call(relay.cast(indices, "int64"), check, data)
     return relay.Call(relay.op.get(name), [data, checked, updates], attrs)
 

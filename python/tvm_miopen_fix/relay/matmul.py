@@ -43,9 +43,9 @@ def _choose(
     product = _Product(bool(swaps[0]), bool(swaps[1]), out_type.dtype)
     a, b = inputs
     are_matrices = min(len(a.shape), len(b.shape)) >= 2 and a.dtype == b.dtype
-    if "rocblas" in target.libs and are_matrices and (a.dtype, product.dtype) in _ROCBLAS_TYPES:
-        if operator == "batch_matmul" or len(b.shape) == 2:
-            return single_strategy(f"{operator}.rocblas", product.on_rocblas)
+    suits_rocblas = are_matrices and (operator == "batch_matmul" or len(b.shape) == 2)
+    if "rocblas" in target.libs and suits_rocblas and (a.dtype, product.dtype) in _ROCBLAS_TYPES:
+        return single_strategy(f"{operator}.rocblas", product.on_rocblas)
     if are_matrices and _fits_tvms_tiles(operator, product, inputs):
         tiled: Callable[..., Strategy] = getattr(
             relay.op.strategy.cuda, f"{operator}_strategy_cuda"
@@ -99,7 +99,7 @@ class _Product:
 
         def element(*at: Size) -> Size:
             *batch, column = at
-            in_a = [batch.pop(), k] if len(a.shape) > 1 else [k]
+            in_a: list[Size] = [batch.pop(), k] if len(a.shape) > 1 else [k]
             left = factor(a, batch, in_a[::-1] if self.swap_a else in_a)
             right = factor(b, batch, [column, k] if self.swap_b else [k, column])
             return te.sum(left * right, axis=k)

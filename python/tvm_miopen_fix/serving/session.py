@@ -112,8 +112,8 @@ class Session:
         with self.machine.explaining("The model failed", keeping=ValueError):
             try:
                 results = self._engine.run(arranged, destinations, bool(on_device))
-            except IndexError as error:  # A kernel has met one in the inputs.
-                raise ValueError(summarise(error)) from error
+            except (IndexError, ValueError) as error:  # Such as what a kernel has found.
+                raise ValueError(summarise(error).removeprefix("ValueError: ")) from error
         return {**results, **(out or {})}
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ namespace tvm_miopen {
 namespace {
 
 enum IndexWord { kIndexWasOutside, kOutsideIndex };
-enum OverflowWord { kWasTooLarge, kWasInfinite, kWasNan };
+enum OverflowWord { kWasTooLarge, kWasNan };
 
 }  // namespace
 
@@ -21,22 +21,19 @@ FaultCheck::FaultCheck(FaultKind kind, std::string_view text) : kind_(kind), mes
   message_ = text.substr(end + 1);
 }
 
-NotFinite FaultCheck::Passed(const FlagWords& words) const {
-  if (kind_ == FaultKind::kIndex) return {};
-  return {words[kWasTooLarge] != 0 || words[kWasInfinite] != 0, words[kWasNan] != 0};
+bool FaultCheck::PassedNan(const FlagWords& words) const {
+  return kind_ == FaultKind::kOverflow && words[kWasNan] != 0;
 }
 
-std::optional<Error> FaultCheck::Fault(const FlagWords& words, NotFinite from_sources) const {
+std::optional<Error> FaultCheck::Fault(const FlagWords& words, bool sources_passed_nan) const {
   if (kind_ == FaultKind::kIndex) {
     if (words[kIndexWasOutside] == 0) return std::nullopt;
     return Error(Error::Kind::kIndex,
                  Text("The index ", words[kOutsideIndex], " is out of range in ", message_,
                       ". Check the model's inputs."));
   }
-  // A check with no sources sees float32, where infinity and NaN are the model's own.
-  if (sources_.empty()) from_sources.infinity = true;
-  const bool is_new = (words[kWasInfinite] != 0 && !from_sources.infinity) ||
-                      (words[kWasNan] != 0 && !from_sources.infinity && !from_sources.nan);
+  // A check with no sources sees float32, where NaN is the model's own.
+  const bool is_new = PassedNan(words) && !sources_.empty() && !sources_passed_nan;
   if (words[kWasTooLarge] == 0 && !is_new) return std::nullopt;
   return Error(Error::Kind::kValue, message_);
 }

@@ -3,7 +3,6 @@
 #define TVM_MIOPEN_CORE_FAULT_CHECK_H_
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,20 +16,7 @@ namespace tvm_miopen {
 enum class FaultKind { kIndex, kOverflow };
 
 // What a kernel has written. All words are zero until it finds something.
-using FlagWords = std::array<int64_t, 3>;
-constexpr size_t WordCount(FaultKind kind) { return kind == FaultKind::kIndex ? 2 : 3; }
-
-// The values that are not finite, of those that have passed a check.
-struct NotFinite {
-  bool infinity = false;
-  bool nan = false;
-
-  NotFinite& operator|=(NotFinite other) {
-    infinity |= other.infinity;
-    nan |= other.nan;
-    return *this;
-  }
-};
+using FlagWords = std::array<int64_t, 2>;
 
 class FaultCheck {
  public:
@@ -40,10 +26,10 @@ class FaultCheck {
   const std::string& name() const { return name_; }
   const std::vector<std::string>& sources() const { return sources_; }
 
-  NotFinite Passed(const FlagWords& words) const;
+  bool PassedNan(const FlagWords& words) const;
 
-  // Empty if the flag shows only what follows from the values that have passed the sources.
-  std::optional<Error> Fault(const FlagWords& words, NotFinite from_sources) const;
+  // Empty if the flag shows only a NaN that is the model's own.
+  std::optional<Error> Fault(const FlagWords& words, bool sources_passed_nan) const;
 
  private:
   FaultKind kind_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -55,13 +56,33 @@ struct FaultFlag {
   uint64_t last_request = 0;
   bool used_by_graph = false;
   // A model with sizes that depend on data waits in the middle of a run, which lowers the flag.
-  NotFinite passed_earlier;
+  bool passed_nan_earlier = false;
+  FlagWords seen{};  // At the last look. Kernels of other threads may write at any time.
 
   FlagWords Read() const {
     const volatile int64_t* words = place.get();
-    return {words[0], words[1], words[2]};
+    return {words[0], words[1]};
   }
   bool IsRaised() const { return Read() != FlagWords{}; }
+};
+
+// The threads that have queued checks on a stream since their last wait. A flag does not tell whose
+// run has raised it, so each of them gets the fault, whichever thread finds it.
+class RunningThreads {
+ public:
+  void AddCaller() { faults_.try_emplace(std::this_thread::get_id()); }
+
+  // After the caller's wait. Returns its fault: `found`, or one that another thread has found.
+  std::optional<Error> Share(const std::optional<Error>& found) {
+    for (auto& [thread, fault] : faults_) {
+      if (!fault) fault = found;
+    }
+    const auto own = faults_.extract(std::this_thread::get_id());
+    return own.empty() ? found : own.mapped();
+  }
+
+ private:
+  std::map<std::thread::id, std::optional<Error>> faults_;
 };
 
 // The flags of one stream, by the texts of their checks.
@@ -70,20 +91,22 @@ class StreamFlags {
   FaultFlag& Request(FaultKind kind, std::string_view text) {
     auto found = flags_.find(text);
     if (found == flags_.end()) {
-      found = flags_.emplace(text, FaultFlag{{kind, text}, pages_.Take(), 0, false, {}}).first;
+      found = flags_.emplace(text, FaultFlag{{kind, text}, pages_.Take()}).first;
     }
     found->second.last_request = ++requests_;
-    found->second.passed_earlier = {};
+    found->second.passed_nan_earlier = false;
     return found->second;
   }
 
-  // The fault that comes first in the run. Later ones may only follow from it.
-  std::optional<Error> FirstFault() const {
+  // Reads the flags, and returns the fault that comes first in the run. Later ones may only follow
+  // from it.
+  std::optional<Error> FirstFault() {
+    for (auto& [text, flag] : flags_) flag.seen = flag.Read();
     std::optional<Error> first;
     uint64_t first_request = UINT64_MAX;
     for (const auto& [text, flag] : flags_) {
-      if (!flag.IsRaised() || flag.last_request > first_request) continue;
-      if (auto fault = flag.check.Fault(flag.Read(), PassedSourcesOf(flag))) {
+      if (flag.seen == FlagWords{} || flag.last_request > first_request) continue;
+      if (auto fault = flag.check.Fault(flag.seen, SourcesPassedNan(flag))) {
         first = std::move(fault);
         first_request = flag.last_request;
       }
@@ -91,13 +114,13 @@ class StreamFlags {
     return first;
   }
 
-  // After a wait. It moves the places that are no longer needed to `unused`.
+  // Lowers what FirstFault has seen. It moves the places that are no longer needed to `unused`.
   void Lower(std::vector<FlagPages::Place>& unused) {
     for (auto entry = flags_.begin(); entry != flags_.end();) {
       FaultFlag& flag = entry->second;
-      if (flag.IsRaised()) {
-        flag.passed_earlier |= flag.check.Passed(flag.Read());
-        std::fill_n(flag.place.get(), FlagWords().size(), 0);
+      flag.passed_nan_earlier |= flag.check.PassedNan(flag.seen);
+      for (size_t word = 0; word < flag.seen.size(); ++word) {
+        if (flag.seen[word] != 0) flag.place.get()[word] = 0;
       }
       const bool is_stale = flag.last_request + kRequestsToKeep < requests_at_wait_;
       if (is_stale && !flag.used_by_graph) {
@@ -111,22 +134,21 @@ class StreamFlags {
   }
 
   bool is_watched = false;  // Whether the program looks at the flags when it waits.
+  RunningThreads threads;   // Only of the null stream, which all threads share.
 
  private:
   // TVM does not say when a model is unloaded, and the null stream is never destroyed.
   static constexpr uint64_t kRequestsToKeep = 16384;
 
-  NotFinite PassedSourcesOf(const FaultFlag& flag) const {
+  bool SourcesPassedNan(const FaultFlag& flag) const {
     const std::vector<std::string>& sources = flag.check.sources();
     // A graph asks for no flags, and has no wait in its middle.
     const bool is_replayed = flag.last_request <= requests_at_wait_;
-    NotFinite passed;
-    for (const auto& [text, other] : flags_) {
-      if (std::find(sources.begin(), sources.end(), other.check.name()) == sources.end()) continue;
-      passed |= other.check.Passed(other.Read());
-      if (!is_replayed) passed |= other.passed_earlier;
-    }
-    return passed;
+    return std::any_of(flags_.begin(), flags_.end(), [&](const auto& entry) {
+      const FaultFlag& other = entry.second;
+      return (other.check.PassedNan(other.seen) || (other.passed_nan_earlier && !is_replayed)) &&
+             std::find(sources.begin(), sources.end(), other.check.name()) != sources.end();
+    });
   }
 
   std::map<std::string, FaultFlag, std::less<>> flags_;
@@ -164,7 +186,7 @@ void LookAtFlags(int device, void* stream, bool as_program) {
   StreamFlags* const flags = all.Find(device, stream);
   if (flags == nullptr) return;
   flags->is_watched |= as_program;
-  const std::optional<Error> fault = flags->FirstFault();
+  const std::optional<Error> fault = flags->threads.Share(flags->FirstFault());
   flags->Lower(unused);
   if (fault) throw Error(*fault);
 }
@@ -177,6 +199,7 @@ int64_t* FlagFor(FaultKind kind, std::string_view text, int device, void* stream
   std::unique_lock lock(all.mutex);
   StreamFlags& flags = all.by_stream_and_device[{stream, device}];
   FaultFlag& flag = flags.Request(kind, text);
+  if (stream == nullptr) flags.threads.AddCaller();
   flag.used_by_graph |= is_captured;
   int64_t* const words = flag.place.get();
   // The program may have waited in a way that we cannot see, such as through another library.

@@ -43,6 +43,7 @@ class WorkerPool {
     for (bool alone = false;; alone = true) {
       const Lease lease(*this, alone);
       try {
+        if (alone && lease.slot->worker) lease.slot->worker->ReleaseMemory();
         return work(lease.slot->worker);
       } catch (const std::exception& error) {
         if (alone || !IsOutOfMemory(error)) throw;
@@ -104,10 +105,7 @@ class WorkerPool {
     if (alone && !closed_) {
       reserved_ = true;
       changed_.wait(lock, [&] { return IsIdle(); });
-      if (!slots_.empty()) {
-        slots_.erase(std::next(slots_.begin()), slots_.end());
-        slots_.front().worker->ReleaseMemory();
-      }
+      if (!slots_.empty()) slots_.erase(std::next(slots_.begin()), slots_.end());
     }
     if (closed_) Refuse("The session is closed.");
     const auto slot = FirstFree() != slots_.end() ? FirstFree() : slots_.emplace(slots_.end());

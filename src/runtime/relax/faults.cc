@@ -24,7 +24,7 @@ ffi::Tensor FlagTensor(DLTensor* operand, const ffi::String& text) {
   // This waits for a session's capture first: with the flags locked, both would wait for ever.
   int64_t* words = UsingDevice(
       device, [&] { return FlagFor(kKind, {text.data(), text.size()}, device, stream); });
-  return ffi::Tensor::FromNDAlloc(ViewOfFlag(), ffi::Shape({int64_t{WordCount(kKind)}}),
+  return ffi::Tensor::FromNDAlloc(ViewOfFlag(), ffi::Shape({int64_t{FlagWords().size()}}),
                                   DLDataType{kDLInt, 64, 1}, operand->device, words);
 }
 

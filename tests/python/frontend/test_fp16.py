@@ -81,6 +81,11 @@ CASES = {
         {"k": scalar(1e9), "zero": scalar(0)},
         "Conv Conv",
     ),
+    "a tiny factor for one channel": (
+        "m = Mul(a, k) r = Relu(m) y = Conv(r, w)",
+        {"k": np.float32([1, 1, 1, 1e-9]).reshape(4, 1, 1)},
+        "Conv Relu Conv",
+    ),
     "a vanishing bias": ("y = Conv(a, w, b)", {"b": np.full(4, 1e-9, "float32")}, "Conv Conv"),
     "a branch": (
         "y = If(yes) <then_branch = t () => (float[] p) { p = Conv(a, w) }, "

@@ -39,7 +39,7 @@ def converted(tmp_path):
 def test_the_error_names_the_node_and_its_advice_gives_the_right_result(converted):
     with converted(network(TWO_LAYERS)) as session:
         for _ in range(3):
-            with pytest.raises(ValueError, match="result of Conv 'a' overflows float16") as error:
+            with pytest.raises(ValueError, match=r"^The result of Conv 'a' overflows") as error:
                 session.run({"x": ONES * 255})
             with pytest.raises(ValueError, match="result of Conv 'a' overflows float16"):
                 session.run({"x": ONES * -255})  # The Relu would make it a plausible 0.
@@ -86,20 +86,17 @@ def test_a_computed_weight_that_does_not_fit(converted):
         session.run({"x": ONES / 1000})
 
 
-def test_infinite_inputs_are_no_overflow_and_hide_none_elsewhere(converted):
-    body = f"{TWO_LAYERS} c = Conv(other, large) z = Conv(c, small)"
-    inputs = "float[1, 8, 2, 2] x, float[1, 8, 2, 2] other"
-    with converted(network(body, inputs, "float[] y, float[] z")) as session:
-        for odd in (np.inf, np.nan):
-            x = ONES.copy()
-            x[..., 0, 0] = odd
-            assert session.run({"x": x, "other": ONES})["y"][0, 0, 1, 1] == 320 / 1024
-            with pytest.raises(ValueError, match="Conv 'c'"):
-                session.run({"x": x, "other": ONES * 255})
-            with pytest.raises(ValueError, match="Conv 'a'"):
-                session.run({"x": ONES * 255, "other": ONES})
-        with pytest.raises(ValueError, match="Conv 'a'"):  # NaN explains no infinity.
-            session.run({"x": x * 255, "other": ONES})
+def test_nan_passes_and_an_infinite_input_cannot_hide_an_overflow(converted):
+    with converted(network(TWO_LAYERS)) as session:
+        x = ONES.copy()
+        x[..., 0, 0] = np.nan
+        y = session.run({"x": x})["y"]
+        assert np.isnan(y[0, 0, 0, 0]) and y[0, 0, 1, 1] == 320 / 1024
+        with pytest.raises(ValueError, match="result of Conv 'a'"):
+            session.run({"x": x * 255})
+        x[..., 0, 0] = np.inf
+        with pytest.raises(ValueError, match="input 'x' of Conv 'a'"):
+            session.run({"x": x})
 
 
 def test_a_mask_of_infinities_is_no_overflow_and_hides_none(converted):

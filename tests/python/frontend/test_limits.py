@@ -98,6 +98,20 @@ def test_an_input_whose_sizes_overflow():
     assert refusal_of(model).startswith("Input 'x' asks for 18,446,744,073,709,551,616 elements")
 
 
+@pytest.mark.parametrize(
+    "node", ["AveragePool<kernel_shape = [1024, 1024]>(a)", "Conv(a, b)", "MatMul(a, a)"]
+)
+def test_long_sums_of_constants_are_not_computed_while_compiling(node, tmp_path):
+    ones = "ConstantOfShape<value = float[1] {1}>"
+    nodes = f"a = {ones}(m) b = {ones}(n) long = {node} y = Add(x, long)"
+    model = model_of(nodes, "float[1] x", m=[1, 1, 4096, 4096], n=[1, 1, 1024, 1024])
+    if IS_RELAY:
+        assert "'long' computes too many elements from constants" in refusal_of(model)
+    else:
+        compile_onnx(model, tmp_path / "model.so")
+        assert (tmp_path / "model.so").stat().st_size < 2**28
+
+
 def test_a_constant_that_has_only_a_shape(memory_cap):
     model = model_of("y = Add(x, w)")
     model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=[10**10, 2])

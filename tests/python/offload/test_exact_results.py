@@ -95,6 +95,14 @@ for real in (F16, F32):
     case(f"{name} ReduceMin", body.replace("Max", "Min"), -rows, real([NAN, NAN, INF]))
     body = "y = MaxPool<kernel_shape = [1, 3], pads = [0, 1, 0, 1], strides = [1, 2]>(x)"
     case(f"{name} MaxPool", body, rows[None, None], real([[[[NAN, 2], [2, NAN], [-INF, -INF]]]]))
+case("mean of large integers", "y = ReduceMean(x)", np.int32([2**30] * 4), np.int32([2**30]))
+case(
+    "Gemm ignores its bias",
+    "y = Gemm<beta = 0.0>(x, x, c)",
+    *(F32([[2]]), F32([[4]])),
+    c=F32([NAN]),
+)
+case("small factor of Gemm", "y = Gemm<alpha = 1e-8>(x, x)", F16([[1000]]), F16([[0.01]]))
 case("Sign of bytes", "y = Sign(x)", np.uint8([0, 1, 200]), np.uint8([0, 1, 1]))
 case("bfloat16 IsNaN", "h = Cast<to = 16>(x) y = IsNaN(h)", F32(SPECIAL), np.isnan(SPECIAL))
 case("bfloat16 ArgMax", "h = Cast<to = 16>(x) y = ArgMax(h)", F32([1, 3, 2]), [1])
@@ -159,16 +167,19 @@ def test_result(name, tmp_path):
                 np.testing.assert_array_equal(actual, expected, label)
 
 
-def test_fp16_keeps_a_small_scale_of_one_channel_out_of_its_weights(tmp_path):
+@pytest.mark.parametrize("scale", [1e-4, 1e-5])
+def test_fp16_keeps_a_small_scale_of_one_channel_out_of_its_weights(scale, tmp_path):
     model = parse_model(
         """(float[1, 8, 1, 1] x) => (float[1, 2, 1, 1] y) {
-            c = Conv(x, w) y = BatchNormalization<epsilon = 0.0>(c, scale, zeros, zeros, ones) }""",
+            c = Conv(x, w) n = BatchNormalization<epsilon = 0.0>(c, scale, zeros, zeros, ones)
+            y = Conv(n, same) }""",
+        same=np.eye(2, dtype=F32).reshape(2, 2, 1, 1),
         w=np.full((2, 8, 1, 1), 0.0002, F32),
-        scale=F32([1, 1e-4]),
+        scale=F32([1, scale]),
         zeros=F32([0, 0]),
         ones=F32([1, 1]),
     )
     compile_onnx(model, tmp_path / "m.so", fp16=True)
     with Session(tmp_path / "m.so") as session:
         y = session.run({"x": np.full((1, 8, 1, 1), 20000, F32)})["y"]
-    np.testing.assert_allclose(y.ravel(), [32, 0.0032], 2e-3)
+    np.testing.assert_allclose(y.ravel(), [32, 32 * scale], 2e-3)

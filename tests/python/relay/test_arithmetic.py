@@ -10,6 +10,8 @@ from support.relay_models import PLAIN_TARGET, build, evaluate, run
 SPECIAL = np.float32([np.nan, np.inf, -np.inf, 1.25, -2, 0, 1e-30, 2**24])
 ROWS = np.float32([[np.nan, 1, 2, 3], [1, np.nan, 0, 0], [-np.inf] * 4, [np.inf] * 4])
 LARGE = np.float32(12582912)
+HUGE = np.float32([1e10, -3e20])
+UNSORTED = np.float32([3, np.nan, 1, np.inf, np.nan, -1, 2])
 c = relay.const
 
 # Each is a function for Relay, the same for NumPy, and the input.
@@ -37,6 +39,12 @@ CASES = {
     "maximum": (lambda x: relay.maximum(c(1.0), x), lambda x: np.maximum(x, 1), SPECIAL),
     "minimum": (lambda x: relay.minimum(x, c(1.0)), lambda x: np.minimum(x, 1), SPECIAL),
     "sign": (relay.sign, np.sign, SPECIAL),
+    "floor_mod": (lambda x: relay.floor_mod(x, c(7.0)), lambda x: np.mod(x, 7), HUGE),
+    "trunc_mod": (lambda x: relay.trunc_mod(x, c(7.0)), lambda x: np.fmod(x, 7), HUGE),
+    "mod": (lambda x: relay.mod(x, c(7.0)), lambda x: np.fmod(x, 7), HUGE),
+    "sort": (relay.sort, np.sort, UNSORTED),
+    "argsort": (relay.argsort, lambda x: np.argsort(x, kind="stable"), UNSORTED),
+    "topk": (lambda x: relay.topk(x, 3, ret_type="values"), lambda x: np.sort(x)[:-4:-1], UNSORTED),
     "erf": (relay.erf, np.sign, SPECIAL[:3]),
     "max": (lambda x: relay.max(x, 1), lambda x: x.max(1), ROWS),
     "min": (lambda x: relay.min(x, 1), lambda x: x.min(1), ROWS),

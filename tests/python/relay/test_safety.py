@@ -72,6 +72,7 @@ def test_every_kind_of_wait_raises_the_error_once_and_so_does_the_next_run():
         gpu.sync,
         output.numpy,
         lambda: copy(tvm.cpu()),
+        lambda: graph.get_output(0, tvm.nd.empty(output.shape)),
         lambda: raise_fault(0),
         run_again,
     ):

@@ -6,6 +6,7 @@ import tvm
 from tvm import relay
 from tvm.runtime.vm import VirtualMachine
 
+from support import hip_calls
 from support.processes import last_json, run_python
 from tvm_miopen_fix import sim
 from tvm_miopen_fix.relay import vm_streams
@@ -71,6 +72,14 @@ def test_graph_executors_of_one_thread_share_no_scratch_memory():
         print(json.dumps([np.unique(graph.get_output(0).numpy()).tolist() for graph in graphs]))
     """
     assert last_json(run_python(source, sim_options=["--interleave"])) == [[1], [2]]
+
+
+def test_a_stream_that_its_owner_has_destroyed_is_not_touched():
+    gpu, stream = tvm.rocm(), hip_calls.create("hipStreamCreate")
+    gpu.set_raw_stream(stream)
+    hip_calls.call("hipStreamDestroy", stream)
+    gpu.set_raw_stream(None)
+    hip_calls.call("hipGetLastError")  # The simulator refuses such a handle.
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from . import (  # noqa: F401 - importing a family registers its converters.
     attention,
     einsum,
     gathering,
+    gemm,
     grid_sampling,
     losses,
     normalization,

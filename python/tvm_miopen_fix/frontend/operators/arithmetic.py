@@ -6,6 +6,7 @@ import math
 import numpy as np
 from tvm import te
 
+from ...offload.stock_formulas import remainder
 from ...tvm_compat.tir import is_nan
 from ...tvm_compat.types import PrimExpr
 from .operation import Operation, Results
@@ -92,18 +93,13 @@ def _is_nan(op: Operation) -> Results:
 @converts("Mod")
 def _mod(op: Operation) -> Results:
     dividend, divisor = op.broadcast(*(x.widened() for x in op.inputs))
-    like_c = op.attribute("fmod", 0)
-    shape = (dividend + divisor).shape
+    floored, shape = not op.attribute("fmod", 0), (dividend + divisor).shape
 
-    def remainder(index: Index, left: te.Tensor, right: te.Tensor) -> PrimExpr:
+    def element(index: Index, left: te.Tensor, right: te.Tensor) -> PrimExpr:
         a, b = broadcast_element(left, index), broadcast_element(right, index)
-        rest = te.fmod(a, b) if is_float(dividend.dtype) else te.truncmod(a, b)
-        if like_c or dividend.dtype.startswith("uint"):
-            return rest
-        wrong_sign = te.any(te.all(rest < 0, b > 0), te.all(rest > 0, b < 0))
-        return te.if_then_else(wrong_sign, rest + b, rest)
+        return remainder(a, b, floored=floored)
 
-    return op.compute(shape, remainder, dividend, divisor).astype(op.input(0).dtype)
+    return op.compute(shape, element, dividend, divisor).astype(op.input(0).dtype)
 
 
 @converts("Max", "Min", "Mean", "Sum")

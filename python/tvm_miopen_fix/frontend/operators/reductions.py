@@ -46,6 +46,8 @@ def _reduce(op: Operation) -> Results:
         return op.filled(shape, _nearest_value(of_nothing, x.dtype), x.dtype)
     if op.op_type in _NEED_FLOATS and not is_float(x.dtype):
         operand = x.astype("float64")
+    elif op.op_type == "ReduceMean" and x.dtype in ("int32", "uint32"):  # The sum may not fit.
+        operand = x.astype("int64")
     else:
         operand = x.astype("int32") if x.dtype in ("bool", "int8", "uint8") else x.widened()
     result = reduce(operand, axes).astype(x.dtype)

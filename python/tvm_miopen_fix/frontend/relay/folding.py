@@ -19,6 +19,7 @@ from .operation import RelayOperation
 _MOVES = {"Concat", "ConstantOfShape", "Expand", "Tile", "Where"}
 _ARITHMETIC = {"Add", "Cast", "Ceil", "Div", "Equal", "Floor", "Mul", "Neg", "Sub"}
 _PLAIN_TYPES = {"bool", "float32", "int32", "int64"}
+_STEPS_FOR_AN_ELEMENT = 16
 
 
 def folded(op: RelayOperation, result: Tensor, budget: FoldingBudget) -> Tensor:
@@ -29,7 +30,7 @@ def folded(op: RelayOperation, result: Tensor, budget: FoldingBudget) -> Tensor:
         return result
     if any(result.expr.same_as(x.expr) for x in _given(op)):
         return result
-    if not budget.spend(math.prod(map(int, result.shape))):
+    if not budget.spend(_cost(op, result)):
         request = "computes too many elements from constants, with the nodes before it"
         refuse_excess(op.label, request, budget.total)
     if result.read:
@@ -43,6 +44,19 @@ def folded(op: RelayOperation, result: Tensor, budget: FoldingBudget) -> Tensor:
             tvm.IRModule.from_expr(result.expr), tvm.target.Target("llvm")
         )
         return op.tensor(relay.transform.FoldConstantExpr(module["main"].body, tvm.IRModule()))
+
+
+def _cost(op: RelayOperation, result: Tensor) -> int:
+    """Returns the result's size, or more where each element is a long sum."""
+    elements, *inputs = (math.prod(map(int, x.shape)) for x in (result, *_given(op)))
+    if "Conv" in op.op_type:
+        weight = _given(op)[3 if op.op_type == "QLinearConv" else 1]
+        steps = elements * math.prod(map(int, weight.shape[1:]))
+    elif any(name in op.op_type for name in ("Einsum", "Gemm", "MatMul")):
+        steps = math.isqrt(elements * math.prod(sorted(inputs)[-2:]))
+    else:  # The window of a pool or of LRN.
+        steps = elements * math.prod(op.attribute("kernel_shape", [op.attribute("size", 1)]))
+    return max(elements, steps // _STEPS_FOR_AN_ELEMENT)
 
 
 def _given(op: RelayOperation) -> list[Tensor]:

@@ -123,6 +123,7 @@ def _checked(call: Expr, operand: Expr, axes: Sequence[int], rewriter: Rewriter)
 
 def _wrapped_constant(indices: Array, sizes: Sequence[int], description: str) -> Expr:
     rows = indices.astype("int64").reshape(-1, len(sizes))
-    if (outside := rows[(rows < np.negative(sizes)) | (rows >= sizes)]).size:
+    given = indices.reshape(rows.shape)  # As int64, a large unsigned index is negative.
+    if (outside := given[(given < np.negative(sizes)) | (given >= sizes)]).size:
         raise SetupError(f"The constant index {outside[0]} is out of range in {description}.")
     return relax.const(np.where(rows < 0, rows + sizes, rows).reshape(indices.shape), "int64")

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 
 from tvm import te, tirx
 
-from ...offload.extremes import with_infinite_bounds
 from ...tvm_compat import ir
 from ...tvm_compat.tir import is_nan
 from ...tvm_compat.types import Expr, PrimExpr
@@ -61,18 +60,6 @@ def own_extremum(call: Expr, rewriter: Rewriter) -> Expr | None:
     return rewriter.builder_.call_te(
         extremum, operand, primfunc_name_hint=name, primfunc_attrs=ir.FUSES_WITH_PRODUCERS
     )
-
-
-def legalize_max_pool(call: Expr, rewriter: Rewriter) -> Expr | None:
-    """A rule for `rewrite`: TVM's own kernel, which pads with and starts from -inf."""
-    if not (ir.operator_name(call) or "").startswith("nn.max_pool") or not ir.tensor_info(call):
-        return None
-    builder = rewriter.builder_
-    pool = builder.normalize(rewriter.visit_expr_post_order(call))
-    legalized: Expr = call.op.get_attr("FLegalize")(builder, pool)
-    kernel = builder.get()[legalized.args[0]]
-    builder.update_func(legalized.args[0], kernel.with_body(with_infinite_bounds(kernel.body)))
-    return legalized
 
 
 def _value_reducer(largest: bool, start: PrimExpr) -> Callable[..., PrimExpr]:

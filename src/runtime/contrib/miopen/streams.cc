@@ -14,15 +14,13 @@ void ReturnCurrentStream(const Call& call) {
 
 // (device, a hipStream_t as a number). Makes the current stream wait for the work on that one.
 void FollowStream(const Call& call) {
-  void* const earlier = reinterpret_cast<void*>(call.Int(1));
   const CallScope scope;
   const DeviceScope device(static_cast<int>(call.Int(0)));
-  try {
-    if (!IsCapturing(earlier) && !IsCapturing(CurrentStream())) {
-      rocm::OrderStreams(earlier, CurrentStream());
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // It has been destroyed, which ended its work.
+  if (IsCapturing(CurrentStream())) return;
+  if (call.Int(1) == 0) {
+    rocm::OrderStreams(nullptr, CurrentStream());
+  } else {  // Its owner may have destroyed it, and HIP crashes on such a handle.
+    hip::Check("hipDeviceSynchronize", hip::Api().hipDeviceSynchronize());
   }
 }
 

@@ -1,5 +1,7 @@
 """An index out of range is an error, and reads and writes nothing outside its tensor."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import tvm
@@ -13,8 +15,8 @@ TABLE = random(5, 4)
 FAR = 1 << 40
 
 
-def compiled(body, *arrays, libs=("miopen",)):
-    """A function of arrays that have the shapes and types of these."""
+def built(body, *arrays, libs=("miopen",)):
+    """An executable for arrays that have the shapes and types of these."""
     parameters = [relax.Var("x", TensorInfo(a.shape, a.dtype.name).as_type()) for a in arrays]
     builder = relax.BlockBuilder()
     with builder.function("main", parameters):
@@ -22,7 +24,11 @@ def compiled(body, *arrays, libs=("miopen",)):
             output = builder.emit_output(body(*parameters))
         builder.emit_func_output(output)
     target = tvm.target.Target({"kind": "rocm", "libs": list(libs)})
-    return load(tvm.compile(builder.get(), target), tvm.rocm())
+    return tvm.compile(builder.get(), target)
+
+
+def compiled(body, *arrays, **options):
+    return load(built(body, *arrays, **options), tvm.rocm())
 
 
 def front_end_lookup(table, ids):
@@ -146,3 +152,21 @@ def test_the_error_gives_the_index():
 def test_a_constant_index_out_of_range_stops_compiling():
     with pytest.raises(RuntimeError, match="constant index 5 is out of range in take"):
         compiled(lambda table: op.take(table, relax.const([1, 5], "int64"), 0), TABLE)
+
+
+def test_the_largest_unsigned_index_does_not_count_from_the_end():
+    ids = np.array([2**64 - 1], "uint64")
+    with pytest.raises(IndexError, match="out of range in take"):
+        compiled(lambda table, ids: op.take(table, ids, 0), TABLE, ids)(TABLE, ids)
+
+
+def test_another_threads_wait_does_not_take_the_error_away():
+    ids, gpu = np.array([5]), tvm.rocm()
+    machine = relax.VirtualMachine(built(lambda x, i: op.take(x, i, 0), TABLE, ids), gpu)
+    result = machine["main"](tvm.runtime.tensor(TABLE, gpu), tvm.runtime.tensor(ids, gpu))
+    with ThreadPoolExecutor(1) as other:
+        assert isinstance(other.submit(gpu.sync).exception(), IndexError)
+        other.submit(gpu.sync).result()
+    with pytest.raises(IndexError, match="index 5 "):
+        result.numpy()
+    gpu.sync()

@@ -53,7 +53,7 @@ def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array
     if weight is None or bias is None or len(x.uses()) > 1 or x.is_graph_output():
         return False
     scaled = weight * scale.astype("float32").reshape(-1, *[1] * (weight.ndim - 1))
-    if _has_lost_a_channel(scaled, scale):
+    if _has_lost_a_channel(scaled):
         return False
     operands = [
         conv.inputs[0],
@@ -65,11 +65,11 @@ def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array
     return True
 
 
-def _has_lost_a_channel(scaled: Array, scale: Array) -> bool:
-    """Tells whether float16 holds a channel's scale, but none of its scaled weights."""
+def _has_lost_a_channel(scaled: Array) -> bool:
+    """Tells whether all the weights of a channel are too small for float16."""
     smallest = np.finfo("float16").smallest_normal
     largest = np.abs(scaled).reshape(len(scaled), -1).max(axis=1, initial=0)
-    return bool(((largest > 0) & (largest < smallest) & (np.abs(scale) >= smallest)).any())
+    return bool(((largest > 0) & (largest < smallest)).any())
 
 
 def _expand(root: ir.Graph, norm: ir.Node, scale: Array, shift: Array) -> None:

@@ -1,8 +1,8 @@
 """Adds checks to a converted model, so that a value too large for float16 is an error.
 
 There is one where float32 values enter float16, and one after each node whose result can be larger
-than its operands. Each knows the nearest checks before it, by which the runtime tells an overflow
-from an infinity that the float32 model has too.
+than its operands. Each knows the nearest checks before it, by which the runtime tells a NaN
+that follows from an overflow from one that the float32 model has too.
 """
 
 import hashlib

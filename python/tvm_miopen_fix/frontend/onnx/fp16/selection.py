@@ -82,7 +82,8 @@ def nodes_to_narrow(
     for node in graph:
         follows = node in between and node not in exact and _can_follow(node, narrow)
         if (node in products or follows) and node.name not in keep and _constants_fit(node):
-            chosen.append(node)
+            # Such a node alone stays in float32. Those after it need not.
+            chosen += [] if _has_tiny_factor(node) else [node]
             narrow.update(data_outputs(node))
     return chosen
 
@@ -135,6 +136,13 @@ def _stored_constant(value: ir.Value | None) -> ir.Value | None:
     while value is not None and (node := value.producer()) and node.op_type in _MOVES.split():
         value = node.inputs[0]
     return value if value is not None and value.const_value is not None else None
+
+
+def _has_tiny_factor(node: ir.Node) -> bool:
+    """Tells whether a node multiplies or divides by a constant that float16 would round badly."""
+    stored = map(_stored_constant, node.inputs if node.op_type in ("Div", "Mul") else ())
+    sizes = (np.abs(array) for value in stored if (array := constant_of(value)) is not None)
+    return any(((size > 0) & (size < _FLOAT16.smallest_normal)).any() for size in sizes)
 
 
 def _constants_fit(node: ir.Node) -> bool:

@@ -6,9 +6,9 @@ from ....tvm_compat.releases import RELAY
 from ....tvm_compat.tir import product
 from ....tvm_compat.types import Size
 from ...relay.operation import RelayOperation
+from ..gemm import scaled_product
 from ..operation import Results
 from ..registry import converts
-from ..scalars import is_float
 from ..tensor import Tensor
 
 
@@ -53,20 +53,9 @@ def _general_product(op: RelayOperation) -> Results:
     a = a.transpose(1, 0) if op.attribute("transA", 0) else a
     b = b if op.attribute("transB", 0) else b.transpose(1, 0)
     b, shape = op.with_shape(b, [b.shape[0], a.shape[1]]), [a.shape[0], b.shape[0]]
-    alpha, beta = op.number("alpha", 1.0), op.number("beta", 1.0)
-    if 0 in (*a.shape, *b.shape):
-        result = op.filled(shape, 0, a.dtype)
-    elif alpha != 1:  # The sum may overflow half precision until it is scaled.
-        result = op.apply("nn.dense", [a.widened(), b.widened()])
-    else:
-        result = op.apply("nn.dense", [a, b])
-    result = _scaled(result, alpha)
-    if op.has(2) and beta != 0:
-        result = result + _scaled(op.input(2).astype(result.dtype), beta)
-    return op.with_shape(result.astype(a.dtype), shape)
 
+    def multiply(a: Tensor, b: Tensor) -> Tensor:
+        is_empty = 0 in (*a.shape, *b.shape)
+        return op.filled(shape, 0, a.dtype) if is_empty else op.apply("nn.dense", [a, b])
 
-def _scaled(x: Tensor, factor: float) -> Tensor:
-    if not (is_float(x.dtype) or factor.is_integer()):
-        return (x.astype("float64") * factor).astype(x.dtype)
-    return x if factor == 1 else x * factor
+    return op.with_shape(scaled_product(op, a, b, multiply), shape)
