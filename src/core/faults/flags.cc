@@ -25,19 +25,20 @@ class FlagPages {
     if (places_taken_ == kPlacesInPage) {
       void* page = nullptr;
       const hip::BesideCaptures beside_captures;
-      hip::Check("hipHostMalloc", hip::StreamApi().hipHostMalloc(&page, kPlacesInPage * kPlaceBytes,
-                                                                 kVisibleToAllGpus));
+      hip::Check("hipHostMalloc", hip::StreamApi().hipHostMalloc(
+                                      &page, sizeof(int64_t) * kPageWords, kVisibleToAllGpus));
       page_.reset(static_cast<int64_t*>(page), Free);
       places_taken_ = 0;
     }
-    int64_t* words = page_.get() + places_taken_++ * kPlaceBytes / sizeof(int64_t);
+    int64_t* words = page_.get() + places_taken_++ * kPlaceWords;
     std::fill_n(words, FlagWords().size(), 0);
     return {page_, words};
   }
 
  private:
-  static constexpr size_t kPlaceBytes = 64;  // TVM's kernels count on this alignment.
+  static constexpr size_t kPlaceWords = 8;  // TVM's kernels count on an alignment of 64 bytes.
   static constexpr size_t kPlacesInPage = 64;
+  static constexpr size_t kPageWords = kPlacesInPage * kPlaceWords;
   // hipHostMallocPortable, hipHostMallocMapped and hipHostMallocCoherent.
   static constexpr unsigned kVisibleToAllGpus = 0x40000003;
 

@@ -5,6 +5,7 @@ from collections import Counter
 from fnmatch import fnmatch
 
 import numpy as np
+import onnx_ir
 import pytest
 
 from operators import node_cases, refused_node_cases
@@ -25,7 +26,8 @@ def cases():
 
 
 def is_supported(case):
-    operators = {(node.domain, node.op_type) for node in case.model.graph.node}
+    nodes = onnx_ir.from_proto(case.model).graph.all_nodes()
+    operators = {(node.domain, node.op_type) for node in nodes}
     return case.has_ordinary_types and operators <= SUPPORTED
 
 
