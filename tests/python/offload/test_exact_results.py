@@ -183,3 +183,12 @@ def test_fp16_keeps_a_small_scale_of_one_channel_out_of_its_weights(scale, tmp_p
     with Session(tmp_path / "m.so") as session:
         y = session.run({"x": np.full((1, 8, 1, 1), 20000, F32)})["y"]
     np.testing.assert_allclose(y.ravel(), [32, 32 * scale], 2e-3)
+
+
+@pytest.mark.parametrize("x", [F32(-2), F32([-2, 3])])
+def test_a_high_power_compiles_without_tvms_warning(x, tmp_path, capfd):
+    graph = f"({declared('x', x)}) => ({declared('y', x)}) {{ y = Pow(x, n) }}"
+    compile_onnx(parse_model(graph.replace("[]", ""), n=F32(7)), tmp_path / "m.so")
+    assert ".cc:" not in capfd.readouterr().err
+    with Session(tmp_path / "m.so") as session:
+        np.testing.assert_array_equal(session.run({"x": np.asarray(x)})["y"], x**7, strict=True)

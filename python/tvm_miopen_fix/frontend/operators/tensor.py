@@ -79,7 +79,11 @@ class Tensor:
 
     def apply(self, operator: str, *others: "Tensor | float") -> "Tensor":
         """An elementwise operator of Relax, such as "exp" or "maximum"."""
-        return self._call(operator, [self, *map(self.like, others)])
+        operands = list(map(self.like, others))
+        if operator == "power" and _is_inlined_exponent(operands[0]):
+            power = self._call(operator, [self, operands[0].reshape([1])])
+            return power if self.rank else power.reshape([])
+        return self._call(operator, [self, *operands])
 
     def like(self, value: "Tensor | float") -> "Tensor":
         return value if isinstance(value, Tensor) else self.builder.constant(value, self.dtype)
@@ -155,6 +159,11 @@ class Tensor:
                 arrays = (operand.array for operand in operands)
                 return self.builder.constant(_ON_CONSTANTS[operator](*arrays, *options))
         return self.builder.apply(operator, operands, *options)
+
+
+def _is_inlined_exponent(exponent: Tensor) -> bool:
+    """TVM prints a warning for a scalar exponent from 3 on. A vector stays out of its sight."""
+    return not exponent.rank and (array := exponent.array) is not None and bool(array >= 3)
 
 
 def replaced(values: Sequence[_Entry], position: int, value: _Entry) -> list[_Entry]:

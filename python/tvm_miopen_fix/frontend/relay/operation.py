@@ -68,9 +68,6 @@ class RelayOperation(Operation):
     def apply(
         self, operator: str, operands: Sequence[Tensor], *options: object, **named: object
     ) -> Tensor:
-        if operator == "power" and _is_inlined_exponent(operands[1]):
-            base, exponent = operands
-            return self.apply(operator, [base, exponent.reshape([1])]).reshape(base.shape)
         function = attrgetter(_RELAY_NAMES.get(operator, operator))(relay)
         return self.tensor(function(*(operand.expr for operand in operands), *options, **named))
 
@@ -135,11 +132,6 @@ class RelayOperation(Operation):
         attributes, count = self.changed_attributes(changes), len(self.wanted)
         exprs = convert_with_tvm(self.op_type, self.opset, inputs, attributes, count)
         return list(map(self.tensor, exprs))
-
-
-def _is_inlined_exponent(exponent: Tensor) -> bool:
-    """TVM prints a warning for a scalar exponent from 3 on. A vector stays out of its sight."""
-    return not exponent.rank and (array := exponent.array) is not None and bool(array >= 3)
 
 
 def _placeholders(tensors: Sequence[Tensor]) -> list[te.Tensor]:
