@@ -51,12 +51,15 @@ def quick_max(left: PrimExpr, right: PrimExpr) -> PrimExpr:
     return nodes.call_intrin(tir.dtype_of(left), QUICK_MAX, left, right)
 
 
-def hide_values(body: Stmt) -> Stmt:
-    """Returns `body` with each operation on a value hidden. Those on indices and sizes stay."""
+def hide_values(body: Stmt, *, integers: bool = True) -> Stmt:
+    """Returns `body` with each operation on a value hidden. Those on indices and sizes stay.
+
+    Without `integers`, every integer is taken for an index or a size.
+    """
 
     def hidden(node: PrimExpr) -> PrimExpr:
         op, operands = tir.operation(node)
-        if not any(map(_is_value, operands)):
+        if not any(_is_value(x) for x in operands if integers or "float" in tir.dtype_of(x)):
             return node
         replacement = operation(op, tir.dtype_of(node), *operands)
         return node if replacement is None else replacement
@@ -174,7 +177,16 @@ def _divided(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
     is_special: PrimExpr = nodes.EQ(right, zero)
     if tir.dtype_of(left).startswith("int"):
         is_special = nodes.Or(is_special, nodes.EQ(right, nodes.Sub(zero, one)))
-    result = _plain(op, left, nodes.Select(is_special, one, right))
+    divisor = nodes.Select(is_special, one, right)
+    result = _plain(op.removeprefix("Floor"), left, divisor)
+    if op.startswith("Floor"):  # Relay's TVM would add an offset to `left`, which can overflow.
+        rest = nodes.Mod(left, divisor)
+        has_wrong_sign = nodes.Or(
+            nodes.And(nodes.LT(rest, zero), nodes.GT(divisor, zero)),
+            nodes.And(nodes.GT(rest, zero), nodes.LT(divisor, zero)),
+        )
+        floored = nodes.Add(result, divisor) if op == "FloorMod" else nodes.Sub(result, one)
+        result = nodes.Select(has_wrong_sign, floored, result)
     if op.endswith("Mod"):
         return result
     return _wrapping("Mul", result, nodes.Select(is_special, right, one))

@@ -16,6 +16,8 @@ from ..tvm_compat.types import IRModule, PrimExpr, Stmt, Target, TvmObject
 from .stages import Transform, hook_stages
 
 _EXTREMA = re.compile(r"max|min|nn\.(global_|adaptive_)?max_pool\dd")
+# Their integers are counts, and hiding those makes compiling far slower.
+_COUNTING = re.compile(r"vision\.(\w*non_max_suppression|get_valid_counts)")
 # The first two regroup sums and products, and drop casts that round. A scale that is folded into
 # weights can round them to zero, and saves nothing, since it is fused after the convolution anyway.
 _ALGEBRA = ("SimplifyExpr", "SimplifyExprPostAlterOp", "FoldScaleAxis")
@@ -69,6 +71,8 @@ def _transform_for(op: TvmObject, _attrs: TvmObject, target: Target) -> Transfor
     if target.kind.name != "rocm" and not _is_active.get():
         return None
     mend = with_nan_last if op.name in SORTS else MENDS.get(op.name, lambda body: body)
+    if _COUNTING.fullmatch(op.name):
+        return lambda body: hide_values(body, integers=False)
     return lambda body: _hidden(mend(body), is_extremum=bool(_EXTREMA.fullmatch(op.name)))
 
 

@@ -1,5 +1,6 @@
 """Softmax and log-softmax."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,7 +10,7 @@ from tvm.contrib import miopen
 from ..offload.convolution import why_softmax_unsupported
 from ..offload.report import Decision, record
 from ..offload.widening import HALF_DTYPES
-from ..tvm_compat.types import Expr, TvmObject
+from ..tvm_compat.types import Expr, PrimExpr, TvmObject
 from .hooks import Strategy, Tensors, Types, describe, hook_legalize, hook_strategy, single_strategy
 
 
@@ -37,9 +38,26 @@ def _choose(
 
     def compute(tensors: Tensors) -> te.Tensor:
         (data,) = tensors
-        if data.dtype not in HALF_DTYPES:
-            return softmax(data, int(attrs.axis))
+        axis, is_half = int(attrs.axis) % len(data.shape), data.dtype in HALF_DTYPES
         # MIOpen's float16 softmax would accumulate in float16.
-        return topi.cast(softmax(topi.cast(data, "float32"), int(attrs.axis)), data.dtype)
+        scores = topi.cast(data, "float32") if is_half else data
+        result = softmax(scores, axis)
+        if on_miopen and operator == "log_softmax":
+            result = _with_undefined_rows(result, scores, axis)
+        return topi.cast(result, data.dtype) if is_half else result
 
     return single_strategy(f"{operator}.{'miopen' if on_miopen else 'rocm'}", compute)
+
+
+def _with_undefined_rows(result: te.Tensor, x: te.Tensor, axis: int) -> te.Tensor:
+    """MIOpen's logarithm passes over NaN. A row whose maximum is not finite must be all NaN."""
+    largest = te.comm_reducer(lambda a, b: te.max(a, b), lambda _: te.const(-math.inf, x.dtype))
+    step = te.reduce_axis((0, x.shape[axis]), "step")
+    rows = [*x.shape[:axis], *x.shape[axis + 1 :]]
+    peak = te.compute(rows, lambda *at: largest(x(*at[:axis], step, *at[axis:]), step), "peak")
+
+    def element(*at: PrimExpr) -> PrimExpr:
+        is_finite = te.abs(peak(*at[:axis], *at[axis + 1 :])) < math.inf
+        return te.if_then_else(is_finite, result(*at), te.const(math.nan, x.dtype))
+
+    return te.compute(x.shape, element, "defined", "injective")

@@ -7,7 +7,7 @@ from typing import Any
 from tvm import te, tir
 from tvm.relay.backend import te_compiler
 
-from ..tvm_compat.tir import rewrite
+from ..tvm_compat.tir import kind, rewrite
 from ..tvm_compat.types import PrimExpr, Stmt, Target, TvmObject
 from .hooks import Tensors
 
@@ -30,10 +30,25 @@ def hook_stages(choose: Callable[[TvmObject, TvmObject, Target], Transform | Non
     ) -> object:
         implementation, outputs = stock_select(op, attrs, inputs, out_type, target, *args, **kwargs)
         if outputs is not None and (transform := choose(op, attrs, target)):
-            outputs = list(map(_Stages(inputs, transform).rewritten, outputs))
+            kept = [*inputs, *_read_by_scripts(outputs, inputs)]
+            outputs = list(map(_Stages(kept, transform).rewritten, outputs))
         return implementation, outputs
 
     te_compiler.select_implementation = select
+
+
+def _read_by_scripts(outputs: Tensors, inputs: Tensors) -> list[te.Tensor]:
+    """Returns what a hybrid script depends on. It cannot be rebuilt, and TVM refuses a twin."""
+    found, seen = [], {(tensor.op, is_read) for tensor in inputs for is_read in (False, True)}
+    waiting = [(tensor, False) for tensor in outputs]
+    while waiting:
+        tensor, is_read = waiting.pop()
+        if (tensor.op, is_read) not in seen:
+            seen.add((tensor.op, is_read))
+            found += [tensor] if is_read else []
+            is_read |= kind(tensor.op) == "HybridOp"
+            waiting += [(source, is_read) for source in tensor.op.input_tensors]
+    return found
 
 
 class _Stages:

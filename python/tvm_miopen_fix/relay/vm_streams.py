@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 
 import tvm
+from tvm.contrib.graph_executor import GraphModule
 from tvm.runtime.vm import VirtualMachine
 
 from ..tvm_compat.types import Device, PackedFunction
@@ -19,6 +20,7 @@ _CLEAR = "vm.builtin.memory_manager.clear"  # From TVM 0.15.
 
 def install() -> None:
     set_up, set_stream = VirtualMachine._setup_device, tvm.runtime.Device.set_raw_stream
+    run_graph = GraphModule.run
 
     @functools.wraps(set_up)
     def set_up_in_turns(machine: object, dev: Device | list[Device], memory_cfg: object) -> None:
@@ -44,6 +46,14 @@ def install() -> None:
             if earlier != current:
                 _function("stream.follow")(device.device_id, earlier)
 
+    @functools.wraps(run_graph)
+    def run_and_mark(graph: GraphModule, /, **inputs: object) -> None:
+        try:
+            run_graph(graph, **inputs)
+        finally:
+            _function("stream.mark_run")()
+
+    GraphModule.run = run_and_mark
     VirtualMachine._setup_device = set_up_in_turns
     tvm.runtime.Device.set_raw_stream = set_stream_in_order
 

@@ -15,6 +15,8 @@ from tvm.runtime.ndarray import NDArray
 from ..tvm_compat.types import Device, DeviceTensor
 from .runtime import RAISE_FUNCTION
 
+_REMOTE = 128  # TVM adds a multiple of this to the type of a device behind RPC.
+
 
 def install() -> None:
     raise_fault = tvm.get_global_func(RAISE_FUNCTION)
@@ -22,7 +24,7 @@ def install() -> None:
     get_output = GraphModule.get_output
 
     def after_wait(device: Device, stream: ctypes.c_void_p | int | None = None) -> None:
-        if device.device_type == TvmDevice.kDLROCM:
+        if device.device_type % _REMOTE == TvmDevice.kDLROCM:  # A session may be in this process.
             address = getattr(stream, "value", stream) or 0
             raise_fault(device.device_id, address)
             if not address:  # The caller means its own work, which may be on another stream.

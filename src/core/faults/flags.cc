@@ -1,11 +1,11 @@
 #include "core/faults/flags.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -71,19 +71,32 @@ struct FaultFlag {
 // run has raised it, so each of them gets the fault, whichever thread finds it.
 class RunningThreads {
  public:
-  void AddCaller() { faults_.try_emplace(std::this_thread::get_id()); }
+  void AddCaller() {
+    if (!faults_.try_emplace(Caller()).second) return;
+    for (auto entry = faults_.begin(); entry != faults_.end();) {
+      entry = entry->first.expired() ? faults_.erase(entry) : std::next(entry);
+    }
+  }
 
   // After the caller's wait. Returns its fault: `found`, or one that another thread has found.
   std::optional<Error> Share(const std::optional<Error>& found) {
     for (auto& [thread, fault] : faults_) {
       if (!fault) fault = found;
     }
-    const auto own = faults_.extract(std::this_thread::get_id());
+    const auto own = faults_.extract(Caller());
     return own.empty() ? found : own.mapped();
   }
 
  private:
-  std::map<std::thread::id, std::optional<Error>> faults_;
+  // It expires with its thread. A thread's id would pass on to a later one.
+  using Thread = std::weak_ptr<char>;
+
+  static Thread Caller() {
+    thread_local const auto token = std::make_shared<char>();
+    return token;
+  }
+
+  std::map<Thread, std::optional<Error>, std::owner_less<>> faults_;
 };
 
 // The flags of one stream, by the texts of their checks.

@@ -84,7 +84,7 @@ CASES = {
     "a tiny factor for one channel": (
         "m = Mul(a, k) r = Relu(m) y = Conv(r, w)",
         {"k": np.float32([1, 1, 1, 1e-9]).reshape(4, 1, 1)},
-        "Conv Relu Conv",
+        "Conv Conv",
     ),
     "a vanishing bias": ("y = Conv(a, w, b)", {"b": np.full(4, 1e-9, "float32")}, "Conv Conv"),
     "a branch": (

@@ -80,6 +80,14 @@ def test_an_overflow_that_miopen_clamps(converted):
             session.run({"x": ONES * 5000})
 
 
+def test_a_dead_channel_does_not_keep_the_scales_of_others_out_of_the_weights(converted):
+    body = "a = Conv(x, large) y = BatchNormalization<epsilon = 0.0>(a, gamma, ones, ones, ones)"
+    gamma = np.float32([1e-8, *[2**-10] * 7])
+    with converted(network(body, gamma=gamma)) as session:
+        y = session.run({"x": ONES * 255})["y"]
+    np.testing.assert_allclose(y[0, :, 0, 0] - 1, 81599 * gamma, 2e-3)
+
+
 def test_a_computed_weight_that_does_not_fit(converted):
     model = network("u = Mul(large, thousand) w = Add(u, u) y = Conv(x, w)")
     with converted(model) as session, pytest.raises(ValueError, match="Conv 'y' overflows"):

@@ -64,3 +64,28 @@ def test_tvms_own_text_is_only_the_cause():
     assert str(error).startswith("Transpose 'y' cannot be converted with the inputs float32 [2, 3]")
     assert "--verbose" in str(error)
     assert str(error.__cause__).splitlines()[0] not in str(error)
+
+
+def test_an_operator_that_onnx_has_dropped():
+    model = parse_model("(float[2] x) => (float[2] y) { y = Affine<alpha = 2.0>(x) }", opset=8)
+    with pytest.raises(ModelError, match="Affine 'y' is not one of ONNX's operators"):
+        import_model(model, {})
+
+
+@pytest.mark.parametrize(
+    ("node", "attribute"),
+    [
+        ("com.microsoft.QLinearSoftmax<axis = 1, opset = 11>(q, s, z, s, z)", "opset"),
+        ("com.microsoft.QAttention<num_heads = 1, scale = 0.5>(q, q, s, s, s)", "scale"),
+        ('ai.onnx.ml.LinearRegressor<post_transform = "PROBIT">(s)', "post_transform"),
+    ],
+)
+def test_an_attribute_that_tvm_would_ignore(node, attribute):
+    graph = f"(uint8[2, 3, 4] q, float s, uint8 z) => (float[] y) {{ y = {node} }}"
+    model = parse_model(graph)
+    model.opset_import.extend(helper.make_opsetid(d, 1) for d in ("com.microsoft", "ai.onnx.ml"))
+    on_relay = installed_generation() is RELAY
+    with pytest.raises(
+        ModelError, match=f"'y' has the attribute {attribute}" if on_relay else "'y'"
+    ):
+        import_model(model, {})

@@ -112,6 +112,11 @@ def test_long_sums_of_constants_are_not_computed_while_compiling(node, tmp_path)
         assert (tmp_path / "model.so").stat().st_size < 2**28
 
 
+def test_a_chain_that_reuses_each_value_compiles(tmp_path):
+    with opened(model_of(f"{doubling('Add', 40)} y = Neg(d39)"), tmp_path) as session:
+        assert session.run({"x": np.float32([1, 2])})["y"].tolist() == [-(2**40), -(2**41)]
+
+
 def test_a_constant_that_has_only_a_shape(memory_cap):
     model = model_of("y = Add(x, w)")
     model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=[10**10, 2])

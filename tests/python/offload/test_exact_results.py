@@ -103,6 +103,17 @@ case(
     c=F32([NAN]),
 )
 case("small factor of Gemm", "y = Gemm<alpha = 1e-8>(x, x)", F16([[1000]]), F16([[0.01]]))
+case(
+    "Gemm of integers with fractions",
+    "y = Gemm<alpha = 0.5, beta = 0.5>(x, x, x)",
+    *(np.int32([[3]]), np.int32([[6]])),
+)
+case(
+    "LogSoftmax of undefined rows",
+    "y = LogSoftmax(x)",
+    F32([[NAN, 1, 2], [-INF] * 3, [INF, 1, 2], [-INF, 0, -INF]]),
+    F32([[NAN] * 3] * 3 + [[-INF, 0, -INF]]),
+)
 case("Sign of bytes", "y = Sign(x)", np.uint8([0, 1, 200]), np.uint8([0, 1, 1]))
 case("bfloat16 IsNaN", "h = Cast<to = 16>(x) y = IsNaN(h)", F32(SPECIAL), np.isnan(SPECIAL))
 case("bfloat16 ArgMax", "h = Cast<to = 16>(x) y = ArgMax(h)", F32([1, 3, 2]), [1])
@@ -192,3 +203,16 @@ def test_a_high_power_compiles_without_tvms_warning(x, tmp_path, capfd):
     assert ".cc:" not in capfd.readouterr().err
     with Session(tmp_path / "m.so") as session:
         np.testing.assert_array_equal(session.run({"x": np.asarray(x)})["y"], x**7, strict=True)
+
+
+def test_fp16_keeps_a_tiny_product_that_is_scaled_up_again(tmp_path):
+    model = parse_model(
+        """(float[1, 8] x) => (float[1, 8] y) {
+            a = MatMul(x, w) b = Mul(a, tiny) c = Mul(b, large) y = MatMul(c, w) }""",
+        w=np.eye(8, dtype=F32),
+        tiny=F32([1, *[2**-27] * 7]),
+        large=F32(2**15),
+    )
+    compile_onnx(model, tmp_path / "m.so", fp16=True)
+    with Session(tmp_path / "m.so") as session:
+        assert session.run({"x": np.ones((1, 8), F32)})["y"].tolist() == [[2**15, *[2**-12] * 7]]

@@ -10,6 +10,7 @@ from support.relay_models import PLAIN_TARGET, build, evaluate, run
 SPECIAL = np.float32([np.nan, np.inf, -np.inf, 1.25, -2, 0, 1e-30, 2**24])
 ROWS = np.float32([[np.nan, 1, 2, 3], [1, np.nan, 0, 0], [-np.inf] * 4, [np.inf] * 4])
 LARGE = np.float32(12582912)
+WHOLE = np.int32([18, 0, 6, 13, -30])
 HUGE = np.float32([1e10, -3e20])
 UNSORTED = np.float32([3, np.nan, 1, np.inf, np.nan, -1, 2])
 c = relay.const
@@ -45,6 +46,12 @@ CASES = {
     "sort": (relay.sort, np.sort, UNSORTED),
     "argsort": (relay.argsort, lambda x: np.argsort(x, kind="stable"), UNSORTED),
     "topk": (lambda x: relay.topk(x, 3, ret_type="values"), lambda x: np.sort(x)[:-4:-1], UNSORTED),
+    "floored_quotient": (
+        lambda x: relay.floor_divide(x + c(7), c(8)),
+        lambda x: (x + 7) // 8,
+        WHOLE,
+    ),
+    "floored_remainder": (lambda x: relay.floor_mod(x + c(3), c(6)), lambda x: (x + 3) % 6, WHOLE),
     "erf": (relay.erf, np.sign, SPECIAL[:3]),
     "max": (lambda x: relay.max(x, 1), lambda x: x.max(1), ROWS),
     "min": (lambda x: relay.min(x, 1), lambda x: x.min(1), ROWS),
@@ -105,3 +112,18 @@ def test_a_caller_can_still_ask_for_relays_algebra(required, expected):
     with tvm.transform.PassContext(opt_level=3, required_pass=required):
         library = relay.build(module, PLAIN_TARGET)
     assert run(library, np.int32([2**24 + 1])).item() == expected
+
+
+def test_tvms_own_suppression_whose_indices_are_values():
+    boxes = np.float32([[[0, 0.8, 1, 20, 25, 45], [1, 0.7, 30, 60, 50, 80]]])
+    counts, order = c(np.int32([2])), c(np.int32([[0, 1]]))
+
+    def body(x):
+        return relay.vision.non_max_suppression(x, counts, order, -1, 0.5, return_indices=False)
+
+    np.testing.assert_array_equal(evaluate(body, x=boxes), boxes)
+
+
+def test_an_operator_with_a_hybrid_script():
+    values = evaluate(lambda x: relay.unique(x)[0], "vm", x=np.int32([3, 1, 3, 2]))
+    assert values[:3].tolist() == [1, 2, 3]

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import tvm
 from tvm import relay
+from tvm.contrib.graph_executor import GraphModule
 from tvm.runtime.vm import VirtualMachine
 
 from support import hip_calls
 from support.processes import last_json, run_python
+from support.relay_models import build
 from tvm_miopen_fix import sim
 from tvm_miopen_fix.relay import vm_streams
 
@@ -76,10 +78,13 @@ def test_graph_executors_of_one_thread_share_no_scratch_memory():
 
 def test_a_stream_that_its_owner_has_destroyed_is_not_touched():
     gpu, stream = tvm.rocm(), hip_calls.create("hipStreamCreate")
+    graph = GraphModule(build(-relay.var("x", shape=(2,)))["default"](gpu))
     gpu.set_raw_stream(stream)
+    graph.run(x=np.ones(2, "float32"))
     hip_calls.call("hipStreamDestroy", stream)
     gpu.set_raw_stream(None)
     hip_calls.call("hipGetLastError")  # The simulator refuses such a handle.
+    assert graph.get_output(0).numpy().tolist() == [-1, -1]
 
 
 @pytest.fixture(scope="module")

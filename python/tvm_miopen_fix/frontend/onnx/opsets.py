@@ -1,7 +1,7 @@
 """Upgrades old operator sets, and fixes what ONNX's own converter gets wrong on the way."""
 
 import onnx_ir as ir
-from onnx import shape_inference, version_converter
+from onnx import defs, shape_inference, version_converter
 from onnx_ir.passes.common import ShapeInferencePass
 
 from ...errors import ModelError
@@ -44,10 +44,15 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
     weights = _take_weights(model)
     try:
         proto = version_converter.convert_version(ir.serde.serialize_model(model), _OLDEST_OPSET)
-    except (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError) as error:
+    except (
+        RuntimeError,
+        version_converter.ConvertError,
+        shape_inference.InferenceError,
+        IndexError,
+    ) as error:
         raise ModelError(
             f"Cannot convert the model from ONNX opset {opset}. Export it with opset "
-            f"{_OLDEST_OPSET} or later. ONNX says: {error}"
+            f"{_OLDEST_OPSET} or later. {_why_not_upgraded(model, error)}"
         ) from error
     model = ir.serde.deserialize_model(proto)
     for value in tensors_of(model):
@@ -56,6 +61,13 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
     if opset < _FIRST_WITH_RESIZE_MODES:
         _state_old_resize_modes(model.graph, opset)
     return model
+
+
+def _why_not_upgraded(model: ir.Model, error: Exception) -> str:
+    for node in model.graph.all_nodes():
+        if not node.domain and not defs.has(node.op_type):
+            return f"{label(node)} is not one of ONNX's operators."
+    return f"ONNX says: {error}"
 
 
 def _take_weights(model: ir.Model) -> dict[str, ir.TensorProtocol]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ...tvm_compat.tir import nodes
 from .operation import Operation, Results
-from .registry import converts
+from .registry import MICROSOFT, converts
 from .scalars import is_float, real_type
 from .tensor import Tensor
 
@@ -74,6 +74,13 @@ def _gelu(op: Operation, x: Tensor) -> Tensor:
     else:
         odd_part = (x * math.sqrt(0.5)).apply("erf")
     return x * 0.5 * (odd_part + 1)
+
+
+@converts("FastGelu", domain=MICROSOFT)
+def _fast_gelu(op: Operation) -> Results:
+    x, bias = op.input(0), op.optional(1)
+    shifted = op.call("Add", x.widened(), bias.widened()) if bias else x
+    return op.call("Gelu", shifted, approximate="tanh").astype(x.dtype)
 
 
 @_activation("HardSigmoid")

@@ -15,16 +15,16 @@ def scaled_product(
     """Returns `alpha * multiply(a, b) + beta * c`. A `beta` of 0 ignores even a NaN in `c`."""
     alpha, beta = op.number("alpha", 1.0), op.number("beta", 1.0)
     # The sum may overflow half precision until it is scaled.
-    result = multiply(a, b) if alpha == 1 else _scaled(multiply(a.widened(), b.widened()), alpha)
+    result = multiply(a, b) if alpha == 1 else multiply(a.widened(), b.widened())
+    if not (is_float(a.dtype) or (alpha.is_integer() and beta.is_integer())):
+        result = result.astype("float64")
+    result = _scaled(result if beta in (0, 1) else result.widened(), alpha)
     if op.has(2) and beta != 0:
-        result = result if beta == 1 else result.widened()
         result = result + _scaled(op.input(2).astype(result.dtype), beta)
     return result.astype(a.dtype)
 
 
 def _scaled(x: Tensor, factor: float) -> Tensor:
-    if not (is_float(x.dtype) or factor.is_integer()):
-        return (x.astype("float64") * factor).astype(x.dtype)
     return x if factor == 1 else x * factor
 
 

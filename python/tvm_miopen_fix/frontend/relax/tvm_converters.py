@@ -10,7 +10,7 @@ from ..onnx.graph import as_in_protobuf
 _CONVERTERS: dict[str, TvmObject] = onnx_frontend._get_convert_map()
 # TVM ignores domains. These of its operators are ONNX Runtime's, and not the standard's.
 _OF_ONNX_RUNTIME = {
-    *("Attention", "BiasGelu", "EmbedLayerNormalization", "FastGelu", "MatMulInteger16"),
+    *("Attention", "BiasGelu", "EmbedLayerNormalization", "MatMulInteger16"),
     "SkipLayerNormalization",
 }
 _OF_BOTH = {"Gelu", "GridSample", "Trilu", "QuantizeLinear", "DequantizeLinear"}

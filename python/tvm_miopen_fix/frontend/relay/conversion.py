@@ -27,6 +27,7 @@ from ..operators.registry import converters
 from ..operators.tensor import Tensor
 from ..refusals import blaming, refuse_unsupported_operators
 from .folding import folded
+from .fusion import FormulaLengths
 from .operation import RelayOperation
 from .tvm_converters import tvm_operators
 
@@ -73,6 +74,7 @@ def _storable(tensor: Tensor) -> Tensor:
 class _Converter:
     def __init__(self, opset: int, weights: int) -> None:
         self._budget = FoldingBudget(weights, MOST_FROM_CONSTANTS[RELAY])
+        self._lengths = FormulaLengths()
         # It owns the tensors that no node makes: the inputs and the weights.
         self.model = RelayOperation(
             RELAY, "The model", "", opset, {}, [], [], "", self._node, self.graph
@@ -95,7 +97,7 @@ class _Converter:
             with blaming(op, lambda shape: str(list(shape))):
                 for output, result in zip(node.outputs, self._node(op), strict=True):
                     if result:
-                        self._values[output] = _labelled(op, result)
+                        self._values[output] = self._finished(op, result)
         return list(map(self._value, graph.outputs))
 
     def _value(self, value: onnx_ir.Value) -> Value:
@@ -120,7 +122,7 @@ class _Converter:
         op.require(all(size >= 0 for size in value.shape), "needs a larger input")
         return folded(op, value, self._budget)
 
-
-def _labelled(op: RelayOperation, value: Value) -> Value:
-    is_computed = isinstance(value, Tensor) and not value.read
-    return op.tensor(labelled(op.adopt(value).expr, op.label)) if is_computed else value
+    def _finished(self, op: RelayOperation, value: Value) -> Value:
+        if not isinstance(value, Tensor) or value.read:
+            return value
+        return op.tensor(self._lengths.bounded(labelled(op.adopt(value).expr, op.label)))

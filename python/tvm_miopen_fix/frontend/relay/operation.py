@@ -19,7 +19,7 @@ from ..onnx.limits import MOST_STEPS, require_shape
 from ..operators.operation import Operation, RaggedOf, Value
 from ..operators.scalars import Index, largest_of, taps
 from ..operators.tensor import Tensor, unwrapped
-from .tvm_converters import convert_with_tvm
+from .tvm_converters import convert_with_tvm, ignored_attribute
 
 DEPENDS_ON_DATA = "has a size that depends on data. Use TVM 0.25 or later."
 
@@ -130,6 +130,8 @@ class RelayOperation(Operation):
 
     def convert_with_tvm(self, *inputs: Tensor | None, **changes: object) -> list[Tensor]:
         attributes, count = self.changed_attributes(changes), len(self.wanted)
+        if name := ignored_attribute(self.op_type, attributes):
+            self.refuse(f"has the attribute {name}, whose value TVM ignores. Change the node.")
         exprs = convert_with_tvm(self.op_type, self.opset, inputs, attributes, count)
         return list(map(self.tensor, exprs))
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from onnx import defs
 from tvm import relay
@@ -16,13 +17,23 @@ _converters = functools.cache(importer._get_convert_map)
 # TVM ignores domains. These of its operators are not the standard's.
 _OF_OTHER_DOMAINS = {
     MICROSOFT: {
-        *("BiasGelu", "EmbedLayerNormalization", "FastGelu", "Gelu", "MatMulInteger16"),
+        *("BiasGelu", "EmbedLayerNormalization", "Gelu", "MatMulInteger16"),
         *("QAttention", "QLinearSoftmax", "GridSample", "Trilu"),
     },
     "ai.onnx.ml": {"LinearRegressor"},
     "ai.onnx.preview.training": {"Adagrad"},  # The others need branches.
     "org.pytorch.aten": {"ATen"},
 }
+# TVM passes over some attributes of these. It heeds those that are None here, and assumes the rest.
+_ATTRIBUTES: dict[str, dict[str, object]] = {
+    "LinearRegressor": {
+        **dict.fromkeys(("coefficients", "intercepts", "targets")),
+        "post_transform": "NONE",
+    },
+    "QAttention": {"num_heads": None, "unidirectional": None, "mask_filter_value": -10000.0},
+    "QLinearSoftmax": {"axis": None, "opset": None},
+}
+_FIRST_SOFTMAX_ON_ONE_AXIS = 13
 _WRONG = {"Multinomial"}  # It takes logarithms for probabilities, and draws only once.
 
 
@@ -30,6 +41,18 @@ def tvm_operators(domain: str = "") -> set[str]:
     """Returns the operators of a domain that the installed TVM has a converter for."""
     known = set(_converters(defs.onnx_opset_version())) - _WRONG
     return known & _OF_OTHER_DOMAINS.get(domain, set()) if domain else known
+
+
+def ignored_attribute(operator: str, attributes: Mapping[str, Any]) -> str | None:
+    """Returns the name of an attribute whose value TVM's converter would pass over."""
+    flattens = attributes.get("opset", 0) < _FIRST_SOFTMAX_ON_ONE_AXIS
+    if operator == "QLinearSoftmax" and flattens and attributes.get("axis") != -1:
+        return "opset"
+    known = _ATTRIBUTES.get(operator, dict.fromkeys(attributes))
+    for name, value in attributes.items():
+        if name not in known or (known[name] is not None and known[name] != value):
+            return name
+    return None
 
 
 def convert_with_tvm(

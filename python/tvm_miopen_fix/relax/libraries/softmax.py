@@ -27,6 +27,9 @@ def offload_softmax(call: Expr, rewriter: Rewriter) -> Expr | None:
     scores = _as_type(rewriter.current(call.args[0]), data.dtype, "float32")
     operands, wide = (scores, axis % len(data.shape)), replace(data, dtype="float32")
     result = relax.call_dps_packed(_FUNCTIONS[name], operands, wide.as_type())
+    if name == "nn.log_softmax":  # MIOpen's passes over NaN. This adds 0, or NaN to such a row.
+        peak = rewriter.builder_.emit(relax.op.max(scores, axis, keepdims=True))
+        result = relax.op.add(result, relax.op.subtract(peak, peak))
     return _as_type(result, "float32", data.dtype)
 
 

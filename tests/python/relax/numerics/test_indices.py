@@ -170,3 +170,18 @@ def test_another_threads_wait_does_not_take_the_error_away():
     with pytest.raises(IndexError, match="index 5 "):
         result.numpy()
     gpu.sync()
+
+
+def test_a_new_thread_does_not_inherit_the_error_of_one_that_has_ended():
+    gpu = tvm.rocm()
+    machine = relax.VirtualMachine(built(lambda x, i: op.take(x, i, 0), TABLE, np.array([0])), gpu)
+
+    def start(index):
+        return machine["main"](*(tvm.runtime.tensor(x, gpu) for x in (TABLE, np.array([index]))))
+
+    with ThreadPoolExecutor(1) as first:
+        result = first.submit(start, 5).result()
+    with pytest.raises(IndexError, match="index 5 "):
+        result.numpy()
+    with ThreadPoolExecutor(1) as second:
+        np.testing.assert_array_equal(second.submit(lambda: start(1).numpy()).result(), TABLE[[1]])

@@ -5,6 +5,7 @@ import pytest
 from tvm import relax
 
 from support.relax_models import module, nn, on_gpu
+from tvm_miopen_fix import partition_for_miopen
 
 op = relax.op
 SPECIAL = [np.nan, np.inf, -np.inf, 3, -2, 0]
@@ -55,3 +56,14 @@ def test_a_remainder_whose_quotient_float32_cannot_hold():
     x = np.float32([1e10, -3e20])
     actual = on_gpu(module(lambda x: op.floor_mod(x, c(7, x)), x.shape))(x)
     np.testing.assert_array_equal(actual, np.mod(x, 7))
+
+
+def test_a_remainder_with_a_constant_zero():
+    x = np.float32([3, np.nan])
+    assert np.isnan(on_gpu(module(lambda x: op.floor_mod(x, c(0, x)), x.shape))(x)).all()
+
+
+def test_miopens_log_softmax_keeps_nan():
+    x = np.float32([[np.nan, 1, 2], [-np.inf, 0, -np.inf]])
+    actual = on_gpu(partition_for_miopen(module(nn.log_softmax, x.shape)))(x)
+    np.testing.assert_array_equal(actual, [[np.nan] * 3, x[1]])

@@ -12,6 +12,7 @@ from ....support.arrays import Array
 from ..graph import add_constant, attributes_of, constant_of, input_of, label, nodes_of, shape_of
 
 _LABEL = "original_label"
+_ORDINARY_WEIGHT = 2.0**-6
 
 
 def original_label(node: ir.Node) -> str:
@@ -40,8 +41,8 @@ def dissolve_batch_norms(model: ir.Model, keep: Collection[str]) -> None:
         scale = gamma / np.sqrt(variance + attributes.get("epsilon", 1e-5))
         shift = beta - mean * scale
         if not _fold(model.graph, node, x, scale, shift) and (shape := shape_of(x)):
-            per_channel = (-1, *[1] * (len(shape) - 2))
-            _expand(model.graph, node, scale.reshape(per_channel), shift.reshape(per_channel))
+            nodes = _scale_and_shift(model.graph, node, x, scale, shift, len(shape))
+            _replace(node, nodes, label(node))
 
 
 def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array) -> bool:
@@ -52,34 +53,35 @@ def _fold(root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array
     bias = np.zeros(()) if input_of(conv, 2) is None else constant_of(conv.inputs[2])
     if weight is None or bias is None or len(x.uses()) > 1 or x.is_graph_output():
         return False
-    scaled = weight * scale.astype("float32").reshape(-1, *[1] * (weight.ndim - 1))
-    if _has_lost_a_channel(scaled):
-        return False
-    operands = [
-        conv.inputs[0],
-        _constant(root, norm, "weight", scaled),
-        _constant(root, norm, "bias", bias * scale + shift),
-    ]
-    folded = ir.node("Conv", operands, conv.attributes, name=conv.name)
-    _replace(norm, [folded], f"{original_label(conv)} or {label(norm)}")
+    scale, shift = scale.reshape(-1, *[1] * (weight.ndim - 1)), bias * scale + shift
+    # A channel whose weights would be too small for float16 gets the rest of its scale afterwards.
+    largest = np.abs(weight).max(tuple(range(1, weight.ndim)), keepdims=True) * np.abs(scale)
+    is_lost = (largest > 0) & (largest < np.finfo("float16").smallest_normal)
+    rest = np.where(is_lost, largest / _ORDINARY_WEIGHT, 1)
+    scaled = _constant(root, norm, "weight", weight * (scale / rest).astype("float32"))
+    biases = [] if is_lost.any() else [_constant(root, norm, "bias", shift)]
+    nodes = [ir.node("Conv", [conv.inputs[0], scaled, *biases], conv.attributes, name=conv.name)]
+    if is_lost.any():
+        convolved = _intermediate(nodes[0], f"{norm.outputs[0].name}.convolved")
+        nodes += _scale_and_shift(root, norm, convolved, rest, shift, weight.ndim)
+    _replace(norm, nodes, f"{original_label(conv)} or {label(norm)}")
     return True
 
 
-def _has_lost_a_channel(scaled: Array) -> bool:
-    """Tells whether all the weights of a channel are too small for float16."""
-    smallest = np.finfo("float16").smallest_normal
-    largest = np.abs(scaled).reshape(len(scaled), -1).max(axis=1, initial=0)
-    return bool(((largest > 0) & (largest < smallest)).any())
+def _scale_and_shift(
+    root: ir.Graph, norm: ir.Node, x: ir.Value, scale: Array, shift: Array, rank: int
+) -> list[ir.Node]:
+    per_channel = (-1, *[1] * (rank - 2))
+    factors = [x, _constant(root, norm, "scale", scale.reshape(per_channel))]
+    product = ir.node("Mul", factors, name=norm.name)
+    scaled = _intermediate(product, f"{norm.outputs[0].name}.scaled")
+    terms = [scaled, _constant(root, norm, "shift", shift.reshape(per_channel))]
+    return [product, ir.node("Add", terms, name=norm.name)]
 
 
-def _expand(root: ir.Graph, norm: ir.Node, scale: Array, shift: Array) -> None:
-    product = ir.node(
-        "Mul", [norm.inputs[0], _constant(root, norm, "scale", scale)], name=norm.name
-    )
-    product.outputs[0].name = f"{norm.outputs[0].name}.scaled"
-    product.outputs[0].type = ir.TensorType(ir.DataType.FLOAT)
-    operands = [product.outputs[0], _constant(root, norm, "shift", shift)]
-    _replace(norm, [product, ir.node("Add", operands, name=norm.name)], label(norm))
+def _intermediate(node: ir.Node, name: str) -> ir.Value:
+    node.outputs[0].name, node.outputs[0].type = name, ir.TensorType(ir.DataType.FLOAT)
+    return node.outputs[0]
 
 
 def _constant(root: ir.Graph, norm: ir.Node, role: str, array: Array) -> ir.Value:

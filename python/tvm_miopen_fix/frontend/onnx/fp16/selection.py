@@ -81,9 +81,9 @@ def nodes_to_narrow(
     chosen = []
     for node in graph:
         follows = node in between and node not in exact and _can_follow(node, narrow)
-        if (node in products or follows) and node.name not in keep and _constants_fit(node):
-            # Such a node alone stays in float32. Those after it need not.
-            chosen += [] if _has_tiny_factor(node) else [node]
+        is_wanted = (node in products or follows) and node.name not in keep
+        if is_wanted and _constants_fit(node) and not _has_tiny_factor(node):
+            chosen.append(node)
             narrow.update(data_outputs(node))
     return chosen
 
