@@ -10,7 +10,7 @@ from ..tvm_compat.releases import has_relay_tvm, is_runtime_only, require_suppor
 # The modules that hook into TVM's compiler.
 _COMPILER_PARTS = (
     *("targets", "compilers", "convolutions", "softmax", "matmul", "index_ranges"),
-    *("index_guards", "positions", "arithmetic", "intrinsics", "codegen"),
+    *("index_guards", "positions", "multibox", "arithmetic", "intrinsics", "codegen"),
 )
 
 

@@ -5,6 +5,7 @@ import pytest
 import tvm
 from tvm import relay
 
+import tvm_miopen_fix  # noqa: F401 - importing it installs its hooks.
 from support.relay_models import PLAIN_TARGET, build, evaluate, run
 
 SPECIAL = np.float32([np.nan, np.inf, -np.inf, 1.25, -2, 0, 1e-30, 2**24])
@@ -127,3 +128,16 @@ def test_tvms_own_suppression_whose_indices_are_values():
 def test_an_operator_with_a_hybrid_script():
     values = evaluate(lambda x: relay.unique(x)[0], "vm", x=np.int32([3, 1, 3, 2]))
     assert values[:3].tolist() == [1, 2, 3]
+
+
+def test_boxes_are_counted_only_when_all_are_marked():
+    count = 300  # More than one block has threads.
+    scores = np.random.default_rng(0).random((2, 3, count), "float32")
+    offsets, anchors = c(np.zeros((2, 4 * count), "float32")), c(np.ones((1, count, 4), "float32"))
+
+    def body(x):
+        return relay.vision.multibox_transform_loc(x, offsets, anchors, threshold=0.5).astuple()
+
+    boxes, counts = evaluate(body, x=scores)
+    for image, found, best in zip(boxes, counts, scores[:, 1:].max(1), strict=True):
+        np.testing.assert_array_equal(image[:found, 1], best[best >= 0.5])
