@@ -28,15 +28,15 @@ _Code = TypeVar("_Code", bound=Stmt | PrimExpr)
 
 @dataclass(frozen=True)
 class Kind:
-    """A kind of check. Exported libraries ask `flag_function` for a flag of `words` integers."""
+    """A kind of check. Exported libraries ask `flag_function` for its flag."""
 
     intrinsic: str
     flag_function: str
-    words: int
 
 
-INDEX = Kind(f"{tir.PREFIX}.check_index", "tvm_miopen_fix.index_fault_flag", 2)
-OVERFLOW = Kind(f"{tir.PREFIX}.check_overflow", "tvm_miopen_fix.overflow_flag", 2)
+INDEX = Kind(f"{tir.PREFIX}.check_index", "tvm_miopen_fix.index_fault_flag")
+OVERFLOW = Kind(f"{tir.PREFIX}.check_overflow", "tvm_miopen_fix.overflow_flag")
+FLAG_WORDS = 2  # A flag is this many int64 numbers.
 _AFTER_CHECKS = "tvm_miopen_fix.after_checks"  # Exported libraries call this, with no arguments.
 _KINDS = {kind.intrinsic: kind for kind in (INDEX, OVERFLOW)}
 

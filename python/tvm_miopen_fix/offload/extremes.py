@@ -4,10 +4,23 @@ A window of -inf would otherwise give -65,504 in float16, which looks like a res
 """
 
 import math
+from collections.abc import Sequence
+
+from tvm import te
 
 from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
 from ..tvm_compat.types import PrimExpr, Stmt
+
+
+def lowest(dtype: str) -> PrimExpr:
+    return te.const(-math.inf, dtype) if "float" in dtype else te.min_value(dtype)
+
+
+def largest_of(term: PrimExpr, steps: Sequence[PrimExpr]) -> PrimExpr:
+    """Like `te.max`, which would start from a finite number and so never give -inf."""
+    start = lowest(tir.dtype_of(term))
+    return te.comm_reducer(lambda left, right: te.max(left, right), lambda _: start)(term, steps)
 
 
 def with_infinite_bounds(body: Stmt) -> Stmt:

@@ -51,6 +51,15 @@ def quick_max(left: PrimExpr, right: PrimExpr) -> PrimExpr:
     return nodes.call_intrin(tir.dtype_of(left), QUICK_MAX, left, right)
 
 
+def has_other_sign(rest: PrimExpr, divisor: PrimExpr) -> PrimExpr:
+    """Tests whether a truncated division's remainder differs from a floored one's."""
+    zero = nodes.const(0).astype(tir.dtype_of(rest))
+    return nodes.Or(
+        nodes.And(nodes.LT(rest, zero), nodes.GT(divisor, zero)),
+        nodes.And(nodes.GT(rest, zero), nodes.LT(divisor, zero)),
+    )
+
+
 def hide_values(body: Stmt, *, integers: bool = True) -> Stmt:
     """Returns `body` with each operation on a value hidden. Those on indices and sizes stay.
 
@@ -180,13 +189,8 @@ def _divided(op: str, left: PrimExpr, right: PrimExpr) -> PrimExpr:
     divisor = nodes.Select(is_special, one, right)
     result = _plain(op.removeprefix("Floor"), left, divisor)
     if op.startswith("Floor"):  # Relay's TVM would add an offset to `left`, which can overflow.
-        rest = nodes.Mod(left, divisor)
-        has_wrong_sign = nodes.Or(
-            nodes.And(nodes.LT(rest, zero), nodes.GT(divisor, zero)),
-            nodes.And(nodes.GT(rest, zero), nodes.LT(divisor, zero)),
-        )
         floored = nodes.Add(result, divisor) if op == "FloorMod" else nodes.Sub(result, one)
-        result = nodes.Select(has_wrong_sign, floored, result)
+        result = nodes.Select(has_other_sign(nodes.Mod(left, divisor), divisor), floored, result)
     if op.endswith("Mod"):
         return result
     return _wrapping("Mul", result, nodes.Select(is_special, right, one))

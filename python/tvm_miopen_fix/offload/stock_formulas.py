@@ -4,11 +4,12 @@ These are for the operators of a user's own module. Each function rewrites one o
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
 from ..tvm_compat.types import PrimExpr, Stmt
-from .opaque_arithmetic import operation
+from .opaque_arithmetic import has_other_sign, hide_values
 from .widening import wide_type
 
 
@@ -17,8 +18,7 @@ def remainder(a: PrimExpr, b: PrimExpr, *, floored: bool) -> PrimExpr:
     rest: PrimExpr = nodes.fmod(a, b) if _is_float(a) else nodes.truncmod(a, b)
     if not floored or tir.dtype_of(a).startswith("uint"):
         return rest
-    wrong_sign = nodes.any(nodes.all(rest < 0, b > 0), nodes.all(rest > 0, b < 0))
-    return nodes.if_then_else(wrong_sign, rest + b, rest)
+    return nodes.if_then_else(has_other_sign(rest, b), rest + b, rest)
 
 
 def with_nan_last(body: Stmt) -> Stmt:
@@ -78,17 +78,6 @@ def _with_stable_logarithm(body: Stmt) -> Stmt:
     return tir.rewrite(body, (tir.CALL,), stable)
 
 
-def _with_extrema_of_nan(body: Stmt) -> Stmt:
-    """A scatter comes with its threads bound, and so its values are not hidden later."""
-
-    def hidden(node: PrimExpr) -> PrimExpr:
-        op, operands = tir.operation(node)
-        replacement = operation(op, tir.dtype_of(node), *operands) if _is_float(node) else None
-        return node if replacement is None else replacement
-
-    return tir.rewrite(body, (nodes.Min, nodes.Max), hidden)
-
-
 def _is_float(value: PrimExpr) -> bool:
     return "float" in tir.dtype_of(value)
 
@@ -102,6 +91,7 @@ MENDS: dict[str, Callable[[Stmt], Stmt]] = {
     "sign": _with_sign_of_nan,
     **dict.fromkeys(("mod", "floor_mod", "trunc_mod"), _with_exact_remainder),
     **dict.fromkeys(("log_add_exp", "nn.softplus"), _with_stable_logarithm),
-    **dict.fromkeys(("scatter_elements", "scatter_nd"), _with_extrema_of_nan),
+    # A scatter comes with its threads bound, and so its values are not hidden later.
+    **dict.fromkeys(("scatter_elements", "scatter_nd"), partial(hide_values, integers=False)),
 }
 SORTS = ("argsort", "searchsorted", "sort", "topk", "dyn.topk")

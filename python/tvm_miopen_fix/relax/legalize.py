@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 import tvm
 from tvm import relax
-from tvm.relax.backend.rocm import pipeline as stock
 
 from ..offload import checks
 from ..tvm_compat.types import Pass, PrimFunc, Target
 from .graph.shapes import legalize_reshape
 from .numerics.flags import pass_flags
 from .numerics.index_checks import guard_kernels, mark_unchecked_kernels, wrap_operators_indices
-from .numerics.stock_kernels import dispatch_sorts, legalize_mended
+from .numerics.stock_kernels import dispatch_passes, legalize_mended
 from .numerics.widening.kernels import widen_kernel
 from .numerics.widening.operators import legalize_in_float32
 from .numerics.widening.statistics import widen_statistics
@@ -29,8 +28,7 @@ def legalize_passes(target: Target) -> list[Pass]:
         rewriting("LegalizeScans", legalize_scan),
         rewriting("KeepZeroOperands", keep_zero_operand),
         rewriting("LegalizeMended", legalize_mended),
-        named("DispatchSorts", dispatch_sorts),
-        *stock.library_dispatch_passes(target),
+        *dispatch_passes(target),
         named("WidenStatistics", widen_statistics),
         rewriting("LegalizeInFloat32", legalize_in_float32),
         relax.transform.LegalizeOps({"relax.reshape": legalize_reshape}),

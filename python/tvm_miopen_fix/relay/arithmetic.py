@@ -70,9 +70,9 @@ def _folding_for(_op: TvmObject, _attrs: TvmObject, target: Target) -> Transform
 def _transform_for(op: TvmObject, _attrs: TvmObject, target: Target) -> Transform | None:
     if target.kind.name != "rocm" and not _is_active.get():
         return None
-    mend = with_nan_last if op.name in SORTS else MENDS.get(op.name, lambda body: body)
     if _COUNTING.fullmatch(op.name):
         return lambda body: hide_values(body, integers=False)
+    mend = with_nan_last if op.name in SORTS else MENDS.get(op.name, lambda body: body)
     return lambda body: _hidden(mend(body), is_extremum=bool(_EXTREMA.fullmatch(op.name)))
 
 

@@ -49,7 +49,7 @@ def _with_flags(function: PrimFunc, *_: object) -> PrimFunc:
 
     @functools.cache
     def flag(text: str) -> Buffer:
-        return tir.decl_buffer([kinds[text].words], "int64", "flag", scope="global")
+        return tir.decl_buffer([checks.FLAG_WORDS], "int64", "flag", scope="global")
 
     body = checks.lower_checks(function.body, lambda check: flag(checks.flag_of(check)))
     for text, kind in reversed(kinds.items()):

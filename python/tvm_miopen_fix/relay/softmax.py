@@ -8,6 +8,7 @@ from tvm import te, topi
 from tvm.contrib import miopen
 
 from ..offload.convolution import why_softmax_unsupported
+from ..offload.extremes import largest_of
 from ..offload.report import Decision, record
 from ..offload.widening import HALF_DTYPES
 from ..tvm_compat.types import Expr, PrimExpr, TvmObject
@@ -51,10 +52,9 @@ def _choose(
 
 def _with_undefined_rows(result: te.Tensor, x: te.Tensor, axis: int) -> te.Tensor:
     """MIOpen's logarithm passes over NaN. A row whose maximum is not finite must be all NaN."""
-    largest = te.comm_reducer(lambda a, b: te.max(a, b), lambda _: te.const(-math.inf, x.dtype))
     step = te.reduce_axis((0, x.shape[axis]), "step")
     rows = [*x.shape[:axis], *x.shape[axis + 1 :]]
-    peak = te.compute(rows, lambda *at: largest(x(*at[:axis], step, *at[axis:]), step), "peak")
+    peak = te.compute(rows, lambda *at: largest_of(x(*at[:axis], step, *at[axis:]), [step]), "peak")
 
     def element(*at: PrimExpr) -> PrimExpr:
         is_finite = te.abs(peak(*at[:axis], *at[axis + 1 :])) < math.inf

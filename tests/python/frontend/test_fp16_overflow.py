@@ -39,7 +39,9 @@ def converted(tmp_path):
 def test_the_error_names_the_node_and_its_advice_gives_the_right_result(converted):
     with converted(network(TWO_LAYERS)) as session:
         for _ in range(3):
-            with pytest.raises(ValueError, match=r"^The result of Conv 'a' overflows") as error:
+            with pytest.raises(
+                ValueError, match=r"^The result of Conv 'a' overflows float16"
+            ) as error:
                 session.run({"x": ONES * 255})
             with pytest.raises(ValueError, match="result of Conv 'a' overflows float16"):
                 session.run({"x": ONES * -255})  # The Relu would make it a plausible 0.
@@ -105,6 +107,18 @@ def test_nan_passes_and_an_infinite_input_cannot_hide_an_overflow(converted):
         x[..., 0, 0] = np.inf
         with pytest.raises(ValueError, match="input 'x' of Conv 'a'"):
             session.run({"x": x})
+
+
+def test_nan_in_one_input_hides_no_overflow_elsewhere_or_later(converted):
+    body = f"{TWO_LAYERS} c = Conv(other, large) z = Conv(c, small)"
+    inputs = "float[1, 8, 2, 2] x, float[1, 8, 2, 2] other"
+    with converted(network(body, inputs, "float[] y, float[] z")) as session:
+        x = ONES.copy()
+        x[..., 0, 0] = np.nan
+        with pytest.raises(ValueError, match="Conv 'c'"):
+            session.run({"x": x, "other": ONES * 255})
+        with pytest.raises(ValueError, match="Conv 'a'"):
+            session.run({"x": ONES * 255, "other": ONES})
 
 
 def test_a_mask_of_infinities_is_no_overflow_and_hides_none(converted):

@@ -84,8 +84,8 @@ def test_the_stream_is_read_at_each_call():
         assert hip.hipStreamCreateWithFlags(ctypes.byref(stream), non_blocking) == 0
         device.set_raw_stream(stream)
         tvm.get_global_func(CONV_FUNCTION)(x, w, y, 0, 0, 1, *[1, 0, 1, 0] * 2)
-        assert not y.numpy().any(), "the simulator runs a stream only when it is awaited"
         device.set_raw_stream(None)
+        assert not y.numpy().any(), "the simulator runs a stream only when it is awaited"
         device.sync(stream)
         np.testing.assert_allclose(y.numpy(), Y, atol=1e-4)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tvm import te
 
+from ...offload.extremes import largest_of, lowest
 from ...offload.widening import wide_type
 from ...tvm_compat.tir import int64, product, unflattened
 from ...tvm_compat.types import PrimExpr, Size
@@ -17,8 +18,6 @@ from .scalars import (
     flattened,
     is_fixed,
     is_inside,
-    largest_of,
-    lowest,
     real,
     taps,
 )

@@ -1,12 +1,11 @@
 """Arithmetic inside kernels. Coordinates are float32 or integers, whatever the data's type."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from tvm import te
 
-from ...tvm_compat.tir import dtype_of, int64
+from ...tvm_compat.tir import int64
 from ...tvm_compat.types import PrimExpr, Size
 
 Index = Sequence[PrimExpr]
@@ -94,16 +93,6 @@ def or_zero(condition: PrimExpr, value: PrimExpr, dtype: str) -> PrimExpr:
 def taps(extents: Iterable[Size]) -> list[PrimExpr]:
     """Axes to reduce over."""
     return [te.reduce_axis((0, extent), f"tap{axis}") for axis, extent in enumerate(extents)]
-
-
-def lowest(dtype: str) -> PrimExpr:
-    return te.const(-math.inf, dtype) if is_float(dtype) else te.min_value(dtype)
-
-
-def largest_of(term: PrimExpr, steps: Sequence[PrimExpr]) -> PrimExpr:
-    """Like `te.max`, which would start from a finite number and so never give -inf."""
-    start = lowest(dtype_of(term))
-    return te.comm_reducer(lambda left, right: te.max(left, right), lambda _: start)(term, steps)
 
 
 def flattened(index: Index, shape: Sequence[Size]) -> PrimExpr:

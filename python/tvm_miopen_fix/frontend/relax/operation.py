@@ -11,6 +11,7 @@ import onnx_ir
 from numpy.typing import ArrayLike
 from tvm import relax, te, tirx
 
+from ...offload.extremes import lowest
 from ...offload.kernel_language import Cell, GlobalArray, nested_loops, threads_over
 from ...relax.kernels import launches
 from ...relax.numerics.index_checks import INDICES_ARE_CHECKED
@@ -21,7 +22,7 @@ from ...tvm_compat.types import Expr, PrimExpr, Size
 from ..onnx.graph import LARGEST_SHAPE_TENSOR
 from ..onnx.limits import MOST_STEPS, require_shape
 from ..operators.operation import Operation, RaggedOf, Value
-from ..operators.scalars import Index, fixed_sizes, lowest
+from ..operators.scalars import Index, fixed_sizes
 from ..operators.tensor import Tensor, unwrapped
 from .known import Known, numbers_of
 from .program import Program

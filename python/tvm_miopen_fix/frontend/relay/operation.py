@@ -10,6 +10,7 @@ import tvm
 from numpy.typing import ArrayLike
 from tvm import relay, te
 
+from ...offload.extremes import largest_of
 from ...relay import launches
 from ...relay.custom_operators import kernel_call
 from ...relay.hooks import Tensors
@@ -17,7 +18,7 @@ from ...support.arrays import Array
 from ...tvm_compat.types import Expr, PrimExpr, Size
 from ..onnx.limits import MOST_STEPS, require_shape
 from ..operators.operation import Operation, RaggedOf, Value
-from ..operators.scalars import Index, largest_of, taps
+from ..operators.scalars import Index, taps
 from ..operators.tensor import Tensor, unwrapped
 from .tvm_converters import convert_with_tvm, ignored_attribute
 

@@ -62,7 +62,7 @@ class _FlagPasser:
         builder, texts = rewriter.builder_, self._texts[call.args[0]]
         operands = [rewriter.current(operand) for operand in call.args[1].fields]
         on_device = next(operand for operand in operands if ir.tensor_info(operand))
-        flag = ir.TensorInfo((self._kind.words,), "int64", ir.known_info(on_device).vdevice)
+        flag = ir.TensorInfo((checks.FLAG_WORDS,), "int64", ir.known_info(on_device).vdevice)
         flags = [
             builder.emit(ir.call_pure_packed(self._kind.flag_function, (on_device, text), flag))
             for text in map(self._distinct, texts)
@@ -77,7 +77,7 @@ class _FlagPasser:
         def numbered(check: PrimExpr) -> PrimExpr:
             return checks.with_flag(check, texts.index(str(checks.flag_of(check))))
 
-        shape = [tir.int64(self._kind.words)]
+        shape = [tir.int64(checks.FLAG_WORDS)]
         flags = [tirx.decl_buffer(shape, "int64", "flag", layout=None) for _ in texts]
         function = function.with_body(checks.rewrite_checks(function.body, numbered))
         function = tir.with_leading_buffers(function, flags).without_attr("global_symbol")
