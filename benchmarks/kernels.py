@@ -2,6 +2,7 @@
 
     kernels.py export FILE.json --arch gfx1100 [--as-cuda]    where TVM 0.27 is; needs no GPU
     kernels.py export FILE.json --layers ...                  convolutions, beside the library's
+    kernels.py export FILE.json --attention ...               attention, beside PyTorch's
     kernels.py time FILE.json                                 where PyTorch and the GPU are
 
 With --as-cuda, the schedules of a 32-lane architecture are printed as CUDA, so that an NVIDIA GPU
@@ -16,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
 
+import attention_timing
 import layer_timing
 from kernel_launch import launcher, machine_code, microseconds
 from kernel_workloads import HEADLINE, OPERATORS
@@ -41,6 +43,12 @@ def export_layers(arch, as_cuda, only):
     from layer_export import cases, export_layer
 
     return (export_layer(case, arch, as_cuda) for case in cases(DTYPES, only))
+
+
+def export_attentions(arch, as_cuda, only):
+    from attention_export import cases, export_attention
+
+    return (export_attention(case, arch, as_cuda) for case in cases(DTYPES, only))
 
 
 def measure(torch, record, code):
@@ -86,10 +94,11 @@ def time_all(path, results):
     with ThreadPoolExecutor() as pool:
         codes = list(pool.map(machine_code, records))
     print(f"{torch.cuda.get_device_name()}, microseconds")
-    if "layer" in records[0]:
+    if "tilings" in records[0]:
+        timing = layer_timing if "layer" in records[0] else attention_timing
         for record, code in zip(records, codes, strict=True):
-            layer_timing.measure(torch, record, code)
-        layer_timing.summarise(records)
+            timing.measure(torch, record, code)
+        timing.summarise(records)
     else:
         time_operators(torch, records, codes)
     if results:
@@ -137,7 +146,14 @@ def main():
     parser.add_argument("--arch", default="gfx1100", help="the AMD architecture to schedule for")
     parser.add_argument("--as-cuda", action="store_true", help="print the kernels as CUDA")
     parser.add_argument("--only", default="", help="a pattern for the name, shape and type")
-    parser.add_argument("--layers", action="store_true", help="export convolutions")
+    parser.set_defaults(export=export_operators)
+    for option, export, what in [
+        ("--layers", export_layers, "convolutions"),
+        ("--attention", export_attentions, "attention"),
+    ]:
+        parser.add_argument(
+            option, dest="export", action="store_const", const=export, help=f"export {what}"
+        )
     parser.add_argument("--results", type=Path, help="a JSON file for all the times")
     arguments = parser.parse_args()
     if arguments.command == "time":
@@ -146,8 +162,7 @@ def main():
 
     if arguments.as_cuda and family_of(arguments.arch).lanes != 32:
         parser.error("--as-cuda needs an architecture with 32 lanes, such as gfx1100")
-    export = export_layers if arguments.layers else export_operators
-    records = list(export(arguments.arch, arguments.as_cuda, arguments.only))
+    records = list(arguments.export(arguments.arch, arguments.as_cuda, arguments.only))
     return arguments.file.write_text(json.dumps(records))
 
 

@@ -36,6 +36,10 @@ __device__ __forceinline__ void mma_sync(unsigned* a, unsigned* upper, unsigned*
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(a[0]), "r"(a[1]));
 }
+__device__ __forceinline__ float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 """
 
 

@@ -9,6 +9,7 @@ import json
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import tvm_ffi
 from tvm import relax, tirx
@@ -28,6 +29,8 @@ from ..tvm_compat.types import (
     TvmObject,
 )
 from .amdgpu.parallel import STANDS_ALONE
+from .kernels.attention.parts import Attention, attention_in
+from .kernels.attention.variants import attention_kernels, sample_kernel
 from .kernels.lowering import lower
 from .kernels.scheduling import describe, rocm_target_of, with_kernels
 from .kernels.stages import Tensor
@@ -55,7 +58,7 @@ def schedule_layers(mod: IRModule) -> IRModule:
     layers = {
         name: (layer, target)
         for name, target in targets.items()
-        if target is not None and (layer := plain_layer_in(mod[name]))
+        if target is not None and (layer := attention_in(mod[name]) or plain_layer_in(mod[name]))
     }
     done: dict[Expr, _Scheduled] = {}
 
@@ -74,7 +77,7 @@ def schedule_layers(mod: IRModule) -> IRModule:
 
 
 def _schedule(
-    builder: BlockBuilder, name: str, function: PrimFunc, layer: Layer, target: Target
+    builder: BlockBuilder, name: str, function: PrimFunc, layer: Layer | Attention, target: Target
 ) -> _Scheduled:
     function = function.without_attr("global_symbol").with_attr(STANDS_ALONE, True)
 
@@ -86,40 +89,63 @@ def _schedule(
 
     note = layer.note
     choice = tirx.Var("choice", "int64") if note.contested else None
-    tilings, kernels = tiled_kernels(layer, target, choice)
+    if isinstance(layer, Attention):
+        tilings, kernels = attention_kernels(layer, target, choice)
+    else:
+        tilings, kernels = tiled_kernels(layer, target, choice)
     decision = Decision(note.operator, note.description, own_kernel=choice is None, tilings=tilings)
     if choice is None:
         return _Scheduled(decision, added("tiled", kernels))
-    library = LibrarySide(layer)
-    description = json.dumps(_description(function, layer, library, tilings))
-    leading = [relax.utils.convert_to_expr(description), added("tiled", kernels, choice)]
-    if library.stages:
-        epilogue = lower(library.stages, layer.intermediates, describe(target))
-        leading.append(added("epilogue", epilogue, library.output.stored))
-    return _Scheduled(decision, relax.ExternFunc(_CONTEST_FUNCTION), leading)
+    functions = [added("tiled", kernels, choice)]
+    if isinstance(layer, Attention):
+        fields = _attention_fields(function, layer)
+        functions.append(added("sample", sample_kernel(layer)))
+    else:
+        library = LibrarySide(layer)
+        fields = _library_fields(function, layer, library)
+        if library.stages:
+            epilogue = lower(library.stages, layer.intermediates, describe(target))
+            functions.append(added("epilogue", epilogue, library.output.stored))
+    identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
+    description = {
+        "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
+        "name": f"{note.operator} {note.description}",
+        **fields,
+        "flags": flag_count(function),
+        "tilings": tilings,
+    }
+    text = relax.utils.convert_to_expr(json.dumps(description))
+    return _Scheduled(decision, relax.ExternFunc(_CONTEST_FUNCTION), [text, *functions])
 
 
-def _description(
-    function: PrimFunc, layer: Layer, library: LibrarySide, tilings: Sequence[str]
-) -> dict[str, object]:
-    note, parameters = layer.note, tir.parameters(function)
-
-    def position(tensor: Tensor) -> int:
-        return next(k for k, parameter in enumerate(parameters) if parameter.same_as(tensor.stored))
+def _library_fields(function: PrimFunc, layer: Layer, library: LibrarySide) -> dict[str, object]:
+    note, position = layer.note, partial(_position, function)
 
     def origin(result: Tensor) -> list[int]:
         return list(map(operator.sub, result.origin or itertools.repeat(0), library.origin))
 
-    identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
     return {
-        "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
-        "name": f"{note.operator} {note.description}",
         "operator": "conv" if isinstance(note.operation, Convolution) else "matmul",
         "integers": note.operation.packed_arguments(),
         "operands": list(map(position, layer.operands)),
-        "flags": flag_count(function),
         "sums": note.dtype,
         "epilogue": bool(library.stages),
         "results": [{"argument": position(r), "origin": origin(r)} for r in layer.last.outputs],
-        "tilings": tilings,
     }
+
+
+def _attention_fields(function: PrimFunc, attention: Attention) -> dict[str, object]:
+    position = partial(_position, function)
+    return {
+        "operator": "attention",
+        "integers": [],
+        "operands": [position(stage.inputs[0]) for stage in attention.operands[:2]],
+        "sums": attention.dtype,
+        "epilogue": False,
+        "results": [{"argument": position(r), "origin": []} for r in attention.last.outputs],
+    }
+
+
+def _position(function: PrimFunc, tensor: Tensor) -> int:
+    parameters = tir.parameters(function)
+    return next(k for k, parameter in enumerate(parameters) if parameter.same_as(tensor.stored))

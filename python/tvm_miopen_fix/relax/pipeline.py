@@ -11,6 +11,7 @@ from ..offload import checks
 from ..offload.target_queries import runs_channels_last, wavefront_size
 from ..tvm_compat.types import IRModule, Pass, Target
 from .contests import schedule_layers
+from .graph.attention.rule import AttentionRule
 from .graph.branches import outline_branches
 from .graph.concats import keep_concat_apart, write_into_concats
 from .graph.constant_kernels import fold_constant_kernels
@@ -83,10 +84,14 @@ def _options_of(target: Target) -> CompileOptions:
 def passes(target: Target) -> list[Pass]:
     """The whole pipeline, in order."""
     libraries, options = target.attrs.get("libs", ()), _options_of(target)
+    attention = AttentionRule(contested=options.kernels == "auto")
+    has_shuffles = describe(target).lanes == wavefront_size(target)
+    fuses_attention = "rocblas" in libraries and options.kernels != "miopen" and has_shuffles
     lowering = stock.dataflow_lower_passes(target)
     return [
         named("OutlineBranches", outline_branches),
         *(_convolution_passes(target, options) if "miopen" in libraries else []),
+        *([rewriting("FuseAttention", attention)] if fuses_attention else []),
         *(_product_passes(options) if "rocblas" in libraries else []),
         rewriting("KeepConcatsApart", keep_concat_apart),
         rewriting("OwnSoftmax", own_softmax),

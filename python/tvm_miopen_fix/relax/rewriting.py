@@ -1,5 +1,6 @@
 """Rewrites Relax by rules, in named passes that TVM's pass instruments and the log can see."""
 
+import functools
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -46,8 +47,20 @@ class Rewriter(relax.PyExprMutator):
         function: PrimFunc = self._mod[call.args[0]]
         return function
 
+    def users(self, expr: Expr) -> Sequence[Expr]:
+        """The variables of this block whose values read `expr`."""
+        return self._users.get(expr, ())
+
     def has_one_user(self, expr: Expr) -> bool:
-        return isinstance(expr, relax.DataflowVar) and len(self._users.get(expr, ())) == 1
+        return isinstance(expr, relax.DataflowVar) and len(self.users(expr)) == 1
+
+    def variable(self, value: Expr) -> Expr:
+        """The variable to which a call is bound."""
+        return self._variables[value]
+
+    @functools.cached_property
+    def _variables(self) -> Mapping[Expr, Expr]:
+        return {value: variable for variable, value in self._definitions.items()}
 
     def current(self, expr: Expr) -> Expr:
         return current_in(self, expr)

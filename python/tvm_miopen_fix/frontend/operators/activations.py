@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ...offload.device_math.quick_sigmoid import quick_sigmoid
+from ...offload.device_math.quick import quick_sigmoid
 from ...offload.widening import HALF_DTYPES
 from ...tvm_compat.tir import nodes
 from .operation import Operation, Results

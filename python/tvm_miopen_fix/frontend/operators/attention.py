@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from tvm import te
 
 from ...tvm_compat.tir import int64
@@ -11,7 +10,7 @@ from .indices import checked_indices, checked_range
 from .operation import Operation, Results
 from .registry import MICROSOFT, converts
 from .scalars import Index, broadcast_element, clamped, from_either_end, is_fixed
-from .tensor import Tensor
+from .tensor import Tensor, replaced
 
 
 def _by_head(op: Operation, x: Tensor, heads_attribute: str) -> Tensor:
@@ -29,14 +28,16 @@ def _like_input(op: Operation, x: Tensor) -> Tensor:
     return x.transpose(0, 2, 1, 3).reshape([x.shape[0], x.shape[2], x.shape[1] * x.shape[3]])
 
 
-def _grouped_product(op: Operation, left: Tensor, right: Tensor) -> Tensor:
-    """Several heads of `left` may share one of `right`."""
-    batch, heads, rows, depth = left.shape
-    shared = right.shape[1]
-    if op.same_size(heads, shared):
-        return op.call("MatMul", left, right)
-    stacked = left.reshape([batch, shared, heads // shared * rows, depth])
-    return op.call("MatMul", stacked, right).reshape([batch, heads, rows, right.shape[3]])
+def _for_each_head(op: Operation, x: Tensor, heads: Size) -> Tensor:
+    """Repeats the heads of keys or values, which several heads of queries may share."""
+    if op.same_size(heads, x.shape[1]):
+        return x
+    op.require(heads % x.shape[1] < 1, "needs a multiple of its heads of keys as heads of queries")
+
+    def element(index: Index, data: te.Tensor, group: Size) -> PrimExpr:
+        return data(*replaced(index, 1, index[1] // group))
+
+    return op.compute(replaced(x.shape, 1, heads), element, x, heads // x.shape[1])
 
 
 @converts("Attention")
@@ -51,23 +52,17 @@ def _attention(op: Operation) -> Results:
         op.refuse("has heads of a symbolic size and no scale. Fix the size with --shape.")
     scale = op.attributes.get("scale") or int(query.shape[3]) ** -0.5
     # Scores of half precision overflow.
-    raw = _grouped_product(op, query.widened() * scale, keys.widened().transpose(0, 1, 3, 2))
+    k, v = (_for_each_head(op, x, query.shape[1]).widened() for x in (keys, values))
+    raw = op.call("MatMul", query.widened() * scale, k.transpose(0, 1, 3, 2))
     cap = op.number("softcap", 0.0)
     capped = (raw / cap).apply("tanh") * cap if cap > 0 else raw
     masked = _masked(op, capped, past.shape[2] if past else 0)
-    weights = (
-        op.call("Softmax", masked, axis=3) if masked is capped else _softmax_or_zero(op, masked)
-    )
-    result = _like_input(op, _grouped_product(op, weights, values.astype(weights.dtype)))
+    weights = op.call("Softmax", masked, axis=3)
+    if masked is not capped:  # A query that may see no key gets no weights.
+        weights = weights.where(masked > -math.inf, 0)
+    result = _like_input(op, op.call("MatMul", weights, v.astype(weights.dtype)))
     stage = (raw, capped, masked, weights)[op.attribute("qk_matmul_output_mode", 0)]
     return [result, keys, values, stage.astype(query.dtype)]
-
-
-def _softmax_or_zero(op: Operation, scores: Tensor) -> Tensor:
-    """A query that may see no key gets no weights."""
-    lowest = float(np.finfo(scores.dtype).min)
-    weights = op.call("Softmax", scores.apply("maximum", lowest), axis=3)
-    return weights.where(scores > -math.inf, 0)
 
 
 def _masked(op: Operation, scores: Tensor, past_length: Size) -> Tensor:

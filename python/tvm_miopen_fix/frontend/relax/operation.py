@@ -13,6 +13,7 @@ from tvm import relax, te, tirx
 
 from ...offload.extremes import lowest
 from ...offload.kernel_language import Cell, GlobalArray, nested_loops, threads_over
+from ...relax.graph.inlining import RESTATES
 from ...relax.kernels import launches
 from ...relax.numerics.index_checks import INDICES_ARE_CHECKED
 from ...support.arrays import Array
@@ -80,12 +81,18 @@ class RelaxOperation(Operation):
         return self._kernel(self.op_type.lower(), self.simplified(shape), element, given)
 
     def _kernel(
-        self, name: str, shape: Sequence[Size], element: Callable[..., PrimExpr], args: list[Expr]
+        self,
+        name: str,
+        shape: Sequence[Size],
+        element: Callable[..., PrimExpr],
+        args: list[Expr],
+        *marks: str,
     ) -> Tensor:
         def stage(sizes: Sequence[Size], *given: object) -> te.Tensor:
             return te.compute(list(map(int64, sizes)), lambda *at: element(at, *given), name)
 
-        labels = {"primfunc_name_hint": name, "primfunc_attrs": {INDICES_ARE_CHECKED: True}}
+        attributes = dict.fromkeys((INDICES_ARE_CHECKED, *marks), True)
+        labels = {"primfunc_name_hint": name, "primfunc_attrs": attributes}
         return self.tensor(self.program.builder.emit_te(stage, shape, *args, **labels))
 
     def launch(
@@ -220,7 +227,8 @@ class RelaxOperation(Operation):
                 *(tirx.min(i, n - 1) if stretches and not kept else i for i, n, kept in axes)
             )
 
-        return self._kernel("restate", list(map(as_expression, shape)), element, [tensor.expr])
+        sizes = list(map(as_expression, shape))
+        return self._kernel("restate", sizes, element, [tensor.expr], RESTATES)
 
     def call_for_all(
         self, op_type: str, inputs: Sequence[Tensor | None], count: int, **attributes: object

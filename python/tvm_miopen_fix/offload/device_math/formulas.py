@@ -203,8 +203,10 @@ def _from_bits(bits: Value) -> Value:
 FORMULAS: dict[str, Callable[..., Value]] = {
     "erf": _erf,
     "exp": _exp,
+    "larger_number": lambda left, right: left.call("llvm.maxnum.f32", right, flags="nnan"),
     "log1p": _log1p,
     "pow": _pow,
+    "quick_exp2": _exp2,
     "sigmoid": _sigmoid,
     "sigmoid_for_bfloat16": _sigmoid_for_bfloat16,
     "sigmoid_for_float16": _sigmoid_for_float16,

@@ -97,13 +97,13 @@ class Value:
     def convert(self, instruction: str, result_type: str) -> Value:
         return self.function.emit(result_type, f"{instruction} {self} to {result_type}")
 
-    def call(self, name: str, *others: Operand) -> Value:
+    def call(self, name: str, *others: Operand, flags: str = "") -> Value:
         """Calls a function whose operands and result all have this value's type."""
         operands = [self, *map(self.like, others)]
         types = ", ".join(operand.type for operand in operands)
         self.function.declarations.add(f"declare {self.type} @{name}({types})\n")
         listed = ", ".join(map(str, operands))
-        return self.function.emit(self.type, f"call {self.type} @{name}({listed})")
+        return self.function.emit(self.type, f"call {flags} {self.type} @{name}({listed})")
 
     def approximate_reciprocal(self) -> Value:
         """Returns 1 / self by one instruction, which errs by 1 ulp and drops subnormals."""

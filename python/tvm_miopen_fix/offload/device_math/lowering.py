@@ -28,7 +28,7 @@ _FROM_LIBRARY = (
 # An accurate LLVM has these, but in float64 only the root.
 _FROM_LLVM = {"exp2", "log", "log2", "log10", "sqrt"}
 FUNCTIONS = {*_FROM_LIBRARY, *FORMULAS, *_FROM_LLVM}
-_BINARY = ("atan2", "fmod", "hypot", "pow")
+_BINARY = ("atan2", "fmod", "hypot", "larger_number", "pow")
 _FENCE, _ROOT = "fence", "root"
 
 _LLVM_TYPES = {"float16": "half", "float32": "float", "float64": "double"}

@@ -10,6 +10,7 @@ from tvm import relax, te, tirx, topi
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import BlockBuilder, Expr, IRModule, PrimFunc, TvmObject
 from ..kernels import launches
+from ..kernels.attention.parts import ATTENTION
 from ..kernels.reading import NotAStageError, Reader
 from ..kernels.scheduling import rocm_target_of
 from ..kernels.stages import LAYER, SLICES
@@ -83,6 +84,7 @@ class _Call:
             not rocm_target_of(function)
             or _AXIS in function.attrs
             or launches.MARK in function.attrs
+            or ATTENTION in function.attrs
         ):
             return False
         # A function for any size learns that from its own result.

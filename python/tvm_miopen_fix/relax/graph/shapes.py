@@ -1,12 +1,13 @@
 """Keeps symbolic shapes known across skip connections, and their reshapes free of cost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import tvm
 from tvm import relax, topi
 
-from ...tvm_compat import ir
-from ...tvm_compat.types import BlockBuilder, Expr, Size
+from ...tvm_compat import ir, tir
+from ...tvm_compat.types import BlockBuilder, Expr, PrimExpr, Size
 from ..rewriting import Rewriter
 
 
@@ -53,6 +54,23 @@ def legalize_reshape(builder: BlockBuilder, call: Expr) -> Expr:
     if all(isinstance(size, int) for size in sizes[0] + sizes[1]) or ir.same_sizes(*sizes):
         return builder.call_te(topi.reshape, call.args[0], relax.ShapeExpr(after.shape))
     return call
+
+
+def regrouped(
+    index: Sequence[PrimExpr], shape: Sequence[Size], wanted: Sequence[Size]
+) -> list[PrimExpr]:
+    """Returns the index of an element after a reshape. Axes that stay need no arithmetic."""
+    own, other = ([k for k, n in enumerate(s) if not ir.is_one(n)] for s in (shape, wanted))
+    result = [tir.int64(0)] * len(wanted)
+    for end in (0, -1):
+        while own and other and ir.same_sizes([shape[own[end]]], [wanted[other[end]]]):
+            result[other.pop(end)] = index[own.pop(end)]
+    position = tir.int64(0)
+    for axis in own:
+        position = position * shape[axis] + index[axis]
+    for axis, at in zip(other, tir.unflattened(position, [wanted[k] for k in other]), strict=True):
+        result[axis] = at
+    return result
 
 
 def _computed(sizes: tuple[Size, ...]) -> Size | None:

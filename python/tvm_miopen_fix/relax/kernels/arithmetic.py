@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ...offload.device_math.quick_sigmoid import quick_sigmoid
+from ...offload.device_math.quick import quick_sigmoid
 from ...offload.widening import HALF_DTYPES, wide_type
 from . import indices, integers
 from .code import Code, Value

@@ -53,6 +53,14 @@ def host_branch(condition: PrimExpr, then: Stmt, otherwise: Stmt | None = None) 
     return sequence([tirx.Bind(holds, condition), tirx.IfThenElse(holds, then, otherwise)])
 
 
+def host_choice(tests: Sequence[PrimExpr], bodies: Sequence[Stmt]) -> Stmt:
+    """Returns branches that run the first body whose test holds. The last body has no test."""
+    *others, body = bodies
+    for test, other in reversed(list(zip(tests, others, strict=True))):
+        body = host_branch(test, other, body)
+    return body
+
+
 def new_buffer(name: str, dtype: str, size: int | PrimExpr, scope: str = "global") -> Buffer:
     return tirx.decl_buffer([size], dtype, name, scope=scope, layout=None)
 

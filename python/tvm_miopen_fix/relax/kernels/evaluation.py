@@ -37,6 +37,9 @@ class ThreadPosition:
     member: Index
 
 
+_ALONE = ThreadPosition(Gpu(1, 1), ThreadGroup(), index(0), index(0))
+
+
 class Evaluator:
     """Writes the code for elements. A tensor that is not in memory is computed where it is read."""
 
@@ -45,7 +48,7 @@ class Evaluator:
         code: Code,
         memory: Memory,
         producers: Mapping[Tensor, Stage],
-        position: ThreadPosition,
+        position: ThreadPosition = _ALONE,
     ) -> None:
         self.code, self.memory, self._producers, self._position = code, memory, producers, position
         self._top = code.depth

@@ -244,16 +244,16 @@ def divide(value: Index, divisor: Index) -> tuple[Index, Index]:
     """The quotient, rounded down, and the remainder. The divisor must be positive."""
     whole, rest = index(0), value
     if len(divisor.terms) == 1:
-        whole, rest = _multiples(value, divisor)
+        whole, rest = multiples(value, divisor)
     if rest.low >= 0 and rest.is_below(divisor):
         return whole, rest
     # (4 * a + b) // 12 is a // 3, if b is 0 to 3. So the elements of a vector share one division.
     unit = divisor.alignment
     for factor in sorted((abs(f) for product, f in rest.terms.items() if product), reverse=True):
         unit = math.gcd(unit, factor)
-        coarse, fine = _multiples(rest, index(unit))
+        coarse, fine = multiples(rest, index(unit))
         if unit > 1 and fine.low >= 0 and fine.high < unit:
-            quotient, remainder = divide(coarse, _multiples(divisor, index(unit))[0])
+            quotient, remainder = divide(coarse, multiples(divisor, index(unit))[0])
             return whole + quotient, remainder * unit + fine
     rest = recombined(rest)
     ends = [end // size for end in (rest.low, rest.high) for size in (divisor.low, divisor.high)]
@@ -264,7 +264,7 @@ def divide(value: Index, divisor: Index) -> tuple[Index, Index]:
     return whole + quotient, narrowed(remainder, divisor)
 
 
-def _multiples(value: Index, divisor: Index) -> tuple[Index, Index]:
+def multiples(value: Index, divisor: Index) -> tuple[Index, Index]:
     """`value` as `first * divisor + second`, term by term. The divisor is a single product."""
     ((atoms, scale),) = divisor.terms.items()
     whole, rest = {}, {}

@@ -116,9 +116,7 @@ def join(
     """
     reach, distance = group.size * group.stride, group.stride
     while distance < min(reach, gpu.lanes):
-        lane = code.cast(integer(code, thread % gpu.lanes), "int32")
-        partner = code.value("int32", tirx.bitwise_xor, lane, code.constant("int32", distance))
-        shuffle = partial(_shuffle, code, gpu, partner)
+        shuffle = exchange(code, gpu.lanes, thread, distance)
         totals = [combine(own, tuple(map(shuffle, own))) for own in totals]
         distance *= 2
     if distance >= reach:
@@ -145,6 +143,13 @@ def join(
     return [reduce(combine, (read(row, run) for run in range(runs))) for row in arrays]
 
 
+def exchange(code: Code, lanes: int, thread: Index, bit: int) -> Callable[[Value], Value]:
+    """Returns a function that swaps values between the lanes whose numbers differ in one bit."""
+    lane = code.cast(integer(code, thread % lanes), "int32")
+    partner = code.value("int32", tirx.bitwise_xor, lane, code.constant("int32", bit))
+    return partial(_shuffle, code, lanes, partner)
+
+
 def _store(array: Buffer, cell: PrimExpr, value: PrimExpr) -> Stmt:
     return tirx.BufferStore(array, value, [cell])
 
@@ -153,22 +158,22 @@ def _load(array: Buffer, cell: PrimExpr) -> PrimExpr:
     return tirx.BufferLoad(array, [cell])
 
 
-def _shuffle(code: Code, gpu: Gpu, lane: Value, value: Value) -> Value:
+def _shuffle(code: Code, lanes: int, lane: Value, value: Value) -> Value:
     """Returns the value that another lane has. The hardware moves 32 bits at a time."""
     size = builders.bytes_of(value.dtype)
     if size < 4:
-        return code.cast(_shuffle(code, gpu, lane, code.cast(value, "int32")), value.dtype)
+        return code.cast(_shuffle(code, lanes, lane, code.cast(value, "int32")), value.dtype)
     if size == 8:
         bits, shift = code.apply("tirx.reinterpret", "uint64", value), code.constant("uint64", 32)
         low, high = (
-            code.cast(_shuffle(code, gpu, lane, code.cast(half, "uint32")), "uint64")
+            code.cast(_shuffle(code, lanes, lane, code.cast(half, "uint32")), "uint64")
             for half in (bits, code.value("uint64", tirx.shift_right, bits, shift))
         )
         whole = code.apply("Add", "uint64", code.value("uint64", tirx.shift_left, high, shift), low)
         return code.apply("tirx.reinterpret", value.dtype, whole)
 
     def build(offered: PrimExpr, source: PrimExpr) -> PrimExpr:
-        everyone, lanes = tirx.const(2**32 - 1, "uint32"), gpu.lanes
+        everyone = tirx.const(2**32 - 1, "uint32")
         return tirx.call_intrin(
             value.dtype, "tirx.tvm_warp_shuffle", everyone, offered, source, lanes, lanes
         )

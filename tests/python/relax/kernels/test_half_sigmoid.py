@@ -9,7 +9,7 @@ from tvm import relax, te
 
 from support.processes import last_json, run_python
 from support.relax_models import module, nn, on_gpu
-from tvm_miopen_fix.offload.device_math.quick_sigmoid import quick_sigmoid
+from tvm_miopen_fix.offload.device_math.quick import quick_sigmoid
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from .. import indices
 from ..evaluation import Point
 from ..indices import Index, flatten, index, split
-from .gemms import Bounds, Gemm, Images, Operand
+from .gathering import columns_panel, rows_panel
+from .gemms import Bounds, Gemm, Images
 from .panels import Panel, PanelAxis
 from .tilings import Layout, patch_shape
 
 _ONE = index(1)
-_SQUARES_SIDE_BY_SIDE = 4
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ def block_at(gemm: Gemm, images: Images | None, layout: Layout, ids: Point) -> B
     tiling, batch = layout.tiling, ids[0]
     top, left = ids[1] * tiling.rows, ids[2] * tiling.columns
     return Block(
-        _gathered(gemm, gemm.left, layout, batch, top, tiling.rows, gemm.rows),
-        _gathered(gemm, gemm.right, layout, batch, left, tiling.columns, gemm.columns),
+        rows_panel(gemm, layout, batch, top),
+        columns_panel(gemm, layout, batch, left),
         indices.pieces(gemm.terms, tiling.depth),
         window=(),
         position=lambda row, column: [(top + row, gemm.rows), (left + column, gemm.columns)],
@@ -54,68 +54,6 @@ def block_at(gemm: Gemm, images: Images | None, layout: Layout, ids: Point) -> B
         store_axis=0 if gemm.stores_rows else 1,
         store_run=gemm.store_run.alignment,
     )
-
-
-def _gathered(
-    gemm: Gemm,
-    operand: Operand,
-    layout: Layout,
-    batch: Index,
-    first: Index,
-    lines: int,
-    count: Index,
-) -> Panel:
-    """Returns a panel with the next terms of each line."""
-    depth, pitch = layout.tiling.depth, layout.pitch(layout.tiling.depth)
-    axes, line_axis, term_axis = _gathering_axes(operand, layout, lines, operand is gemm.right)
-
-    # A square's lines span all banks, so each 8 lines are moved on by a row of squares.
-    skew = max(layout.vector, axes[term_axis].extent) if len(axes) > 2 else 0
-
-    def start(line: Index) -> Index:
-        return line * pitch + line // 8 * skew
-
-    def term_of(point: Point) -> Index:
-        runs = point[0] if len(axes) > 2 else index(0)
-        return runs * axes[term_axis].extent + point[term_axis]
-
-    def place(step: Index, point: Point) -> tuple[Index, Bounds, Bounds]:
-        line, term = first + point[line_axis], step * depth + term_of(point)
-        address, bounds = operand.place(batch, line, term)
-        tail = [] if gemm.terms.alignment % depth == 0 else [(term, gemm.terms)]
-        return address, [*tail, *bounds], [] if count.alignment % lines == 0 else [(line, count)]
-
-    return Panel(
-        axes,
-        term_axis,
-        start(index(lines)).offset,
-        cell=lambda point: start(point[line_axis]) + term_of(point),
-        place=place,
-        start=lambda line, _step, _tap: start(line),
-    )
-
-
-def _gathering_axes(
-    operand: Operand, layout: Layout, lines: int, is_right: bool
-) -> tuple[list[PanelAxis], int, int]:
-    """Returns axes that let threads load side by side, then those of the lines and the terms."""
-    depth, vector, terms = layout.tiling.depth, layout.vector, operand.terms
-    share = max(layout.per_word, lines * depth // layout.threads)
-    length = math.gcd(terms.length.alignment, vector, share)
-    if length < layout.per_word:  # Each term has an address of its own.
-        if is_right and terms.is_contiguous:
-            return [PanelAxis(lines), PanelAxis(depth, layout.per_word)], 0, 1
-        return [PanelAxis(depth, math.gcd(vector, share)), PanelAxis(lines)], 1, 0
-    if terms.is_contiguous:
-        return [PanelAxis(lines), PanelAxis(depth, length, terms.stride)], 0, 1
-    unit = math.gcd(operand.lines.length.alignment, vector, share // layout.per_word)
-    if not operand.lines.is_contiguous or unit == 1:
-        return [PanelAxis(depth, length, terms.stride), PanelAxis(lines)], 1, 0
-    # A thread transposes a square. A few side by side spread their stores over the banks.
-    length = math.gcd(length, share // unit)
-    run = min(depth, length * _SQUARES_SIDE_BY_SIDE)
-    squares = PanelAxis(lines, unit, _ONE), PanelAxis(run, length, terms.stride)
-    return [PanelAxis(depth // run), *squares], 1, 2
 
 
 def _box(images: Images, layout: Layout, ids: Point) -> Block:

@@ -9,14 +9,14 @@ from tvm import tirx
 from ....tvm_compat import tir
 from ....tvm_compat.types import PrimExpr, Stmt
 from .. import indices
-from ..code import Code, Register, Value
+from ..code import Register, Value
 from ..evaluation import Point
 from ..indices import Index, index
-from ..integers import Condition, all_within, both, integer, small_integer
+from ..integers import Condition, all_within, both
 from ..memory import last_indices
 from ..sizes import ORDINARY_ELEMENTS
 from ..stages import Tensor
-from .layers import SizedLayer
+from .launching import TileLaunch
 from .panels import Panel
 from .tilings import Layout
 from .words import SharedMemory, as_type, vector_at, word
@@ -30,18 +30,13 @@ class Copier:
     """
 
     def __init__(
-        self,
-        code: Code,
-        layout: Layout,
-        panel: Panel,
-        layer: SizedLayer,
-        tensor: Tensor,
-        thread: Index,
+        self, launch: TileLaunch, layout: Layout, panel: Panel, tensor: Tensor, ordinary: bool
     ) -> None:
-        self._code, self._layout, self._panel, self._tensor = code, layout, panel, tensor.stored
-        self._ordinary, self._is_small = layer.memory.sizes.ordinary, layer.is_small
+        code = self._code = launch.code
+        self._layout, self._panel, self._tensor = layout, panel, tensor.stored
+        self._ordinary, self._is_small, self._integer = ordinary, launch.is_small, launch.integer
         self._width, self._elements = panel.unit(layout.vector)
-        self._corners = list(_corners(panel, thread, layout.threads))
+        self._corners = list(_corners(panel, launch.thread, layout.threads))
         self._per_word = min(self._width, layout.per_word)  # A lone half has a word to itself.
         self._words = len(self._elements) // self._per_word
         self._staged = code.array("uint32", len(self._corners) * self._words)
@@ -67,7 +62,6 @@ class Copier:
         axis, length = panel.terms, panel.axes[panel.terms].unit
         words = length // per_word
         packed = code.array("uint32", words)
-        value = tirx.BufferLoad(packed, vector_at(0, words))
         for unit, corner in enumerate(self._corners):
             for first in (element for element in self._elements if element[axis] == 0):
                 run = ((*first[:axis], term, *first[axis + 1 :]) for term in range(length))
@@ -76,7 +70,7 @@ class Copier:
                     parts = positions[k * per_word : (k + 1) * per_word]
                     code.do(partial(self._pack, Register(packed, k), unit, parts))
                 start = (panel.cell(_moved(corner, first)) + first_cell) // per_word
-                shared.access(start, words, lambda at: shared.store(at, words, value))
+                shared.write(start, words, packed, 0)
 
     def _address(
         self, period: Index, point: Point, key: tuple[int, int]
@@ -99,9 +93,6 @@ class Copier:
         vector = self._bounded(vector)
         vector.needs_register = True
         return vector, self._ordinary or exists
-
-    def _integer(self, value: Index) -> Value:
-        return (small_integer if self._is_small else integer)(self._code, value)
 
     def _bounded(self, vector: Value) -> Value:
         """Shows LLVM the range of an address, so that a load takes 32 bits from a common base."""
@@ -131,7 +122,8 @@ class Copier:
     def _word(self, unit: int, position: int) -> PrimExpr:
         """Returns the word that an element was loaded to, or zero."""
         value = Register(self._staged, unit * self._words + position // self._per_word).load()
-        mask = self._masks.get((unit, 0 if self._panel.is_dense else position))
+        first = 0 if self._panel.is_dense else position - position % self._width
+        mask = self._masks.get((unit, first))
         if mask is None:
             return value
         return value & tirx.Select(mask.load(), word(2**32 - 1), word(0))

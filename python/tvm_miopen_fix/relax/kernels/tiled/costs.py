@@ -119,7 +119,7 @@ class Costs:
     def _memory_cycles(self) -> float:
         problem, tiling, layout = self._problem, self._tiling, self.layout
         instruction, (left, right) = layout.instruction, self._loads
-        turns = tiling.taps * tiling.depth // (layout.span * instruction.parts * tiling.waves[2])
+        turns = tiling.taps * layout.turns
         reads = turns * self._fragment_words * (_BROADCAST if instruction.is_per_lane else _READ)
         sorts_taps = bool(tiling.box) and not problem.channels_last
         loads = left / self._period * (_LOAD + _SCATTERED * self._is_scattered)

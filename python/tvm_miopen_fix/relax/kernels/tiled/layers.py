@@ -1,7 +1,7 @@
 """Finds a layer, which is a convolution or product with its epilogue, in a function's stages."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from ....offload.products import Product
 from ....tvm_compat.types import PrimFunc
 from .. import indices
 from ..analysis import AccessAnalysis, NeedsMemoryError
+from ..code import Code, Value
+from ..evaluation import Evaluator, Point
 from ..memory import Memory
 from ..reading import NotAStageError, Reader
 from ..sizes import ORDINARY_ELEMENTS, Sizes
@@ -98,23 +100,39 @@ def plain_layer_in(function: PrimFunc) -> Layer | None:
     return layers[0] if len(layers) == 1 and layers[0].has_plain_epilogue() else None
 
 
+@dataclass(frozen=True)
 class SizedLayer:
-    """A layer as a GEMM, for ordinary sizes or for any."""
+    """A GEMM and what becomes of its sums, for ordinary sizes or for any."""
 
-    def __init__(self, layer: Layer, ordinary: bool) -> None:
-        self.sums, self.last, self.operands = layer.sums, layer.last, layer.operands
-        self.memory = Memory(Sizes(tensors_of(layer.stages), ordinary), layer.stored)
-        self.producers = producers_of(layer.stages)
-        shape_of = self.memory.sizes.shape
-        shapes = list(map(shape_of, (*self.operands, *layer.sums.outputs)))
-        # Whether every address in bytes fits 32 bits.
-        self.is_small = all(indices.volume(shape).high <= ORDINARY_ELEMENTS for shape in shapes)
-        self.images: gemms.Images | None = None
-        operation = layer.note.operation
-        if isinstance(operation, Product):
-            self.gemm = gemms.of_product(operation, *shapes)
-        elif operation.transposed:
-            self.gemm = gemms.of_transposed_convolution(gemms.Images(operation, *shapes))
-        else:
-            self.images = gemms.Images(operation, *shapes)
-            self.gemm = gemms.of_convolution(self.images)
+    gemm: gemms.Gemm
+    operands: Sequence[Tensor]
+    results: Sequence[Tensor]
+    memory: Memory
+    is_small: bool  # Whether every address in bytes fits 32 bits.
+    finish: Callable[[Code, Sequence[Point], Sequence[Value]], None]  # Stores neighbouring sums.
+    images: gemms.Images | None = None
+
+
+def sized_layer(layer: Layer, ordinary: bool) -> SizedLayer:
+    memory = Memory(Sizes(tensors_of(layer.stages), ordinary), layer.stored)
+    producers, operation, images = producers_of(layer.stages), layer.note.operation, None
+    shapes = list(map(memory.sizes.shape, (*layer.operands, *layer.sums.outputs)))
+    if isinstance(operation, Product):
+        gemm = gemms.of_product(operation, *shapes)
+    elif operation.transposed:
+        gemm = gemms.of_transposed_convolution(gemms.Images(operation, *shapes))
+    else:
+        images = gemms.Images(operation, *shapes)
+        gemm = gemms.of_convolution(images)
+
+    def finish(code: Code, points: Sequence[Point], sums: Sequence[Value]) -> None:
+        for point, total in zip(points, sums, strict=True):
+            code.remember((layer.sums, point), (total,))
+        Evaluator(code, memory, producers).store(layer.last, points)
+
+    is_small = are_small(shapes)
+    return SizedLayer(gemm, layer.operands, layer.last.outputs, memory, is_small, finish, images)
+
+
+def are_small(shapes: Iterable[Point]) -> bool:
+    return all(indices.volume(shape).high <= ORDINARY_ELEMENTS for shape in shapes)

@@ -12,7 +12,7 @@ from .problems import Problem, ceil_div
 from .tilings import LayerTiling, Layout, patch_shape
 
 MOST_SHARED_BYTES = 48 * 1024  # Of the 64 KiB that a block may have.
-_MOST_REGISTERS = 224  # Of a lane's 256, as `Costs.registers` counts them.
+MOST_REGISTERS = 224  # Of a lane's 256, as `Costs.registers` counts them.
 _ROWS = (16, 32, 64, 128, 256)
 _COLUMNS = (16, 32, 64, 128)
 _DEPTHS = (8, 16, 32, 64, 128, 256)
@@ -43,7 +43,7 @@ def fitting(
             tilings += [replace(tiling, box=boxes[tiling.rows], taps=taps) for taps in steps]
         for each in tilings:
             costs = Costs(problem, replace(layout, tiling=each) if each.box else layout)
-            if costs.shared_bytes <= MOST_SHARED_BYTES and costs.registers <= _MOST_REGISTERS:
+            if costs.shared_bytes <= MOST_SHARED_BYTES and costs.registers <= MOST_REGISTERS:
                 found.append(costs)
     return found
 

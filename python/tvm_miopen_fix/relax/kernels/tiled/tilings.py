@@ -100,7 +100,12 @@ class Layout:
     def span(self) -> int:
         """How many neighbouring terms a lane reads at once, for one or several instructions."""
         share = self.tiling.depth // (self.tiling.waves[2] * self.instruction.parts)
-        return min(share, max(self.vector, self.instruction.terms))
+        return math.gcd(share, max(self.vector, self.instruction.terms))
+
+    @cached_property
+    def turns(self) -> int:
+        """How many spans of each line a lane takes in a step, for one tap."""
+        return self.tiling.depth // (self.span * self.instruction.parts * self.tiling.waves[2])
 
     @cached_property
     def sum_pitch(self) -> int:

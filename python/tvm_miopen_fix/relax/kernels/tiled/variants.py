@@ -9,7 +9,7 @@ from .. import builders, indices
 from ..scheduling import describe
 from ..sizes import on_host
 from . import choice
-from .layers import Layer, SizedLayer
+from .layers import Layer, sized_layer
 from .writing import write
 
 
@@ -21,25 +21,29 @@ def tiled_kernels(
     `chosen` is the number of the one to run. Without it, the sizes decide. Empty and huge tensors
     take one more kernel, which computes in 64 bits.
     """
-    sized = SizedLayer(layer, ordinary=True)
-    gpu = choice.MatrixGpu(
-        matrix_instruction(target, layer.operands[0].dtype),
-        compute_units_of(str(target.attrs["mcpu"])),
-        describe(target).block,
-    )
+    sized = sized_layer(layer, ordinary=True)
+    gpu = matrix_gpu(target, layer.operands[0].dtype)
     if chosen is None:
         layouts, limits = choice.by_size(sized, gpu)
         outputs = on_host(indices.volume([sized.gemm.batches, sized.gemm.rows, sized.gemm.columns]))
         tests = [outputs < limit for limit in limits]
     else:
         layouts = choice.candidates(sized, gpu)
-        tests = [tirx.EQ(chosen, tirx.const(k, "int64")) for k in range(len(layouts) - 1)]
-    *others, body = (write(sized, layout) for layout in layouts)
-    for test, kernel in reversed(list(zip(tests, others, strict=True))):
-        body = builders.host_branch(test, kernel, body)
+        tests = tests_of_choice(chosen, len(layouts))
+    body = builders.host_choice(tests, [write(sized, layout) for layout in layouts])
     if (assumptions := sized.memory.sizes.assumptions()) is not None:
-        general = SizedLayer(layer, ordinary=False)
+        general = sized_layer(layer, ordinary=False)
         body = builders.host_branch(
             assumptions, body, write(general, choice.smallest(general, gpu))
         )
     return tuple(str(layout.tiling) for layout in layouts), body
+
+
+def matrix_gpu(target: Target, dtype: str) -> choice.MatrixGpu:
+    units = compute_units_of(str(target.attrs["mcpu"]))
+    return choice.MatrixGpu(matrix_instruction(target, dtype), units, describe(target).block)
+
+
+def tests_of_choice(chosen: PrimExpr, count: int) -> list[PrimExpr]:
+    """Returns a test for the number of each candidate but the last."""
+    return [tirx.EQ(chosen, tirx.const(k, "int64")) for k in range(count - 1)]

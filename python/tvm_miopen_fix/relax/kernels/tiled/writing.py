@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from functools import partial, reduce
 
 from tvm import tirx
@@ -11,23 +10,18 @@ from ....tvm_compat import tir
 from ....tvm_compat.types import PrimExpr, Stmt
 from .. import builders, indices
 from ..code import Value
-from ..evaluation import Evaluator, Point, ThreadPosition
-from ..grids import Grid
 from ..indices import Index, index
-from ..integers import all_within, both, integer, is_less, is_zero, repeat, small_integer
+from ..integers import all_within, both, is_less, is_zero
 from ..memory import vector_width
-from ..sizes import on_host
-from ..thread_groups import Gpu, ThreadGroup
 from .blocks import block_at, grid_shape
 from .copying import Copier
 from .gemms import Bounds
+from .launching import TileLaunch
 from .layers import SizedLayer
-from .panels import Panel
 from .tilings import WORD_BYTES, Layout
-from .waves import Start, Wave
+from .waves import Wave, source_of
 from .words import SharedMemory
 
-_MOST_BLOCKS = 2**30  # For small tensors. There are fewer blocks than outputs.
 _LEAST_ROOM = 16 * 1024  # The bytes of shared memory that the sums may take in any case.
 
 
@@ -40,16 +34,9 @@ class _Kernel:
     def __init__(self, layer: SizedLayer, layout: Layout) -> None:
         self._layer, self._layout = layer, layout
         shape = grid_shape(layer.gemm, layer.images, layout)
-        blocks = indices.volume(shape)
-        if layer.is_small and blocks.high > _MOST_BLOCKS:
-            count = on_host(blocks)
-            blocks = indices.given(Value("int64", lambda: count), 1, _MOST_BLOCKS)
-        self._grid = Grid(blocks, layout.threads)
-        self._code, self._thread = self._grid.code, self._grid.thread
-        # Surplus blocks repeat the last, so that no barrier stands in a branch.
-        number = indices.minimum(self._grid.block, indices.maximum(blocks - 1, index(0)))
-        ids = indices.unflatten(self._counter(number, blocks), shape)
-        self._block = block = block_at(layer.gemm, layer.images, layout, ids)
+        self._launch = launch = TileLaunch(shape, layout.threads, layer.is_small)
+        self._code, self._thread, self._rolled = launch.code, launch.thread, launch.rolled
+        self._block = block = block_at(layer.gemm, layer.images, layout, launch.ids)
 
         panels = (block.rows.size + block.columns.size) // layout.per_word
         room, self._passes = max(panels, _LEAST_ROOM // WORD_BYTES), 1
@@ -57,18 +44,18 @@ class _Kernel:
             self._passes *= 2
         words = max(panels, layout.sum_words(self._passes))
         self._shared = SharedMemory(self._code, words)
-        self._wave = Wave(self._code, layout, self._thread, self._shared)
+        self._wave = Wave(self._code, layout, self._thread)
 
     def write(self) -> Stmt:
         self._sum()
         self._finish()
-        return self._grid.launch(self._code.finish())
+        return self._launch.finish()
 
     def _sum(self) -> None:
         code, block, layout = self._code, self._block, self._layout
         panels, firsts = (block.rows, block.columns), (0, block.rows.size)
         copiers = [
-            Copier(code, layout, panel, self._layer, tensor, self._thread)
+            Copier(self._launch, layout, panel, tensor, self._layer.memory.sizes.ordinary)
             for panel, tensor in zip(panels, self._layer.operands, strict=True)
         ]
         for copier in copiers:
@@ -83,8 +70,8 @@ class _Kernel:
                 is_left = is_less(code, turn, block.steps // panel.period)
                 with code.when(both(code, is_zero(code, step % panel.period), is_left)):
                     copier.load(turn)
-            starts = list(map(partial(_start, step), panels, firsts))
-            inner_first = starts if layout.stores_rows else starts[::-1]
+            sources = list(map(partial(source_of, self._shared, step), panels, firsts))
+            inner_first = sources if layout.stores_rows else sources[::-1]
             self._wave.multiply(inner_first, block.window, self._rolled)
             code.do(builders.barrier)
 
@@ -93,7 +80,7 @@ class _Kernel:
         code, layout, passes = self._code, self._layout, self._passes
         inner, outer = layout.lines[0], layout.lines[1] // passes
         fragments = layout.fragments[1] // passes
-        widest = max(vector_width(tensor.dtype) for tensor in self._layer.last.outputs)
+        widest = max(vector_width(tensor.dtype) for tensor in self._layer.results)
         share = max(1, inner * outer // layout.threads)
         width = math.gcd(widest, self._block.store_run, share)
         vectors = inner * outer // width
@@ -104,7 +91,8 @@ class _Kernel:
         with self._rolled(index(passes)) as turn:
             for each in range(passes):
                 with code.when(is_zero(code, turn - each)):
-                    self._wave.write_sums(range(each * fragments, (each + 1) * fragments), cell)
+                    chosen = range(each * fragments, (each + 1) * fragments)
+                    self._wave.write_sums(self._shared, chosen, cell)
             code.do(builders.barrier)
             rounds = -(-vectors // layout.threads)
             with self._rolled(index(rounds)) as step:
@@ -132,37 +120,15 @@ class _Kernel:
 
     def _store(self, position: Bounds, sums: Sequence[Value]) -> None:
         """Applies the epilogue to neighbouring sums, and stores the results."""
-        code, layer, axis = self._code, self._layer, self._block.store_axis
+        code, axis = self._code, self._block.store_axis
         units = [len(sums) if k == axis else 1 for k in range(len(position))]
         first = [
-            self._counter(at // unit, size // unit) * unit
+            self._launch.counter(at // unit, size // unit) * unit
             for (at, size), unit in zip(position, units, strict=True)
         ]
         outputs = [
             self._block.output([at + step * (k == axis) for k, at in enumerate(first)])
             for step in range(len(sums))
         ]
-        points: list[Point] = [point for point, _ in outputs]
         with code.when(all_within(code, outputs[0][1])):
-            for point, total in zip(points, sums, strict=True):
-                code.remember((layer.sums, point), (total,))
-            alone = ThreadPosition(Gpu(1, 1), ThreadGroup(), self._thread, index(0))
-            Evaluator(code, layer.memory, layer.producers, alone).store(layer.last, points)
-
-    def _rolled(self, extent: Index) -> AbstractContextManager[Index]:
-        """Opens a loop that LLVM neither peels nor unrolls, which would double its work."""
-        code = self._code
-        if extent.high == 1:
-            return repeat(code, extent)
-        count = integer(code, extent)
-        zero = code.cast(self._grid.hidden_zero(), count.dtype)
-        return code.loop(extent, code.apply("Add", count.dtype, count, zero))
-
-    def _counter(self, value: Index, extent: Index) -> Index:
-        """Returns a value that is known to lie below `extent`, as one symbol."""
-        convert = small_integer if self._layer.is_small else integer
-        return indices.counter(convert(self._code, value), extent)
-
-
-def _start(step: Index, panel: Panel, first: int) -> Start:
-    return lambda line, tap: panel.start(line, step, tap) + first
+            self._layer.finish(code, [point for point, _ in outputs], sums)

@@ -1,0 +1,96 @@
+"""Finds where the heads of attention come from and go to, so that nothing has to move them."""
+
+from dataclasses import dataclass, field
+
+from tvm import tirx
+
+from ....offload import checks
+from ....tvm_compat import ir, tir
+from ....tvm_compat.types import Expr, PrimExpr, Size
+from ...rewriting import Rewriter
+from ..inlining import RESHAPES, Formulas, Place, Step, step_of, unchanged
+from .scores import factor_of, is_float_cast
+
+_LONGEST_CHAIN = 12
+
+
+@dataclass
+class Source:
+    """With these steps, an operand times `scale` consists of elements of `tensor`."""
+
+    tensor: Expr
+    scale: float = 1.0
+    steps: dict[Expr, Step] = field(default_factory=dict)
+
+
+def source_of(operand: Expr, rewriter: Rewriter, *, scales: bool, widens: bool) -> Source:
+    """Looks back through moves, and if asked, through constant factors and casts to float32."""
+    source = Source(operand)
+    while len(source.steps) < _LONGEST_CHAIN and (
+        step := step_of(tensor := source.tensor, rewriter)
+    ):
+        factors = ((x, factor_of(tensor, x, rewriter)) for x in step.operands if scales)
+        earlier, factor = next(((x, f) for x, f in factors if f), (step.operands[0], None))
+        is_wide = ir.known_info(tensor).dtype == "float32"
+        if factor or (widens and is_wide and is_float_cast(tensor, rewriter)):
+            step = unchanged(earlier)
+        elif not step.moves:
+            break
+        source.tensor, source.steps[tensor] = earlier, step
+        source.scale *= factor or 1
+    return source
+
+
+@dataclass
+class Destination:
+    """The heads are stored as `shape` with its axes in `order`, which `tensor` is a reshape of."""
+
+    tensor: Expr
+    shape: tuple[Size, ...]  # It ends with the queries and the features.
+    order: list[int]
+    steps: dict[Expr, Step] = field(default_factory=dict)  # They give the values, not the places.
+
+
+def destination_of(product: Expr, rewriter: Rewriter) -> Destination:
+    """Follows the result through reshapes, one transpose, casts and a check for overflow."""
+    shape = ir.known_info(product).shape
+    found, is_transposed = Destination(product, shape, list(range(len(shape)))), False
+    while rewriter.has_one_user(tensor := found.tensor):
+        (user,), given = rewriter.users(tensor), ir.known_info(tensor).shape
+        call = rewriter.definition(user)
+        name, step = ir.operator_name(call), unchanged(tensor)
+        if name == "permute_dims" and not is_transposed and ir.same_sizes(given[-2:], shape[-2:]):
+            found.shape, found.order, is_transposed = given, ir.permutation(call, len(given)), True
+        elif is_float_cast(user, rewriter):
+            step = _rounding(tensor, ir.known_info(user).dtype)
+        elif text := overflow_text(user, rewriter):
+            step = _checking(tensor, text)
+        elif name not in RESHAPES or ir.tensor_info(call) is None:
+            break
+        found.tensor, found.steps[user] = user, step
+    return found
+
+
+def overflow_text(tensor: Expr, rewriter: Rewriter) -> str | None:
+    """Returns the text of the check, if the tensor is another one that has passed a check."""
+    call = rewriter.definition(tensor)
+    if ir.operator_name(call) != "call_tir":
+        return None
+    values = [store.value for store in tir.find(rewriter.kernel(call).body, tirx.BufferStore)]
+    is_check = len(values) == 1 and checks.kind_of(values[0]) is checks.OVERFLOW
+    is_check = is_check and tir.kind(values[0].args[0]) == "BufferLoad"
+    return str(checks.flag_of(values[0])) if is_check else None
+
+
+def _checking(tensor: Expr, text: str) -> Step:
+    def element(formulas: Formulas, place: Place) -> PrimExpr:
+        return checks.reporting_overflow(formulas.element(tensor, place), text)
+
+    return Step([tensor], element)
+
+
+def _rounding(tensor: Expr, dtype: str) -> Step:
+    def element(formulas: Formulas, place: Place) -> PrimExpr:
+        return formulas.element(tensor, place).astype(dtype).astype("float32")
+
+    return Step([tensor], element)

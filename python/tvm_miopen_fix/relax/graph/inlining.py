@@ -1,0 +1,225 @@
+"""Writes several elementwise calls and moves as the formula of one kernel."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from tvm import relax, tirx
+
+from ...offload import checks
+from ...offload.widening import wide_type
+from ...tvm_compat import ir, tir
+from ...tvm_compat.types import Expr, PrimExpr, PrimFunc, Size
+from ..kernels import builders
+from ..numerics.index_checks import INDICES_ARE_CHECKED
+from ..rewriting import Rewriter
+from .shapes import regrouped
+
+# An attribute of a kernel that only gives a tensor other names for its sizes, or stretches a 1.
+RESTATES = "tvm_miopen_fix.restates"
+RESHAPES = ("reshape", "expand_dims", "squeeze", "flatten")
+_ELEMENTWISE: dict[str, Callable[..., PrimExpr]] = {
+    **{"add": tirx.Add, "subtract": tirx.Sub, "multiply": tirx.Mul, "divide": tirx.Div},
+    **{"maximum": tirx.Max, "minimum": tirx.Min, "tanh": tirx.tanh, "where": tirx.Select},
+    **{"equal": tirx.EQ, "not_equal": tirx.NE, "less": tirx.LT, "less_equal": tirx.LE},
+    **{"greater": tirx.GT, "greater_equal": tirx.GE},
+    **{"logical_and": tirx.And, "logical_or": tirx.Or, "logical_not": tirx.Not},
+}
+_DTYPES = ("bool", "int32", "int64", "float16", "bfloat16", "float32")
+_COORDINATES = ("Var", "IntImm", "Cast", "Add", "Sub", "Mul", "FloorDiv", "FloorMod", "Min", "Max")
+
+
+@dataclass(frozen=True)
+class Place:
+    """An element, by its index in one of the shapes that its tensor could be reshaped to."""
+
+    index: Sequence[PrimExpr]
+    shape: Sequence[Size]
+
+    def within(self, shape: Sequence[Size]) -> list[PrimExpr]:
+        return regrouped(self.index, self.shape, shape)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call as a formula. It computes half precision in float32, and does not round it."""
+
+    operands: Sequence[Expr]
+    element: Callable[["Formulas", Place], PrimExpr]
+    moves: bool = False  # Whether each element is one of its only operand, at a plain index.
+    sizes: Sequence[PrimExpr] = ()  # Those that it takes as scalars.
+
+
+@dataclass(frozen=True)
+class Formulas:
+    steps: Mapping[Expr, Step]
+    read: Callable[[Expr, list[PrimExpr]], PrimExpr]  # Gives an element of any other tensor.
+    symbols: Mapping[PrimExpr, PrimExpr]  # A kernel has symbols of its own.
+
+    def element(self, tensor: Expr, place: Place) -> PrimExpr:
+        if tensor in self.steps:
+            return self.steps[tensor].element(self, place)
+        return _widened(self.read(tensor, place.within(self.shape(tensor))))
+
+    def at(self, tensor: Expr, index: Sequence[PrimExpr]) -> PrimExpr:
+        return self.element(tensor, Place(index, self.shape(tensor)))
+
+    def shape(self, tensor: Expr) -> list[Size]:
+        return list(map(self.size, ir.known_info(tensor).shape))
+
+    def size(self, size: Size) -> Size:
+        return size if isinstance(size, int) else _rebuilt(size, self.symbols, None)
+
+
+def unchanged(operand: Expr) -> Step:
+    """Returns a step that passes the elements of a tensor on."""
+    return Step([operand], lambda formulas, place: formulas.element(operand, place), moves=True)
+
+
+def broadcast_index(index: Sequence[PrimExpr], shape: Sequence[Size]) -> list[PrimExpr]:
+    """Returns the index in a tensor of `shape` that is broadcast to a larger one."""
+    axes = zip(index[len(index) - len(shape) :], shape, strict=True)
+    return [tir.int64(0) if ir.is_one(size) else at for at, size in axes]
+
+
+def step_of(tensor: Expr, rewriter: Rewriter) -> Step | None:
+    """Returns the call that makes a tensor, or None if it has no simple formula."""
+    call = rewriter.definition(tensor)
+    name = ir.operator_name(call)
+    # Only what the block computes itself is sure to be in scope together with its own operands.
+    if name is None or not isinstance(tensor, relax.DataflowVar) or not _is_plain(tensor):
+        return None
+    if name == "call_tir":
+        return _kernel_step(call, rewriter.kernel(call))
+    if name in _ELEMENTWISE or name in ("astype", "broadcast_to"):
+        return _elementwise_step(name, call)
+    if not call.args or not _is_plain(operand := call.args[0]):
+        return None
+    if name in RESHAPES:
+        return unchanged(operand)
+    if (source := _source_index(name, call)) is None:
+        return None
+
+    def element(formulas: Formulas, place: Place) -> PrimExpr:
+        return formulas.at(operand, source(place.within(formulas.shape(call))))
+
+    return Step([operand], element, moves=True)
+
+
+def _is_plain(tensor: Expr) -> bool:
+    info = ir.tensor_info(tensor)
+    return (
+        info is not None
+        and info.dtype in _DTYPES
+        and all(size != 0 for size in info.shape if isinstance(size, int))
+    )
+
+
+def _source_index(name: str, call: Expr) -> Callable[[list[PrimExpr]], list[PrimExpr]] | None:
+    """Returns a function from an index of a transpose or a slice to that of its operand."""
+    shape = ir.known_info(call.args[0]).shape
+    if name == "permute_dims":
+        axes = ir.permutation(call, len(shape))
+        return lambda index: [index[axes.index(axis)] for axis in range(len(axes))]
+    if name != "strided_slice" or not all(isinstance(x, relax.Tuple) for x in call.args[1:]):
+        return None
+    lists = [[getattr(x, "value", x) for x in numbers.fields] for numbers in call.args[1:]]
+    axes, starts, _, *steps = [[getattr(x, "value", x) for x in numbers] for numbers in lists]
+    cuts = list(zip(axes, starts, steps[0] if steps else [1] * len(axes), strict=True))
+    if not all(isinstance(n, int) and n >= 0 for cut in cuts for n in cut):
+        return None
+    by_axis = {axis: (start, step) for axis, start, step in cuts}
+    bounds = [by_axis.get(axis, (0, 1)) for axis in range(len(shape))]
+    return lambda index: [
+        at * step + start for at, (start, step) in zip(index, bounds, strict=True)
+    ]
+
+
+def _elementwise_step(name: str, call: Expr) -> Step | None:
+    operands = list(call.args[:1] if name == "broadcast_to" else call.args)
+    if not all(map(_is_plain, operands)):
+        return None
+    info, dtypes = ir.known_info(call), {ir.known_info(operand).dtype for operand in operands}
+    if (name.startswith("logical") and dtypes != {"bool"}) or (
+        name == "divide" and info.dtype not in ir.FLOAT_DTYPES
+    ):
+        return None
+
+    def broadcast(formulas: Formulas, place: Place, operand: Expr) -> PrimExpr:
+        shape = ir.known_info(operand).shape
+        if ir.same_sizes(shape, info.shape):
+            return formulas.element(operand, place)
+        return formulas.at(operand, broadcast_index(place.within(formulas.shape(call)), shape))
+
+    def element(formulas: Formulas, place: Place) -> PrimExpr:
+        values = [broadcast(formulas, place, operand) for operand in operands]
+        if name in _ELEMENTWISE:
+            return _ELEMENTWISE[name](*values)
+        return _widened(values[0].astype(info.dtype)) if dtypes != {info.dtype} else values[0]
+
+    return Step(operands, element, moves=name not in _ELEMENTWISE and dtypes == {info.dtype})
+
+
+def _kernel_step(call: Expr, kernel: PrimFunc) -> Step | None:
+    """Reads a kernel that the front end has made of a formula for one element."""
+    stores = tir.find(kernel.body, tirx.BufferStore)
+    blocks = [
+        node for node in tir.find(kernel.body) if tir.kind(node) == "SBlock" and node.iter_vars
+    ]
+    if INDICES_ARE_CHECKED not in kernel.attrs or len(stores) != 1 or len(blocks) != 1:
+        return None
+    (store,), given = (
+        stores,
+        [*call.args[1].fields, *(call.args[2].values if len(call.args) > 2 else ())],
+    )
+    kinds = set(map(checks.kind_of, checks.checks_in(store)))
+    if blocks[0].init is not None or checks.INDEX in kinds or tir.find(store, tirx.Let):
+        return None
+    operands = [x for x in given if ir.tensor_info(x)]
+    scalars = [x for x in given if not ir.tensor_info(x)]
+    parameters = tir.parameters(kernel)
+    buffers = [p for p in parameters if hasattr(p, "elem_offset")]
+    if not all(map(_is_plain, operands)) or len(buffers) != len(operands) + 1:
+        return None
+    sizes = dict(
+        zip((p for p in parameters if not hasattr(p, "elem_offset")), scalars, strict=True)
+    )
+    for buffer, tensor in zip(buffers, [*operands, call], strict=True):
+        axes = zip(buffer.shape, ir.known_info(tensor).shape, strict=True)
+        sizes |= {own: tir.int64(size) for own, size in axes if tir.kind(own) == "Var"}
+    value = store.value
+    moves = len(operands) == 1 and tir.kind(value) == "BufferLoad"
+    moves = moves and all(tir.kind(n) in _COORDINATES for at in value.indices for n in tir.find(at))
+
+    def element(formulas: Formulas, place: Place) -> PrimExpr:
+        def load(node: PrimExpr, index: list[PrimExpr]) -> PrimExpr:
+            operand = next(
+                x for x, b in zip(operands, buffers, strict=False) if b.same_as(tir.buffer_of(node))
+            )
+            loaded = formulas.at(operand, index)
+            return loaded if moves else loaded.astype(tir.dtype_of(node))
+
+        variables = {own: tir.int64(formulas.size(size)) for own, size in sizes.items()}
+        variables |= dict(zip(store.indices, place.within(formulas.shape(call)), strict=True))
+        return _widened(_rebuilt(value, variables, load))
+
+    return Step(operands, element, moves, scalars)
+
+
+def _widened(value: PrimExpr) -> PrimExpr:
+    return value.astype(wide_type(tir.dtype_of(value)))
+
+
+def _rebuilt(
+    node: PrimExpr,
+    variables: Mapping[PrimExpr, PrimExpr],
+    load: Callable[[PrimExpr, list[PrimExpr]], PrimExpr] | None,
+) -> PrimExpr:
+    """Returns an expression with its variables replaced, and its loads by what `load` makes."""
+    kind = tir.kind(node)
+    if kind == "Var":
+        return variables.get(node, node).astype(tir.dtype_of(node))
+    if kind == "BufferLoad" and load:
+        return load(node, [tir.int64(_rebuilt(at, variables, load)) for at in node.indices])
+    op, operands = tir.operation(node)
+    rebuilt = [_rebuilt(operand, variables, load) for operand in operands]
+    return builders.operation(op, tir.dtype_of(node), *rebuilt) if operands else node

@@ -1,0 +1,4 @@
+"""Writes the kernels of attention, from the tiles of `tiled`.
+
+docs/dev/attention.md explains them.
+"""
