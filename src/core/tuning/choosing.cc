@@ -74,8 +74,9 @@ class Chooser {
   SharedChoice Settle(const SharedContest& contest, const std::vector<Candidate>& candidates,
                       size_t candidate) const {
     const bool has_contest = contest->sizes == sizes_;
+    const auto tilings_end = candidates.begin() + static_cast<std::ptrdiff_t>(call_.library());
     const bool has_no_tiling =
-        std::all_of(candidates.begin(), candidates.end() - 1, std::mem_fn(&Candidate::ruled_out));
+        std::all_of(candidates.begin(), tilings_end, std::mem_fn(&Candidate::ruled_out));
     const auto choice = std::make_shared<Choice>();
     choice->contest = contest;
     choice->candidate = candidate;

@@ -36,16 +36,18 @@ void TimeCandidates(const LayerCall& call, ConvEffort effort, std::vector<Candid
   Trial trial(call);
   SpareSharedResults(trial);
   const Timing timing(call.stream, [&](size_t candidate) { trial.Run(candidate, effort); });
-  Candidate& library = candidates[call.library()];
+  float library_ms = -1;
   try {
-    trial.Run(call.library(), effort);  // It may search.
-    library.time_ms = timing.Warm(call.library());
+    if (!call.layer.is_attention) {
+      trial.Run(call.library(), effort);  // It may search.
+      library_ms = candidates[call.library()].time_ms = timing.Warm(call.library());
+    }
   } catch (const Error& error) {
     SetLibraryAside(call, error, candidates);
   }
   const float first_ms = candidates[0].time_ms = timing.Cold(0);
   const bool is_hopeless =
-      library.was_timed() && first_ms > std::max(kSlowMs, kHopelessRatio * library.time_ms);
+      library_ms >= 0 && first_ms > std::max(kSlowMs, kHopelessRatio * library_ms);
   for (size_t tiling = 1; tiling < call.library(); ++tiling) {
     if (is_hopeless) {
       candidates[tiling].note = "the first tiling was far behind";
@@ -80,7 +82,7 @@ std::vector<Candidate> CandidatesOf(const LayerDescription& layer,
     candidates.push_back(found == known.end() ? Candidate{name} : *found);
   };
   std::for_each(layer.tilings.begin(), layer.tilings.end(), add);
-  add(LibraryName(layer));
+  if (!layer.is_attention) add(LibraryName(layer));
   return candidates;
 }
 

@@ -1,5 +1,6 @@
 // A layer: a convolution or product with its elementwise epilogue. It runs as one of our tilings,
-// or on MIOpen or rocBLAS with the epilogue apart, whichever has won its contest.
+// or on MIOpen or rocBLAS with the epilogue apart, whichever has won its contest. Attention is a
+// layer too, for which only our kernels compete.
 #ifndef TVM_MIOPEN_CORE_LAYER_H_
 #define TVM_MIOPEN_CORE_LAYER_H_
 
@@ -27,7 +28,8 @@ struct LayerResult {
 struct LayerDescription {
   std::string key;
   std::string name;
-  std::optional<ConvParams> conv;    // Empty for a product.
+  bool is_attention = false;
+  std::optional<ConvParams> conv;    // Of a convolution.
   std::array<bool, 2> transposed{};  // Of a product's factors.
   std::array<size_t, 2> operands{};
   size_t flags = 0;
@@ -40,12 +42,14 @@ struct LayerDescription {
 // By argument. Null for one that is not a tensor.
 using LayerTensors = std::vector<const DLTensor*>;
 
-// The layer's kernels in its library. Both queue their work on the stream of the call.
+// The layer's kernels in its library. They queue their work on the stream of the call.
 class LayerKernels {
  public:
   virtual ~LayerKernels() = default;
   virtual void Tiled(size_t tiling, const LayerTensors& tensors) const = 0;
   virtual void Epilogue(const DLTensor& sums, const LayerTensors& tensors) const = 0;
+  // Of attention: stores a few of the results, each by the plain formula.
+  virtual void Sample(const LayerTensors& tensors) const = 0;
 };
 
 struct Choice;

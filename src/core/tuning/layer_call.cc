@@ -35,6 +35,7 @@ ProductGeometry LayerCall::Product() const {
 }
 
 std::vector<int64_t> LayerCall::SumsShape() const {
+  if (layer.is_attention) return Shape::Of(*tensors[layer.results.front().argument]).ToVector();
   const LayerSizes sizes = Sizes();
   return layer.conv ? ConvOutputShape(*layer.conv, sizes.first, sizes.second)
                     : Product().output_shape();

@@ -19,7 +19,7 @@ inline const char* LibraryName(const LayerDescription& layer) {
   return layer.conv ? "MIOpen" : "rocBLAS";
 }
 
-// Candidates are numbered: the tilings, and then the library.
+// Candidates are numbered: the tilings, and then the library, which attention lacks.
 struct LayerCall {
   const LayerDescription& layer;
   const LayerKernels& kernels;

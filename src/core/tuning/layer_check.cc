@@ -31,13 +31,14 @@ HostTensor SeedArgument(Trial& trial, size_t argument, int64_t period, int halvi
 }
 
 // The call's own data could be NaN, or so large that it hides the sums.
-void SeedOtherInputs(Trial& trial) {
+void SeedInputs(Trial& trial, bool with_operands) {
   const LayerDescription& layer = trial.call().layer;
   for (size_t index = layer.flags; index < trial.call().tensors.size(); ++index) {
     const DLTensor* tensor = trial.call().tensors[index];
+    const bool is_operand = index == layer.operands[0] || index == layer.operands[1];
     if (tensor && tensor->device.device_type == kDLROCM && FloatFormat::Of(tensor->dtype) &&
-        tensor->dtype.bits <= 32 && BytesOf(*tensor) > 0 && index != layer.operands[0] &&
-        index != layer.operands[1] && !IsResult(layer, index)) {
+        tensor->dtype.bits <= 32 && BytesOf(*tensor) > 0 && (with_operands || !is_operand) &&
+        !IsResult(layer, index)) {
       SeedArgument(trial, index, kOtherPeriod + 2 * static_cast<int64_t>(index));
     }
   }
@@ -121,30 +122,32 @@ std::optional<std::string> FirstOutlier(const std::vector<SampledValue>& values,
   return std::nullopt;
 }
 
+std::vector<char> Download(const void* from, int64_t offset, int64_t count, void* stream) {
+  std::vector<char> bytes(count);
+  TVM_MIOPEN_CALL_HIP(hipMemcpyWithStream, bytes.data(), static_cast<const char*>(from) + offset,
+                      bytes.size(), hip::CopyKind::kDeviceToHost, stream);
+  return bytes;
+}
+
+bool IsWritten(const char* element, int64_t size) {
+  return std::count(element, element + size, kUnwritten) < size;
+}
+
 // `expected` has the layout of `actual`. Its values count only at `places`.
 std::optional<std::string> CompareResult(const DLTensor& actual, const void* expected,
                                          const std::vector<int64_t>& places,
                                          FloatFormat sums_format, void* stream) {
   const std::optional<FloatFormat> format = FloatFormat::Of(actual.dtype);
   const int64_t elements = Shape::Of(actual).elements(), size = (actual.dtype.bits + 7) / 8;
-  const auto is_written = [&](const char* element) {
-    return std::count(element, element + size, kUnwritten) < size;
-  };
   std::vector<SampledValue> values;
   auto place = places.begin();
   for (int64_t first = 0; first < elements; first += kOutputsPerCopy) {
     const int64_t count = std::min(kOutputsPerCopy, elements - first);
-    const auto download = [&](const void* from) {
-      std::vector<char> bytes(count * size);
-      TVM_MIOPEN_CALL_HIP(hipMemcpyWithStream, bytes.data(),
-                          static_cast<const char*>(from) + first * size, bytes.size(),
-                          hip::CopyKind::kDeviceToHost, stream);
-      return bytes;
-    };
-    const std::vector<char> ours = download(actual.data), right = download(expected);
+    const std::vector<char> ours = Download(actual.data, first * size, count * size, stream);
+    const std::vector<char> right = Download(expected, first * size, count * size, stream);
     for (int64_t index = 0; format && index < count; ++index) {
-      const bool written = is_written(&ours[index * size]);
-      if (written == is_written(&right[index * size])) continue;
+      const bool written = IsWritten(&ours[index * size], size);
+      if (written == IsWritten(&right[index * size], size)) continue;
       return Text("output ", first + index,
                   written ? " is outside the layer's part, but is written" : " is not written");
     }
@@ -166,7 +169,7 @@ std::optional<std::string> FaultOnSeededData(const LayerCall& real, size_t candi
   const std::optional<FloatFormat> sums_format = FloatFormat::Of(layer.sums);
   if (!sums_format) Refuse("The sums of the layer ", layer.name, " must have a floating type.");
   Trial trial(real);
-  SeedOtherInputs(trial);
+  SeedInputs(trial, /*with_operands=*/false);
   const std::vector<ReferenceOutput> sample = SeedOperands(trial);
   for (const LayerResult& result : layer.results) trial.Replace(result.argument, kUnwritten);
   trial.Run(candidate, ConvEffort::kAsSet);
@@ -190,10 +193,41 @@ std::optional<std::string> FaultOnSeededData(const LayerCall& real, size_t candi
   return std::nullopt;
 }
 
+std::optional<std::string> FaultInAttention(const LayerCall& real, size_t candidate) {
+  constexpr double kTolerance = 0.02;  // A large mask leaves few bits of a score. Faults are gross.
+  const size_t argument = real.layer.results.front().argument;
+  const DLTensor& result = *real.tensors[argument];
+  const std::optional<FloatFormat> format = FloatFormat::Of(result.dtype),
+                                   of_weights = FloatFormat::Of(real.layer.sums);
+  if (!format || !of_weights) Refuse("The layer ", real.layer.name, " must have floating types.");
+  Trial trial(real);
+  SeedInputs(trial, /*with_operands=*/true);
+  const void* actual = trial.Replace(argument, kUnwritten);
+  trial.Run(candidate, ConvEffort::kAsSet);
+  const void* sample = trial.Replace(argument, kUnwritten);
+  real.kernels.Sample(trial.call().tensors);
+
+  const int64_t elements = Shape::Of(result).elements(), size = format->bits / 8;
+  std::vector<SampledValue> values;
+  for (int64_t first = 0; first < elements; first += kOutputsPerCopy) {
+    const int64_t count = std::min(kOutputsPerCopy, elements - first);
+    const std::vector<char> ours = Download(actual, first * size, count * size, real.stream);
+    const std::vector<char> right = Download(sample, first * size, count * size, real.stream);
+    for (int64_t index = 0; index < count; ++index) {
+      const char *own = &ours[index * size], *plain = &right[index * size];
+      if (!IsWritten(own, size)) return Text("output ", first + index, " is not written");
+      if (IsWritten(plain, size))
+        values.push_back({first + index, format->Read(own), format->Read(plain)});
+    }
+  }
+  return FirstOutlier(values, std::max({kTolerance, format->tolerance(), of_weights->tolerance()}));
+}
+
 }  // namespace
 
 std::optional<std::string> FindLayerFault(const LayerCall& call, size_t candidate) {
-  std::optional<std::string> fault = FaultOnSeededData(call, candidate);
+  std::optional<std::string> fault =
+      (call.layer.is_attention ? FaultInAttention : FaultOnSeededData)(call, candidate);
   CountCheck(fault.has_value());
   return fault;
 }

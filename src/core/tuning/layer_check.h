@@ -1,5 +1,6 @@
 // Holds a candidate's results against sums from the host, put through the layer's own epilogue.
-// The seeded operands make every sum exact, so even an epilogue with steps must agree.
+// The seeded operands make every sum exact, so even an epilogue with steps must agree. Attention is
+// held against a sample of results from its plain formula.
 #ifndef TVM_MIOPEN_CORE_LAYER_CHECK_H_
 #define TVM_MIOPEN_CORE_LAYER_CHECK_H_
 

@@ -1,5 +1,5 @@
-// `tvm_miopen_fix.layer(description, tiled, [epilogue,] *arguments)`, as docs/dev/formats.md has
-// it.
+// `tvm_miopen_fix.layer(description, tiled, [epilogue or sample,] *arguments)`, as
+// docs/dev/formats.md has it.
 #include "core/tuning/layer.h"
 
 #include <tvm/ffi/container/array.h>
@@ -8,6 +8,7 @@
 #include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/extra/json.h>
 
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -42,6 +43,8 @@ void ReadOperator(const JsonFields& fields, LayerDescription& layer) {
     layer.conv = ConvParamsFrom(count, [&](int index) { return integers[index]; });
   } else if (kind == "matmul" && count == 2) {
     layer.transposed = {integers[0] != 0, integers[1] != 0};
+  } else if (kind == "attention" && count == 0) {
+    layer.is_attention = true;
   } else {
     Refuse("There is no operator ", kind, " with ", count, " integers.");
   }
@@ -97,9 +100,9 @@ class ThreadLayers {
 class PackedKernels final : public LayerKernels {
  public:
   // `values` are the functions and then the arguments.
-  PackedKernels(const ffi::AnyView* values, int count, bool has_epilogue)
-      : functions_(values), arguments_(values + 1 + has_epilogue) {
-    if (count <= 1 + has_epilogue) Refuse("A layer needs its functions and their arguments.");
+  PackedKernels(const ffi::AnyView* values, int count, const LayerDescription& layer)
+      : functions_(values), arguments_(values + 1 + (layer.has_epilogue || layer.is_attention)) {
+    if (count <= arguments_ - values) Refuse("A layer needs its functions and their arguments.");
     tensors_.reserve(count);
     for (const ffi::AnyView* value = arguments_; value != values + count; ++value) {
       tensors_.push_back(value->try_cast<DLTensor*>().value_or(nullptr));
@@ -109,18 +112,21 @@ class PackedKernels final : public LayerKernels {
   const LayerTensors& tensors() const { return tensors_; }
 
   void Tiled(size_t tiling, const LayerTensors& tensors) const override {
-    Call(functions_[0], static_cast<int64_t>(tiling), tensors);
+    Call(functions_[0], {static_cast<int64_t>(tiling)}, tensors);
   }
 
   void Epilogue(const DLTensor& sums, const LayerTensors& tensors) const override {
-    Call(functions_[1], const_cast<DLTensor*>(&sums), tensors);
+    Call(functions_[1], {const_cast<DLTensor*>(&sums)}, tensors);
   }
 
+  void Sample(const LayerTensors& tensors) const override { Call(functions_[1], {}, tensors); }
+
  private:
-  void Call(ffi::AnyView function, ffi::AnyView first, const LayerTensors& tensors) const {
+  void Call(ffi::AnyView function, std::initializer_list<ffi::AnyView> leading,
+            const LayerTensors& tensors) const {
     std::vector<ffi::AnyView> values;
     values.reserve(1 + tensors.size());
-    values.push_back(first);
+    values.assign(leading);
     for (size_t index = 0; index < tensors.size(); ++index) {
       const bool is_replaced = tensors[index] != tensors_[index];
       values.push_back(is_replaced ? ffi::AnyView(const_cast<DLTensor*>(tensors[index]))
@@ -142,7 +148,7 @@ void RunLayer(const ffi::AnyView* values, int count, ffi::Any* /*result*/) {
     const auto description = values[0].cast<ffi::String>();
     LayerRunner& runner =
         PerThread<ThreadLayers>().RunnerFor({description.data(), description.size()});
-    const PackedKernels kernels(values + 1, count - 1, runner.description().has_epilogue);
+    const PackedKernels kernels(values + 1, count - 1, runner.description());
     const int device = runner.DeviceOf(kernels.tensors());
     runner.Run(kernels, kernels.tensors(), TVMFFIEnvGetStream(kDLROCM, device));
   });

@@ -146,7 +146,7 @@ def test_a_contest_raises_no_flag_and_leaves_the_rest_of_a_result_alone(folder, 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"operator": "attention"}, "Upgrade it"),
+        ({"operator": "pooling"}, "Upgrade it"),
         ({"tilings": ["a", "a"]}, "a name of its own"),
         ({"operands": [1, 9]}, "Argument 9"),
     ],

@@ -11,6 +11,7 @@ from ..memory import VECTOR_BYTES
 from ..tiled.tilings import WORD_BYTES, LayerTiling, Layout
 
 _SPARE_REGISTERS = 40
+_FRAGMENTS_AHEAD = 4  # That LLVM reads before a matrix instruction needs them.
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,18 @@ class FusedLayout:
         count = len(instruction.sums(0))
         sums = sum(math.prod(layout.fragments) * count for layout in (scoring, weighing))
         lines = scoring.fragments[1] * len(instruction.b_lines(0))
-        inner = max(each.fragments[0] * each.span for each in (scoring, weighing))
+        ahead = math.inf if instruction.is_per_lane else _FRAGMENTS_AHEAD
+        inner = max(int(min(each.fragments[0], ahead)) * each.span for each in (scoring, weighing))
         outer = lines * scoring.span * (scoring.turns if self.keeps_queries else 1)
         staged = self.tiling.keys * max(self.depth, self.width) // scoring.threads
-        return sums + (inner + outer + staged) // scoring.per_word + 2 * lines + _SPARE_REGISTERS
+        scores = math.prod(scoring.fragments) * count  # Each may have a mask beside it.
+        return (
+            sums
+            + scores // 2
+            + (inner + outer + staged) // scoring.per_word
+            + 2 * lines
+            + _SPARE_REGISTERS
+        )
 
     @cached_property
     def _steps(self) -> tuple[int, int]:
