@@ -13,6 +13,7 @@ from . import (  # noqa: F401 - importing a family registers its converters.
     gemm,
     grid_sampling,
     losses,
+    microsoft_attention,
     normalization,
     overflow,
     padding,
