@@ -63,6 +63,7 @@ class Net:
     def __init__(self, case, variant, *, as_reference=False, second=False):
         self.nodes, self.inputs, self.constants, self.feeds = [], [], [], {}
         self._prefix, self._variant, self._second = case.build.__name__, variant, second
+        self.is_reference = as_reference
         self._rounding = np.float16 if variant.half else np.float32
         self.dtype = np.dtype(np.float32 if as_reference else self._rounding)
         self.type = helper.np_dtype_to_tensor_dtype(self.dtype)

@@ -15,6 +15,7 @@ CONSTANTS = {
     "scales": np.float32([1, 1, 2, 2]),
     "negative": np.float32([1, 1, -2, 2]),
 }
+FEW_BITS = "MatMulNBits<K = 16, N = 1, block_size = 16"
 
 
 @pytest.mark.parametrize(
@@ -39,3 +40,33 @@ def test_the_node_and_the_cause_are_named(node, complaint):
     graph = f"(float[1, 2, 5, 6] x, int64[1] axes) => (float y) {{ y = {node} }}"
     with pytest.raises(ModelError, match=rf"^{node.split('<')[0].split('(')[0]} 'y' .*{complaint}"):
         import_model(parse_model(graph, opset=21, ir_version=10, **CONSTANTS), {})
+
+
+@pytest.mark.parametrize(
+    ("node", "complaint"),
+    [
+        ('FusedConv<activation = "Mish">(x, x)', "has the activation 'Mish'"),
+        ('FusedConv<activation = "Clip", activation_params = [0.0]>(x, x)', "needs 2 activation"),
+        ("Attention<num_heads = 2, do_rotary = 1>(x, w)", "rotary embedding"),
+        ("Attention<num_heads = 2, past_present_share_buffer = 1>(x, w)", "cache in place"),
+        ("Attention<num_heads = 2>(x, w, , groups)", r"needs the shape \[1\]"),
+        ("MultiHeadAttention<num_heads = 3>(x, x, x)", "16 features into 3 heads"),
+        ("MultiHeadAttention<num_heads = 2>(x, x, x, , , , , , groups)", "cache in place"),
+        ("MultiHeadAttention<num_heads = 2, unidirectional = 1>(x, k, k)", "needs the shape"),
+        (f"{FEW_BITS}, bits = 3>(x, packed, one)", "has the bits '3'"),
+        (f"{FEW_BITS}, weight_prepacked = 1>(x, packed, one)", "weight_prepacked"),
+        (f"{FEW_BITS}, bits = 8>(x, packed, one)", "1 by 16 bytes of weights"),
+        (f"{FEW_BITS}>(x, packed, one, , groups)", "one of its 1 blocks"),
+    ],
+)
+def test_variants_of_onnx_runtimes_operators(node, complaint):
+    model = parse_model(
+        f"(float[1, 2, 16] x, float[1, 3, 16] k) => (float y) {{ y = com.microsoft.{node} }}",
+        w=np.ones((16, 48), "float32"),
+        packed=np.ones((1, 1, 8), "uint8"),
+        one=np.float32([1]),
+        groups=np.ones(16, "int32"),
+    )
+    model.opset_import.add(domain="com.microsoft", version=1)
+    with pytest.raises(ModelError, match=rf"^{node.split('<')[0]} 'y' .*{complaint}"):
+        import_model(model, {})

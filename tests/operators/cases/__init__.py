@@ -4,6 +4,7 @@ from . import (  # noqa: F401
     indexing,
     layers,
     normalization,
+    onnx_runtime,
     pooling,
     quantization,
     reductions,

@@ -1,5 +1,3 @@
-import numpy as np
-
 from ..table import case
 
 
@@ -33,27 +31,6 @@ def einstein_sums(net):
         net.Einsum(queries, net.weights(64, 8), net.weights(8), equation="...c, cd, d"),
         net.Einsum(square, equation="bii->i"),
     ]
-
-
-@case
-def self_attention_of_onnx_runtime(net):
-    mask = net.input("2 t=20", lambda s: (np.arange(s[1]) < [[5], [99]]).astype(np.int32))
-    operands = (
-        net.normal("2 t=20 64"),
-        net.weights(64, 192, spread=0.05),
-        net.weights(192, spread=0.1),
-        mask,
-    )
-    return net.Cast(net.Attention(*operands, num_heads=4, domain="com.microsoft"), to=net.type)
-
-
-@case
-def embeddings_of_onnx_runtime(net):
-    ids, segments = (net.integers("2 20", 0, count, np.int32) for count in (100, 2))
-    tables = (net.weights(rows, 64) for rows in (100, 32, 2))
-    operands = (ids, segments, *tables, net.weights(64), net.weights(64))
-    embedded, _ = net.EmbedLayerNormalization(*operands, domain="com.microsoft", outputs=2)
-    return net.Cast(embedded, to=net.type)
 
 
 @case(opset=23)

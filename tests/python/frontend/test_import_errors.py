@@ -72,20 +72,12 @@ def test_an_operator_that_onnx_has_dropped():
         import_model(model, {})
 
 
-@pytest.mark.parametrize(
-    ("node", "attribute"),
-    [
-        ("com.microsoft.QLinearSoftmax<axis = 1, opset = 11>(q, s, z, s, z)", "opset"),
-        ("com.microsoft.QAttention<num_heads = 1, scale = 0.5>(q, q, s, s, s)", "scale"),
-        ('ai.onnx.ml.LinearRegressor<post_transform = "PROBIT">(s)', "post_transform"),
-    ],
-)
-def test_an_attribute_that_tvm_would_ignore(node, attribute):
-    graph = f"(uint8[2, 3, 4] q, float s, uint8 z) => (float[] y) {{ y = {node} }}"
-    model = parse_model(graph)
-    model.opset_import.extend(helper.make_opsetid(d, 1) for d in ("com.microsoft", "ai.onnx.ml"))
+def test_an_attribute_that_tvm_would_ignore():
+    node = 'ai.onnx.ml.LinearRegressor<post_transform = "PROBIT">(s)'
+    model = parse_model(f"(float s) => (float[] y) {{ y = {node} }}")
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
     on_relay = installed_generation() is RELAY
     with pytest.raises(
-        ModelError, match=f"'y' has the attribute {attribute}" if on_relay else "'y'"
+        ModelError, match="'y' has the attribute post_transform" if on_relay else "'y'"
     ):
         import_model(model, {})

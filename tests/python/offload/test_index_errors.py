@@ -55,6 +55,12 @@ NODES = {
     ),
     "RotaryEmbedding": ("(x, t, t, i)", {"x": IMAGES[:1, :, :1], "t": TABLE[:, :2]}, [[9]], [10]),
     "Attention": ("(x, x, x, , , , i)", {"x": IMAGES[:1]}, [4], [5, -1]),
+    "com.microsoft.MultiHeadAttention": (
+        "<num_heads = 2>(x, x, x, , i)",
+        {"x": IMAGES[0]},
+        np.array([4], "int32"),
+        [5, -1],
+    ),
     "com.microsoft.EmbedLayerNormalization": (
         "(i, , x, x, , g, g)",
         {"x": TABLE, "g": TABLE[0]},

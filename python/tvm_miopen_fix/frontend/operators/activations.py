@@ -81,11 +81,17 @@ def _gelu(op: Operation, x: Tensor) -> Tensor:
     return x * 0.5 * (odd_part + 1)
 
 
-@converts("FastGelu", domain=MICROSOFT)
-def _fast_gelu(op: Operation) -> Results:
+@converts("BiasGelu", "FastGelu", "Gelu", domain=MICROSOFT)
+def _shifted_gelu(op: Operation) -> Results:
     x, bias = op.input(0), op.optional(1)
     shifted = op.call("Add", x.widened(), bias.widened()) if bias else x
-    return op.call("Gelu", shifted, approximate="tanh").astype(x.dtype)
+    approximation = "tanh" if op.op_type == "FastGelu" else "none"
+    return op.call("Gelu", shifted, approximate=approximation).astype(x.dtype)
+
+
+@converts("QuickGelu", domain=MICROSOFT)
+def _quick_gelu(op: Operation) -> Results:
+    return op.call("Swish", op.input(0), alpha=op.number("alpha", 1.702))
 
 
 @_activation("HardSigmoid")

@@ -7,7 +7,7 @@ from ...tvm_compat.tir import int64
 from ...tvm_compat.types import PrimExpr, Size
 from .indices import checked_indices, checked_range
 from .operation import Operation, Results
-from .registry import MICROSOFT, converts
+from .registry import converts
 from .scalars import Index, clamped, from_either_end, is_fixed, only_element, or_zero
 from .tensor import Tensor, replaced
 
@@ -103,23 +103,6 @@ def _reverse_sequence(op: Operation) -> Results:
         return x(*replaced(index, time, clamped(source, x.shape[time])))
 
     return op.compute(data.shape, element, data, op.with_shape(lengths, [data.shape[batch]]))
-
-
-@converts("EmbedLayerNormalization", domain=MICROSOFT)
-def _embed(op: Operation) -> Results:
-    """TVM's converter looks the ids up, and on Relay it would clamp them."""
-    inputs = op.optional_inputs
-    if not op.has(8):
-        op.require(op.input(0).shape[1] <= op.input(3).shape[0], "needs a row for each position")
-    for position, table, what in (
-        (0, 2, "input_ids"),
-        (1, 4, "segment_ids"),
-        (8, 3, "position_ids"),
-    ):
-        if op.has(position) and op.has(table):
-            last = op.input(table).shape[0] - 1
-            inputs[position] = checked_range(op, op.input(position), last, what).astype("int32")
-    return op.convert_with_tvm(*inputs)
 
 
 @converts("Trilu")

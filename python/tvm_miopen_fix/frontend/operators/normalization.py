@@ -86,17 +86,43 @@ def _layer_normalization(op: Operation) -> Results:
     return [result, mean.astype(stash), inverse.astype(stash)]
 
 
+def _with_skip(op: Operation, bias: Tensor | None) -> Tensor:
+    total = op.call("Add", op.input(0).widened(), op.input(1).widened())
+    return total + bias.widened() if bias else total
+
+
 @converts("SkipLayerNormalization", domain=MICROSOFT)
 def _skip_layer_normalization(op: Operation) -> Results:
-    dtype = op.input(0).dtype
-    total = op.call("Add", op.input(0).widened(), op.input(1).widened())
-    if bias := op.optional(4):
-        total = total + bias.widened()
+    dtype, total = op.input(0).dtype, _with_skip(op, op.optional(4))
     normalised, mean, inverse = _standardised(
         op, total, [total.rank - 1], op.number("epsilon", 1e-12)
     )
     result = _affine(op, normalised, op.input(2), op.optional(3))
     return [result.astype(dtype), mean, inverse, total.astype(dtype)]
+
+
+@converts("SkipSimplifiedLayerNormalization", domain=MICROSOFT)
+def _skip_rms_normalization(op: Operation) -> Results:
+    dtype, total = op.input(0).dtype, _with_skip(op, op.optional(3))
+    epsilon = op.number("epsilon", 1e-12)
+    result = op.call("RMSNormalization", total, op.input(2).widened(), epsilon=epsilon)
+    inverse = _inverse_rms(total, [total.rank - 1], epsilon)
+    mean = op.filled(inverse.shape, 0, "float32") if op.wants(1) else None
+    return [result.astype(dtype), mean, inverse, total.astype(dtype)]
+
+
+@converts("SimplifiedLayerNormalization")
+def _simplified_layer_normalization(op: Operation) -> Results:
+    """It is ONNX Runtime's, although in ONNX's domain."""
+    x, epsilon = op.input(0), op.number("epsilon", 1e-5)
+    inverse = _inverse_rms(x, range(op.axis(-1, x.rank), x.rank), epsilon)
+    result = op.call("RMSNormalization", *op.inputs, **op.attributes)
+    return [result, inverse.astype(op.element_type("stash_type", "float32"))]
+
+
+def _inverse_rms(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
+    wide = x.widened()
+    return _inverse_root((wide * wide).reduce("mean", axes) + epsilon)
 
 
 @converts("RMSNormalization")
@@ -109,7 +135,7 @@ def _rms_normalization(op: Operation) -> Results:
     if op.generation is RELAX:
         normalised = op.apply("nn.rms_norm", [wide, _uniform(op, wide, axes, 1)], axes, epsilon)
     else:
-        normalised = x.widened() * _inverse_root((wide * wide).reduce("mean", axes) + epsilon)
+        normalised = wide * _inverse_rms(x, axes, epsilon)
     return _affine(op, normalised, scale, None).astype(scale.dtype)
 
 

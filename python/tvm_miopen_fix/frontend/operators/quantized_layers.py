@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ...tvm_compat.tir import product
 from ..onnx.padding import explicit_padding, windows_from
 from .arithmetic import rounded
 from .operation import Operation, Results
@@ -14,9 +15,12 @@ from .registry import MICROSOFT, converts
 from .scalars import fixed_sizes
 from .tensor import Tensor
 
+Quantized = tuple[Tensor, Tensor, Tensor | None]  # The levels, their scale and their zero point.
+
 _LARGEST_LEVEL = 255  # Of 8 bits, less a zero point.
 _DIGIT = 16
 _EXACT_IN_FLOAT32 = 2**24
+_FIRST_SOFTMAX_ON_ONE_AXIS = 13
 
 
 def _centred(
@@ -93,6 +97,18 @@ def _product(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     return _sums(lambda *factors: op.call("MatMul", *factors), a, b, [max(b.rank - 2, 0)])
 
 
+def dequantized_product(op: Operation, a: Quantized, b: Quantized) -> Tensor:
+    """Returns a product in float32. Only its exact sums are scaled, and the scales broadcast."""
+    levels = (
+        centred(x, aligned(zero, axis, x.rank) if zero else None)
+        for (x, _, zero), axis in ((a, -2), (b, -1))
+    )
+    sums = _product(op, *levels).astype("float32")
+    # A constant without axes would be written into the kernel, which no two layers could share.
+    scales = (x.reshape([1]) if sums.rank and not x.rank else x for x in (a[1], b[1]))
+    return op.call("Mul", sums, op.call("Mul", *(x.astype("float32") for x in scales)))
+
+
 @converts("ConvInteger")
 def _integer_convolution(op: Operation) -> Results:
     """In integers, since its sums outgrow float32's 24 bits."""
@@ -112,6 +128,25 @@ def _quantized_convolution(op: Operation) -> Results:
 def _integer_product(op: Operation) -> Results:
     """In integers, since the sums of a transformer's products outgrow float32's 24 bits."""
     return op.call("MatMul", _centred(op, 0, 2, -2, "int32"), _centred(op, 1, 3, -1, "int32"))
+
+
+@converts("MatMulIntegerToFloat", domain=MICROSOFT)
+def _scaled_integer_product(op: Operation) -> Results:
+    a, b = ((op.input(k), op.input(2 + k), op.optional(4 + k)) for k in (0, 1))
+    result = dequantized_product(op, a, b)
+    if bias := op.optional(6):
+        result = op.call("Add", result, bias.astype("float32"))
+    return result.astype(op.input(2).dtype)
+
+
+@converts("DynamicQuantizeMatMul", domain=MICROSOFT)
+def _dynamically_quantized_product(op: Operation) -> Results:
+    levels, scale, zero = op.call_for_all("DynamicQuantizeLinear", [op.input(0).widened()], 3)
+    weights = op.input(1), op.input(2), op.optional(3)
+    result = dequantized_product(op, (levels, scale, zero), weights)
+    if bias := op.optional(4):
+        result = op.call("Add", result, bias.astype("float32"))
+    return result.astype(op.input(0).dtype)
 
 
 @converts("QLinearMatMul")
@@ -149,6 +184,26 @@ def _quantized_single(op: Operation) -> Results:
         op.refuse("has its channels last. Save the model without ONNX Runtime's optimizations.")
     result = op.call(op.op_type.removeprefix("QLinear"), _dequantized(op, 0), **attributes)
     return _quantized(op, result, 3, op.input(0).dtype)
+
+
+@converts("QLinearSoftmax", domain=MICROSOFT)
+def _quantized_softmax(op: Operation) -> Results:
+    x = _dequantized(op, 0)
+    axis = op.axis(-1, x.rank)
+    if op.attribute("opset") >= _FIRST_SOFTMAX_ON_ONE_AXIS:
+        shares = op.call("Softmax", x, axis=axis)
+    else:
+        rows = x.reshape([product(x.shape[:axis]), product(x.shape[axis:])])
+        shares = op.call("Softmax", rows, axis=1).reshape(x.shape)
+    # ONNX Runtime divides the range from 0 to 1 into a whole number of steps.
+    steps = (x.like(1) / _scale(op, 3)).apply("floor")
+    return saturated(shares * steps, aligned(op.input(4), 0, 1), op.input(0).dtype)
+
+
+@converts("QLinearWhere", domain=MICROSOFT)
+def _quantized_choice(op: Operation) -> Results:
+    result = op.call("Where", op.input(0), _dequantized(op, 1), _dequantized(op, 4))
+    return _quantized(op, result, 7, op.input(1).dtype)
 
 
 @converts("QLinearConcat", domain=MICROSOFT)

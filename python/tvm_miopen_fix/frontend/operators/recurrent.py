@@ -11,8 +11,9 @@ from ...tvm_compat.tir import int64, product, unflattened
 from ...tvm_compat.types import PrimExpr, Size
 from .indices import checked_range
 from .operation import Operation, Results
-from .registry import converts
-from .scalars import clamped
+from .quantization import dequantized
+from .registry import MICROSOFT, converts
+from .scalars import Index, clamped, or_zero, quotient
 from .tensor import Tensor
 
 Function = Callable[[PrimExpr], PrimExpr]
@@ -80,6 +81,46 @@ def _recurrent(op: Operation) -> Results:
     if batch_first:
         results = [results[0].transpose(2, 0, 1, 3), *map(time_first, results[1:])]
     return [result.astype(op.input(0).dtype) for result in results]
+
+
+@converts("DynamicQuantizeLSTM", domain=MICROSOFT)
+def _dynamically_quantized_lstm(op: Operation) -> Results:
+    """An LSTM on dequantized weights, whose input and state are rounded to 8 bits for its products.
+
+    The weights are transposed, and have a scale for each direction or for each column.
+    """
+
+    def weights(position: int, scale_position: int) -> Tensor:
+        levels = op.input(position)
+        scale, zero = (
+            x.reshape([levels.shape[0], 1, product(x.shape[1:])])
+            for x in (op.input(scale_position), op.input(scale_position + 1))
+        )
+        return dequantized(levels, scale, zero).transpose(0, 2, 1)
+
+    def until_the_end(index: Index, steps: te.Tensor, longest: te.Tensor) -> PrimExpr:
+        return or_zero(int64(index[0]) < int64(longest(0)), steps(*index), "float32")
+
+    x = op.input(0)
+    if lengths := op.optional(4):  # Steps that no sequence reaches must not widen the range.
+        x = op.compute(x.shape, until_the_end, x, lengths.reduce("max", [0]))
+    x = dequantized(*op.call_for_all("DynamicQuantizeLinear", [x], 3))
+    operands = [x, weights(1, 8), weights(2, 10), *op.optional_inputs[3:8]]
+    return op.call_for_all("LSTM", operands, 3, **op.attributes, quantizes_state=1)
+
+
+def _rounded_to_8_bits(state: Function, count: int) -> Function:
+    """Does to one sequence's state what DynamicQuantizeLinear and its inverse do to a tensor.
+
+    ONNX Runtime takes one range for as many sequences as it has given to a thread.
+    """
+    low, high = (Cell(te.const(0, "float32")) for _ in range(2))
+    with loop(count) as k:
+        low.value, high.value = te.min(low.value, state(k)), te.max(high.value, state(k))
+    span = high.value - low.value
+    scale = Cell(te.if_then_else(span > 0, quotient(span, 255), 1.0)).value
+    lowest = Cell(te.nearbyint(low.value / scale)).value
+    return lambda k: te.min(te.nearbyint(state(k) / scale), lowest + 255) * scale
 
 
 class _Network:
@@ -173,7 +214,10 @@ class _Network:
     def _gates(
         self, step: PrimExpr, at: list[PrimExpr], time: PrimExpr, gates: Sequence[int]
     ) -> list[PrimExpr]:
-        sums = self._fed_back(at, gates, self._previous(step, at))
+        state = self._previous(step, at)
+        if self._op.attribute("quantizes_state", 0):
+            state = _rounded_to_8_bits(state, self.hidden)
+        sums = self._fed_back(at, gates, state)
         return [
             total + self._fed_in(at, time, gate) for gate, total in zip(gates, sums, strict=True)
         ]

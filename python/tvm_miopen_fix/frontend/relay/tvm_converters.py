@@ -16,10 +16,7 @@ from ..operators.tensor import Tensor
 _converters = functools.cache(importer._get_convert_map)
 # TVM ignores domains. These of its operators are not the standard's.
 _OF_OTHER_DOMAINS = {
-    MICROSOFT: {
-        *("BiasGelu", "EmbedLayerNormalization", "Gelu", "MatMulInteger16"),
-        *("QAttention", "QLinearSoftmax", "GridSample", "Trilu"),
-    },
+    MICROSOFT: {"GridSample", "MatMulInteger16", "Trilu"},
     "ai.onnx.ml": {"LinearRegressor"},
     "ai.onnx.preview.training": {"Adagrad"},  # The others need branches.
     "org.pytorch.aten": {"ATen"},
@@ -30,10 +27,7 @@ _ATTRIBUTES: dict[str, dict[str, object]] = {
         **dict.fromkeys(("coefficients", "intercepts", "targets")),
         "post_transform": "NONE",
     },
-    "QAttention": {"num_heads": None, "unidirectional": None, "mask_filter_value": -10000.0},
-    "QLinearSoftmax": {"axis": None, "opset": None},
 }
-_FIRST_SOFTMAX_ON_ONE_AXIS = 13
 _WRONG = {"Multinomial"}  # It takes logarithms for probabilities, and draws only once.
 
 
@@ -45,9 +39,6 @@ def tvm_operators(domain: str = "") -> set[str]:
 
 def ignored_attribute(operator: str, attributes: Mapping[str, Any]) -> str | None:
     """Returns the name of an attribute whose value TVM's converter would pass over."""
-    flattens = attributes.get("opset", 0) < _FIRST_SOFTMAX_ON_ONE_AXIS
-    if operator == "QLinearSoftmax" and flattens and attributes.get("axis") != -1:
-        return "opset"
     known = _ATTRIBUTES.get(operator, dict.fromkeys(attributes))
     for name, value in attributes.items():
         if name not in known or (known[name] is not None and known[name] != value):
