@@ -20,6 +20,7 @@ def network(body, **initializers):
     """`body` turns `a`, the result of a convolution, into `y`."""
     graph = f"(float[1, 4, 8, 8] x) => (float[] y) {{ a = Conv(x, w) {body} }}"
     model = parse_model(graph, **({"w": W} | initializers))
+    model.opset_import.add(domain="com.microsoft", version=1)
     return onnx.shape_inference.infer_shapes(model)
 
 
@@ -44,6 +45,11 @@ CASES = {
         "y = Conv(p, w)",
         {},
         "Conv Sigmoid Mul Add MaxPool Conv",
+    ),
+    "fused by ONNX Runtime": (
+        'f = com.microsoft.FusedConv<activation = "Relu">(a, w, , a) y = Conv(f, w)',
+        {},
+        "Conv FusedConv Conv",
     ),
     "boxes after the last": (
         "s = Sigmoid(a) y = Add(s, grid)",

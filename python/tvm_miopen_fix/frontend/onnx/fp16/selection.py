@@ -18,7 +18,7 @@ _FLOAT16 = np.finfo("float16")
 LARGEST = float(_FLOAT16.max)
 _LEAST_INNER_SIZE = 8  # A narrower matrix product transforms points or boxes.
 
-PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+PRODUCTS = ("Conv", "ConvTranspose", "FusedConv", "FusedGemm", "Gemm", "MatMul")
 _UNPREDICTABLE = (
     *("Bernoulli", "If", "Loop", "Multinomial", "Scan"),
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
@@ -117,7 +117,7 @@ def _is_rounded_anyway(value: ir.Value, narrowed: set[ir.Node]) -> bool:
 
 
 def _is_product(node: ir.Node) -> bool:
-    if node.domain or node.op_type not in PRODUCTS:
+    if node.op_type not in PRODUCTS:
         return False
     if all(value is None or value.dtype != ir.DataType.FLOAT for value in node.inputs):
         return False
