@@ -72,6 +72,11 @@ def test_an_operator_that_onnx_has_dropped():
         import_model(model, {})
 
 
+def test_onnx_runtimes_norm_in_an_old_operator_set_is_no_error():
+    graph = "(float[2, 4] x, float[4] s) => (float[] y) { y = SimplifiedLayerNormalization(x, s) }"
+    assert import_model(parse_model(graph, opset=12), {}).outputs[0].shape == (2, 4)
+
+
 def test_an_attribute_that_tvm_would_ignore():
     node = 'ai.onnx.ml.LinearRegressor<post_transform = "PROBIT">(s)'
     model = parse_model(f"(float s) => (float[] y) {{ y = {node} }}")

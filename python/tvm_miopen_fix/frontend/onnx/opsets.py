@@ -22,6 +22,7 @@ _OLDEST_OPSET = 13
 _FIRST_WITH_NUMPY_BROADCASTING = 7
 _FIRST_THAT_SHRINKS = 10
 _FIRST_WITH_RESIZE_MODES = 11
+_UNCONVERTED = "com.microsoft"  # ONNX's converter passes over the nodes of other domains.
 
 
 def infer_shapes(model: ir.Model) -> None:
@@ -41,6 +42,7 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
         infer_shapes(model)
         _align_broadcast_operands(model.graph)
     _flatten_for_hardmax(model.graph)
+    _move_simplified_norms(model, "", _UNCONVERTED)
     weights = _take_weights(model)
     try:
         proto = version_converter.convert_version(ir.serde.serialize_model(model), _OLDEST_OPSET)
@@ -55,6 +57,7 @@ def upgrade_opset(model: ir.Model) -> ir.Model:
             f"{_OLDEST_OPSET} or later. {_why_not_upgraded(model, error)}"
         ) from error
     model = ir.serde.deserialize_model(proto)
+    _move_simplified_norms(model, _UNCONVERTED, "")
     for value in tensors_of(model):
         value.const_value = weights.get(str(value.name), value.const_value)
     forget_inferred_shapes(model)
@@ -68,6 +71,14 @@ def _why_not_upgraded(model: ir.Model, error: Exception) -> str:
         if not node.domain and not defs.has(node.op_type):
             return f"{label(node)} is not one of ONNX's operators."
     return f"ONNX says: {error}"
+
+
+def _move_simplified_norms(model: ir.Model, source: str, destination: str) -> None:
+    """ONNX Runtime puts this operator of its own in ONNX's domain, where the converter fails."""
+    for node in model.graph.all_nodes():
+        if (node.domain, node.op_type) == (source, "SimplifiedLayerNormalization"):
+            node.domain = destination
+            model.opset_imports.setdefault(destination, 1)
 
 
 def _take_weights(model: ir.Model) -> dict[str, ir.TensorProtocol]:
