@@ -27,12 +27,15 @@ MODELS = ["dinov2", "dinov2_torchscript", "detr", "whisper", *MINILMS, *DYNAMICA
 COCO_CAT = 17
 
 
-def sentences():
-    """The tokens of "The cat sat on the mat." and, padded, of "Hello world"."""
-    ids = np.int64(
-        [[101, 1996, 4937, 2938, 2006, 1996, 13523, 1012, 102], [101, 7592, 2088, 102, *[0] * 5]]
-    )
+def tokens(rows):
+    ids = np.int64(rows)
     return {"input_ids": ids, "attention_mask": np.int64(ids > 0), "token_type_ids": ids * 0}
+
+
+def sentences():
+    """Returns "The cat sat on the mat." and, padded, "Hello world"."""
+    cat = [101, 1996, 4937, 2938, 2006, 1996, 13523, 1012, 102]
+    return tokens([cat, [101, 7592, 2088, 102, *[0] * 5]])
 
 
 def speech():
@@ -42,7 +45,7 @@ def speech():
     request = {"input": phonemes, "input_lengths": [phonemes.size], "scales": np.float32([0, 1, 0])}
     piper = onnxruntime.InferenceSession(hf_hub_download("rhasspy/piper-voices", voice))
     sound = signal.resample_poly(piper.run(None, request)[0].ravel(), 16000, 22050)
-    padded = np.pad(sound, (200, 30 * 16000 - len(sound)))
+    padded = np.pad(sound, (200, 30 * 16000 + 200 - len(sound)))
     frames = np.lib.stride_tricks.sliding_window_view(padded, 400)[::160][:3000]
     power = np.abs(np.fft.rfft(frames * signal.get_window("hann", 400))) ** 2
     levels = np.log10(np.maximum(power @ np.load(FOLDER / "whisper_mel_filters.npy"), 1e-10))
@@ -61,27 +64,50 @@ def request_for(name):
     }[name.partition("_")[0]]()
 
 
-def expected(name):
+def reference(name):
     options = onnxruntime.SessionOptions()
     # Or its products of signed weights saturate on processors without VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(FOLDER / f"{name}.onnx", options).run(
-        None, request_for(name)
-    )
+    return onnxruntime.InferenceSession(FOLDER / f"{name}.onnx", options)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_matches_onnx_runtime(name, tmp_path):
-    compiled = compile_onnx(FOLDER / f"{name}.onnx", tmp_path / "model.so")
+def expected(name):
+    return reference(name).run(None, request_for(name))
+
+
+def rms_error(actual, wanted):
+    return np.linalg.norm(actual - wanted) / np.linalg.norm(wanted)
+
+
+def loaded(name, folder, **options):
+    compiled = compile_onnx(FOLDER / f"{name}.onnx", folder / "model.so", **options)
     assert not any(spec.is_static for spec in compiled.manifest.inputs)
-    with Session(tmp_path / "model.so") as session:
+    return Session(folder / "model.so", replay=False)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in DYNAMICALLY_QUANTIZED])
+def test_matches_onnx_runtime(name, tmp_path):
+    with loaded(name, tmp_path) as session:
         results = session.run(request_for(name))
-    # One activation that rounds to the next level moves many in the layers after it.
-    tolerance = 5e-2 if name in DYNAMICALLY_QUANTIZED else 1e-4
     for actual, wanted in zip(results.values(), expected(name), strict=True):
-        bound = tolerance * np.abs(wanted).max()
-        np.testing.assert_allclose(actual, wanted, atol=bound, strict=True)
+        np.testing.assert_allclose(actual, wanted, atol=1e-4 * np.abs(wanted).max(), strict=True)
+
+
+@pytest.mark.parametrize("name", DYNAMICALLY_QUANTIZED)
+def test_quantized_models_match_unless_a_level_flips(name, tmp_path):
+    """One activation that rounds the other way can move the result by a tenth.
+
+    That is rare in a single word. In a sentence it must cost less than quantizing does.
+    """
+    theirs, words = reference(name), [tokens([[101, word, 102]]) for word in range(4937, 4944)]
+    with loaded(name, tmp_path) as session:
+        *of_words, of_sentences = (
+            rms_error(*session.run(request).values(), *theirs.run(None, request))
+            for request in (*words, sentences())
+        )
+    assert np.median(of_words) < 1e-5
+    assert of_sentences < rms_error(*expected(name), *expected("minilm_optimum")) / 2
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -98,13 +124,11 @@ def test_passes_verify_in_float16(name, tmp_path):
     ("name", "fp16"), [("dinov2", False), ("dinov2", True), ("dinov2_torchscript", False)]
 )
 def test_launches_with_a_symbolic_batch(name, fp16, tmp_path):
-    compile_onnx(FOLDER / f"{name}.onnx", tmp_path / "model.so", fp16=fp16, kernels="own")
     results = {}
-    with Session(tmp_path / "model.so", replay=False) as session:
+    with loaded(name, tmp_path, fp16=fp16, kernels="own") as session:
         launches = counted("launches", lambda: results.update(session.run(request_for(name))))
     print(f"\n{name}: {launches} launches")
-    (actual,), (wanted,) = results.values(), expected(name)
-    assert np.linalg.norm(actual - wanted) <= (2e-2 if fp16 else 1e-4) * np.linalg.norm(wanted)
+    assert rms_error(*results.values(), *expected(name)) < (2e-2 if fp16 else 1e-4)
     assert launches <= 110
 
 
