@@ -14,6 +14,7 @@ from ..library.signature import Shapes, TensorSpec
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
 from ..tvm_compat.types import IRModule
+from .onnx.fp16.attention import gate_attention
 from .onnx.fp16.overflow import convert_with_checks
 from .onnx.fp16.patterns import names_to_keep
 from .onnx.graph import forget_inferred_shapes, spec_of
@@ -75,6 +76,8 @@ def _convert(
 
     if fp16:
         infer_shapes(model)
+        if installed_generation() is not RELAY:
+            gate_attention(model)
         convert_with_checks(model, keep)
         forget_inferred_shapes(model)
     declared = tuple(map(spec_of, model.graph.outputs))

@@ -11,14 +11,14 @@ import onnx_ir as ir
 from ....support.arrays import Array
 from ..graph import add_constant, attributes_of, constant_of, input_of, label, nodes_of, shape_of
 
-_LABEL = "original_label"
+LABEL = "original_label"
 _CONVOLVED = "convolved"
 _ORDINARY_WEIGHT = 2.0**-6
 
 
 def original_label(node: ir.Node) -> str:
     """Returns the label of a node, or of the nodes in the file that it stands for."""
-    return str(node.meta.get(_LABEL) or label(node))
+    return str(node.meta.get(LABEL) or label(node))
 
 
 def partly_folded_result(node: ir.Node) -> ir.Value | None:
@@ -101,7 +101,7 @@ def _constant(root: ir.Graph, norm: ir.Node, role: str, array: Array) -> ir.Valu
 def _replace(norm: ir.Node, nodes: list[ir.Node], stands_for: str) -> None:
     assert norm.graph is not None
     for node in nodes:
-        node.meta[_LABEL] = stands_for
+        node.meta[LABEL] = stands_for
     ir.convenience.replace_nodes_and_values(
         norm.graph, norm, [norm], nodes, norm.outputs, nodes[-1].outputs
     )

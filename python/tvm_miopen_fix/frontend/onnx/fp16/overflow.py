@@ -18,7 +18,7 @@ from ....offload.checks import OverflowText
 from ..graph import attributes_of, constant_of, input_of, label, shape_of
 from .batch_norms import original_label
 from .conversion import convert_to_float16
-from .selection import LARGEST, PRODUCTS, data_outputs, data_positions, varying_values
+from .selection import GATE, LARGEST, PRODUCTS, data_outputs, data_positions, varying_values
 
 DOMAIN, CHECK = "tvm_miopen_fix", "CheckFloat16"
 
@@ -99,7 +99,7 @@ class _Checker:
         waiting, seen = deque(value.consumers()), set(value.consumers())
         while waiting and len(found) < _MOST_READERS:
             node = waiting.popleft()
-            if node.op_type in PRODUCTS and node in self._narrowed:
+            if node in self._narrowed and (node.op_type in PRODUCTS or GATE in node.meta):
                 found.append(node)
             elif node.op_type not in (*_RESCALING, *PRODUCTS):
                 readers = [reader for reader in node.successors() if reader not in seen]

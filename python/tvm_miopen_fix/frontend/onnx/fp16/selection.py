@@ -23,7 +23,10 @@ _UNPREDICTABLE = (
     *("Bernoulli", "If", "Loop", "Multinomial", "Scan"),
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
 )
+# Keys of a node's `meta`, for attention: it counts as a product, or it is never narrowed.
+GATE, STAYS_WIDE = "gate", "stays_wide"
 _MOVES = "Expand Flatten Identity Reshape Slice Squeeze Transpose Unsqueeze"
+MOVES = _MOVES.split()
 _ON_FIRST_INPUT = f"""
     {_MOVES} Abs AveragePool DepthToSpace Elu Erf Gather Gelu GlobalAveragePool GlobalMaxPool
     HardSigmoid HardSwish LeakyRelu MaxPool Mish Neg ReduceMax ReduceMean Relu Resize Selu Sigmoid
@@ -78,7 +81,7 @@ def nodes_to_narrow(
 
     A node whose weights do not fit is left out too, with a warning.
     """
-    products = {node for node in graph if _is_product(node) and node.outputs[0] in varying}
+    products = {node for node in graph if is_product(node) and node.outputs[0] in varying}
     between = _leading_to([v for node in products for v in node.inputs], products)
     exact = _leading_to([v for node in graph for v in _coordinates(node)], products)
 
@@ -116,9 +119,9 @@ def _is_rounded_anyway(value: ir.Value, narrowed: set[ir.Node]) -> bool:
     return True
 
 
-def _is_product(node: ir.Node) -> bool:
-    if node.op_type not in PRODUCTS:
-        return False
+def is_product(node: ir.Node) -> bool:
+    if node.op_type not in PRODUCTS or STAYS_WIDE in node.meta:
+        return GATE in node.meta
     if all(value is None or value.dtype != ir.DataType.FLOAT for value in node.inputs):
         return False
     if node.op_type != "MatMul":
@@ -148,7 +151,12 @@ def _leading_to(values: list[ir.Value | None], products: set[ir.Node]) -> set[ir
 
 def _can_follow(node: ir.Node, narrow: set[ir.Value]) -> bool:
     """Not if it would narrow an operand that is computed in float32, such as a mask."""
-    if node.domain or node.op_type not in _DATA or node.op_type in PRODUCTS:
+    if (
+        node.domain
+        or node.op_type not in _DATA
+        or node.op_type in PRODUCTS
+        or STAYS_WIDE in node.meta
+    ):
         return False
     operands = [node.inputs[position] for position in data_positions(node)]
     computed = [value for value in operands if _stored_constant(value) is None]
@@ -161,7 +169,7 @@ def _can_follow(node: ir.Node, narrow: set[ir.Value]) -> bool:
 
 def _stored_constant(value: ir.Value | None) -> ir.Value | None:
     """The initializer of which `value` is a part or a rearrangement."""
-    while value is not None and (node := value.producer()) and node.op_type in _MOVES.split():
+    while value is not None and (node := value.producer()) and node.op_type in MOVES:
         value = node.inputs[0]
     return value if value is not None and value.const_value is not None else None
 

@@ -10,7 +10,7 @@ from ..indices import Index
 from ..memory import VECTOR_BYTES
 from ..tiled.tilings import WORD_BYTES, LayerTiling, Layout
 
-_SPARE_REGISTERS = 40
+_SPARE_REGISTERS = 32
 _FRAGMENTS_AHEAD = 4  # That LLVM reads before a matrix instruction needs them.
 
 
