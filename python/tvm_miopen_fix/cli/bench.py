@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from . import options
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--profile",
         action="store_true",
-        help="also time every kernel, convolution and matrix product, with its bytes per second",
+        help="also time every kernel and layer, with its nodes, its bytes and its FLOP per second",
     )
     graphs = parser.add_mutually_exclusive_group()
     for option, replay, meaning in (
@@ -67,7 +67,7 @@ def _bench(arguments: argparse.Namespace) -> int:
         result = steady_runs(model, inputs, first, arguments.runs)
         if arguments.profile:
             activity.show("Timing each kernel")
-            result = replace(result, profile=profile_calls(model, shapes, arguments.runs))
+            result = result.with_profile(profile_calls(model, shapes, arguments.runs))
     _print(result)
     if arguments.json:
         with replacing(arguments.json) as draft:
@@ -100,6 +100,8 @@ def _print(result: "Benchmark") -> None:
         f"({steady.min_ms:.3f} to {steady.max_ms:.3f})"
     )
     print(f"Mode       {': '.join(filter(None, (result.mode, result.mode_reason)))}")
+    if result.launches is not None:
+        print(f"Launches   {result.launches}")
     print(f"Workspace  {format_bytes(result.workspace_bytes)}")
     if result.simulated:
         print(SIMULATOR_NOTICE)
@@ -133,23 +135,25 @@ def _print_solvers(result: "Benchmark") -> None:
 
 
 def _print_profile(result: "Benchmark") -> None:
+    from ..tools.profiling.calls import in_billions
     from .terminal import format_bytes, print_table
 
     total = sum(call.total_ms for call in result.profile)
     print_table(
-        ("Share", "Calls", "ms each", "Bytes", "GB/s", "Kind", "Name", "Tensors"),
+        ("Share", "Calls", "ms each", "Bytes", "GB/s", "GFLOP/s", "Kind", "Name", "Tensors"),
         [
             (
                 f"{call.total_ms / total:.1%}",
                 call.calls,
                 f"{call.time_ms:.4f}",
                 format_bytes(call.bytes),
-                call.gigabytes_per_second,
+                in_billions(call.bytes_per_second),
+                in_billions(call.flop_per_second),
                 call.kind,
-                call.short_name,
+                call.title or call.short_name,
                 call.tensors,
             )
             for call in result.profile
         ],
-        numbers=5,
+        numbers=6,
     )

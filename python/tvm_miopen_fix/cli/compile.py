@@ -118,6 +118,11 @@ def _print_report(decisions: Sequence[Decision]) -> None:
         print(f"MIOpen runs {places['MIOpen']} of {counted(len(convolutions), 'convolution')}.")
     if places["own kernel"]:
         print(f"Our own kernels run {counted(places['own kernel'], 'convolution')}.")
+    for operator, noun in (("matmul", "matrix product"), ("attention", "attention layer")):
+        places = Counter(d.place for d in decisions if d.operator == operator)
+        for place, subject in (("rocBLAS", "rocBLAS runs"), ("own kernel", "Our own kernels run")):
+            if places[place]:
+                print(f"{subject} {counted(places[place], noun)}.")
     if contests := sum(decision.place == "contest" for decision in decisions):
         print(
             f"Our kernels compete with MIOpen or rocBLAS for {counted(contests, 'layer')}. The "

@@ -2,12 +2,14 @@
 
 import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import SetupError
+from ..library.calls import CallNote
 from ..library.options import CompileOptions
 from ..offload.report import Decision, offload_report
 from ..rocm import stand_in
@@ -68,7 +70,7 @@ def compile_onnx(
 
     Returns:
         The library's `manifest`, which lists its inputs and outputs, and the `decisions` about
-        where each convolution, softmax and slow kernel runs.
+        where each layer, softmax and slow kernel runs.
 
     Raises:
         ValueError: A file or an argument is wrong, or the model has a node that is not supported.
@@ -129,15 +131,16 @@ def build_library(
     else:
         target = tvm.target.Target("llvm")
     on_step("Importing the model")
-    imported = import_model(model, options.shapes, options.fp16, options.keep_fp32)
-    del model
-    gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
-    on_step("Compiling kernels")
-    with (
-        explaining_tvm_errors("TVM cannot compile the model", advice_on_sizes(imported.inputs)),
-        offload_report() as decisions,
-    ):
-        built = _build(imported.module, target)
+    with _noting_calls() as calls:
+        imported = import_model(model, options.shapes, options.fp16, options.keep_fp32)
+        del model
+        gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
+        on_step("Compiling kernels")
+        with (
+            explaining_tvm_errors("TVM cannot compile the model", advice_on_sizes(imported.inputs)),
+            offload_report() as decisions,
+        ):
+            built = _build(imported.module, target)
     manifest = Manifest(
         generation=generation.name,
         tvm_version=tvm_version(),
@@ -152,6 +155,7 @@ def build_library(
         keep_fp32=tuple(options.keep_fp32),
         kernels="miopen" if generation is RELAY else options.kernels,
         contests=sum(decision.place == "contest" for decision in decisions),
+        calls=tuple(calls),
     )
     del imported  # Its weights, which folding has replaced.
     on_step("Writing the library")
@@ -161,6 +165,20 @@ def build_library(
         built.export_library(str(draft), addons=[str(source)], **_export_options())
         append_checksum(draft)
     return Compiled(manifest, decisions)
+
+
+@contextmanager
+def _noting_calls() -> Iterator[list[CallNote]]:
+    """Yields a list that afterwards has the calls of the model that is compiled in the block."""
+    calls: list[CallNote] = []
+    if installed_generation() is RELAY:
+        yield calls
+        return
+    from ..relax.tracing.origins import tracing
+
+    with tracing() as trace:
+        yield calls
+    calls += trace.calls
 
 
 def _export_options() -> dict[str, object]:

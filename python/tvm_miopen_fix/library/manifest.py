@@ -6,7 +6,7 @@ for a change that an older reader must not ignore, and go on reading the older v
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from ..support.files import ELF_MAGIC, require_kind
+from .calls import CallNote
 from .checksum import damage_error, is_intact
 from .options import CompileOptions
 from .signature import TensorSpec
@@ -40,6 +41,7 @@ class Manifest:
     keep_fp32: tuple[str, ...] = ()
     kernels: str = "miopen"
     contests: int = 0  # The layers in one inference where our kernels compete with a library.
+    calls: tuple[CallNote, ...] = field(default=(), repr=False)  # In order. Only Relax has them.
 
     @property
     def options(self) -> CompileOptions:
@@ -93,6 +95,7 @@ def _parse(library: Path) -> Manifest:
             outputs=tuple(map(_tensor_spec, fields["outputs"])),
             **{name: fields[name] for name in _LATER_FIELDS if name in fields},
             keep_fp32=tuple(fields.get("keep_fp32", ())),
+            calls=tuple(map(CallNote.parse, fields.get("calls", ()))),
         )
     except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise damage_error(library) from error

@@ -13,6 +13,7 @@ from ..tvm_compat import tir
 from ..tvm_compat.tir import nodes
 from ..tvm_compat.types import PrimExpr, Size, Stmt, TvmObject
 from .checks import reporting_index
+from .report import plain_sizes
 
 # An index that stays outside every tensor when it is wrapped again, or flattened.
 FAR_OUTSIDE = -(1 << 33)
@@ -38,7 +39,7 @@ def wrapped_index(index: PrimExpr, sizes: Sequence[Size], column: Size, where: s
 def describe_axes(node: str, axes: Sequence[int], dtype: str, shape: Sequence[Size]) -> str:
     """Returns how an error names the place of an index."""
     sizes = ", ".join(str(int(size) if tir.kind(size) == "IntImm" else size) for size in shape)
-    return f"{node}, along axis {' or '.join(map(str, axes))} of {dtype}[{sizes}]"
+    return f"{node}, along axis {' or '.join(map(str, axes))} of {dtype}[{plain_sizes(sizes)}]"
 
 
 def guard_indices(body: Stmt, node: str | None = None) -> Stmt:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 # Exported libraries call this by name, with (a, b, y, transpose_a, transpose_b). Relax puts y last.
 MATMUL_FUNCTION = "tvm_miopen_fix.matmul"
+# And this for any layer with a contest. docs/dev/formats.md has its arguments.
+LAYER_FUNCTION = "tvm_miopen_fix.layer"
 
 
 @dataclass(frozen=True)

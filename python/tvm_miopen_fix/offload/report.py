@@ -1,10 +1,11 @@
-"""The compile report: which operators went to MIOpen or our kernels, and why any did not."""
+"""The compile report: which operators went to a library or our kernels, and why any did not."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _log = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ GENERAL_SCHEDULE, ONE_THREAD = "general schedule", "one thread"
 class Decision:
     """Where one operator of the model runs."""
 
-    operator: str  # Such as "conv2d", "matmul", "softmax", or "kernel" for any slow kernel.
+    operator: str  # Such as "conv2d", "matmul", "attention", or "kernel" for any slow kernel.
     description: str  # Shapes and types, for people.
     reason: str | None = None  # Why it stays with TVM's own kernels, or has a slow schedule.
     own_kernel: bool = False  # It runs in a kernel of this package, fused with its neighbours.
@@ -29,12 +30,14 @@ class Decision:
 
     @property
     def place(self) -> str:
-        """One of "contest", "MIOpen", "own kernel", "TVM", "general schedule", "one thread"."""
+        """One of "contest", "MIOpen", "rocBLAS", "own kernel", "TVM", or a slow schedule."""
         if self.own_kernel:
             return self.slow_schedule or "own kernel"
         if self.tilings:
             return "contest"
-        return "MIOpen" if self.offloaded else "TVM"
+        if not self.offloaded:
+            return "TVM"
+        return "rocBLAS" if self.operator in ("matmul", "attention") else "MIOpen"
 
     @property
     def is_convolution(self) -> bool:
@@ -59,8 +62,17 @@ def offload_report() -> Iterator[list[Decision]]:
         _open_reports.reset(token)
 
 
+def plain_sizes(text: str) -> str:
+    """Returns a text with the sizes that TVM printed in it as people write them: `n // 2`.
+
+    A layer's key is a hash of the text as TVM prints it, so only what is shown may be tidied.
+    """
+    return re.sub(r"\bT\.(?=\w+\()", "", re.sub(r"\bT\.int(?:32|64)\((-?\d+)\)", r"\1", text))
+
+
 def record(decision: Decision) -> None:
     """Logs a decision, and adds it to the reports that are open."""
+    decision = replace(decision, description=plain_sizes(decision.description))
     phrases = {"TVM": "not on MIOpen", "contest": "in a contest"}
     place = phrases.get(decision.place, f"on {decision.place}")
     place += f": {decision.reason}" if decision.reason else ""

@@ -3,10 +3,11 @@
 import statistics
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..library.signature import Shapes
+from ..offload.report import plain_sizes
 from ..serving.session import Session
 from ..support.arrays import Array
 from .profiling.calls import Call
@@ -79,6 +80,11 @@ class Benchmark:
     mode: str = "ordinary"  # Of the session in the steady runs.
     mode_reason: str = ""  # Why they replayed no graph.
     contests: list[Contest] = field(default_factory=list)  # The costliest first.
+    launches: int | None = None  # In one inference. None unless the profile has counted them.
+
+    def with_profile(self, profile: list[Call]) -> "Benchmark":
+        counts = [call.launches * call.calls for call in profile if call.launches is not None]
+        return replace(self, profile=profile, launches=sum(counts) if counts else None)
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,7 @@ def steady_runs(
 
 def _contest(fields: dict[str, Any]) -> Contest:
     fields = {**fields, "candidates": [Candidate(**row) for row in fields["candidates"]]}
+    fields["name"] = plain_sizes(fields["name"])  # Older libraries and plan files have TVM's text.
     return Contest(**{name: fields[name] for name in Contest.__dataclass_fields__})
 
 

@@ -50,6 +50,11 @@ def type_of(expr: Expr) -> TvmObject:
     return type_
 
 
+def name_of(variable: Expr) -> str:
+    """TVM 0.27 renamed the field."""
+    return str(variable.name_hint if hasattr(variable, "name_hint") else variable.name)
+
+
 def tensor_type_of_rank(rank: int, dtype: str) -> TvmObject:
     """The type of a tensor whose sizes are not known."""
     return _TENSOR_TYPE(dtype=dtype, ndim=rank)

@@ -11,6 +11,7 @@ from ...library.signature import Dimension, TensorSpec
 from ...support.arrays import Array
 
 LARGEST_SHAPE_TENSOR = 1024  # Anything larger is taken for weights.
+ADDED = "added"  # A key in the `meta` of the nodes that the user's model does not have.
 BROADCASTING = {
     *("Add", "And", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater"),
     *("GreaterOrEqual", "Less", "LessOrEqual", "Max", "Mean", "Min", "Mod", "Mul", "Or", "Pow"),

@@ -1,5 +1,6 @@
 """Converts a normalised model to Relax, node by node, for TVM 0.25 and later."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,11 +11,21 @@ from tvm import relax
 from ...errors import ModelError
 from ...library.signature import Dimension, TensorSpec
 from ...relax.graph.branches import outline_branches
+from ...relax.tracing.origins import Node, followed, open_trace
 from ...tvm_compat import ir
 from ...tvm_compat.releases import RELAX
 from ...tvm_compat.types import Expr, IRModule, Size
 from ..node_limits import require_modest_request, require_modest_results
-from ..onnx.graph import attributes_of, is_used, label, opset_of, spec_of, weights_in
+from ..onnx.graph import (
+    ADDED,
+    attributes_of,
+    is_used,
+    label,
+    name_of,
+    opset_of,
+    spec_of,
+    weights_in,
+)
 from ..operators import relax as _  # noqa: F401 - importing it registers its converters.
 from ..operators.operation import Value, as_list
 from ..operators.registry import converters
@@ -59,7 +70,8 @@ def convert(
         TensorSpec(spec.name, spec.dtype, tuple(_dimension(s, symbols) for s in tensor.shape))
         for spec, tensor in zip(outputs, results, strict=True)
     )
-    return relax.transform.ConvertToDataflow(1)(outline_branches(builder.get())), specs
+    outlined = followed(outline_branches(followed(builder.get())))
+    return followed(relax.transform.ConvertToDataflow(1)(outlined)), specs
 
 
 def _is_supported(domain: str, operator: str) -> bool:
@@ -97,6 +109,7 @@ class _Converter:
             RELAX, "The model", "", opset, {}, [], [], program, "", _convert_node, self.graph
         )
         self._values: dict[onnx_ir.Value, Value] = {}
+        self._numbers = itertools.count()
 
     def graph(self, graph: onnx_ir.Graph, inputs: Sequence[Value]) -> list[Value]:
         """Returns the outputs of the main graph, a branch or a loop's body."""
@@ -110,8 +123,20 @@ class _Converter:
         for node in graph:
             results = zip(node.outputs, self._explained(node), strict=False)
             self._values.update((output, result) for output, result in results if result)
+            self._trace(node)
         self.model.program.node_label = outer_label
         return [self._values[value] for value in graph.outputs]
+
+    def _trace(self, node: onnx_ir.Node) -> None:
+        """Makes a node the origin of its results, unless it only passes on those of another."""
+        if not (trace := open_trace()):
+            return
+        is_added = ADDED in node.meta
+        name = str(node.outputs[0].name) if is_added else name_of(node)
+        origin = [Node(next(self._numbers), node.op_type, name, is_added)]
+        for value in map(self._values.get, node.outputs):
+            if isinstance(value, Tensor) and not known_of(value) and not trace.origin(value.expr):
+                trace.attach(value.expr, origin)
 
     def _explained(self, node: onnx_ir.Node) -> list[Value | None]:
         op = replace(

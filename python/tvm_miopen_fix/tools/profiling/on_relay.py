@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ...library.calls import CONVOLUTION, KERNEL, PRODUCT
 from ...library.signature import TensorSpec
 from ...tvm_compat.tensors import to_device
 from ...tvm_compat.types import Device, RuntimeModule
@@ -13,7 +14,7 @@ from ..array_files import sample_inputs
 from .calls import Call, Operand, measured
 
 # Relay names a function after the operators that are fused into it.
-_KINDS = {"convolution": r"_nn_conv\dd", "matrix product": r"_nn_(dense|matmul|batch_matmul)"}
+_KINDS = {CONVOLUTION: r"_nn_conv\dd", PRODUCT: r"_nn_(dense|matmul|batch_matmul)"}
 
 
 def profile(module: RuntimeModule, device: Device, runs: int) -> list[Call]:
@@ -26,7 +27,7 @@ def profile(module: RuntimeModule, device: Device, runs: int) -> list[Call]:
         arrays = sample_inputs(specs, {str(n): shape for n, (_, shape) in enumerate(tensors)})
         timer = module.time_evaluator(name, device, number=runs)
         seconds = timer(*(to_device(array, device) for array in arrays.values())).mean
-        kind = next((kind for kind, sign in _KINDS.items() if re.search(sign, name)), "kernel")
+        kind = next((kind for kind, sign in _KINDS.items() if re.search(sign, name)), KERNEL)
         calls.append(measured(kind, name.removeprefix("tvmgen_default_"), tensors, count, seconds))
     return calls
 

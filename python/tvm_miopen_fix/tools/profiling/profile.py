@@ -1,6 +1,7 @@
 """Profiles a loaded model, whichever TVM is installed."""
 
 import json
+from dataclasses import asdict
 
 from ...errors import SetupError
 from ...library.signature import Shapes
@@ -21,7 +22,8 @@ def profile_calls(model: Session, shapes: Shapes, runs: int) -> list[Call]:
             calls = profile(module, machine.device(manifest.device), runs)
         elif function := machine.function(ON_RELAX):
             inputs = [(spec.name, spec.dtype, list(shapes[spec.name])) for spec in manifest.inputs]
-            rows = json.loads(function(module, manifest.device, json.dumps(inputs), runs))
+            notes = json.dumps(list(map(asdict, manifest.calls)))
+            rows = json.loads(function(module, manifest.device, json.dumps(inputs), notes, runs))
             calls = [Call(**row) for row in rows]
         else:
             raise SetupError(f"--profile needs a newer tvm-miopen-fix on {machine.name}.")

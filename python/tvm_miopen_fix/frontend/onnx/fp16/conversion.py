@@ -6,7 +6,7 @@ from collections.abc import Collection
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from ..graph import add_constant, constant_of
+from ..graph import ADDED, add_constant, constant_of
 from .batch_norms import dissolve_batch_norms
 from .selection import data_outputs, data_positions, nodes_to_narrow, varying_values
 
@@ -81,4 +81,6 @@ class _Narrowing:
 def _cast(
     value: ir.Value | None, dtype: ir.DataType, name: str | None, shape: ir.Shape | None
 ) -> ir.Node:
-    return ir.node("Cast", [value], {"to": int(dtype)}, outputs=[ir.val(name, dtype, shape)])
+    cast = ir.node("Cast", [value], {"to": int(dtype)}, outputs=[ir.val(name, dtype, shape)])
+    cast.meta[ADDED] = True
+    return cast

@@ -15,7 +15,7 @@ import numpy as np
 import onnx_ir as ir
 
 from ....offload.checks import OverflowText
-from ..graph import attributes_of, constant_of, input_of, label, shape_of
+from ..graph import ADDED, attributes_of, constant_of, input_of, label, shape_of
 from .batch_norms import original_label
 from .conversion import convert_to_float16
 from .selection import LARGEST, PRODUCTS, data_outputs, data_positions, varying_values
@@ -118,6 +118,7 @@ def _insert_check(value: ir.Value, text: OverflowText) -> None:
     check = ir.node(
         CHECK, [None], {"text": str(text)}, domain=DOMAIN, outputs=[checked], name=producer.name
     )
+    check.meta[ADDED] = True
     if text.sources:
         value.replace_all_uses_with(checked)
         producer.append(check)

@@ -1,0 +1,1 @@
+"""Traces each call of a library back to the model's nodes, for the profile. It changes no code."""
