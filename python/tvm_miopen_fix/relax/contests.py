@@ -14,7 +14,8 @@ import tvm_ffi
 from tvm import relax, tirx
 
 from ..offload.convolution import Convolution
-from ..offload.report import Decision, record
+from ..offload.products import LAYER_FUNCTION
+from ..offload.report import Decision, plain_sizes, record
 from ..tvm_compat import ir, tir
 from ..tvm_compat.types import (
     BlockBuilder,
@@ -36,8 +37,6 @@ from .kernels.tiled.library_side import LibrarySide
 from .kernels.tiled.variants import tiled_kernels
 from .numerics.flags import flag_count
 from .rewriting import effect, rewrite_bindings
-
-_CONTEST_FUNCTION = "tvm_miopen_fix.layer"  # Exported libraries call this by name.
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,8 @@ def schedule_layers(mod: IRModule) -> IRModule:
         if name not in done:
             done[name] = _schedule(builder, name.name_hint, mod[name], *layers[name])
         record(done[name].decision)
-        return effect(builder, relax.Call(done[name].callee, [*done[name].leading, *operands]))
+        scheduled = relax.Call(done[name].callee, [*done[name].leading, *operands])
+        return effect(builder, scheduled, binding)
 
     if not layers:
         return mod
@@ -96,7 +96,7 @@ def _schedule(
     if library.stages:
         epilogue = lower(library.stages, layer.intermediates, describe(target))
         leading.append(added("epilogue", epilogue, library.output.stored))
-    return _Scheduled(decision, relax.ExternFunc(_CONTEST_FUNCTION), leading)
+    return _Scheduled(decision, relax.ExternFunc(LAYER_FUNCTION), leading)
 
 
 def _description(
@@ -113,7 +113,7 @@ def _description(
     identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
     return {
         "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
-        "name": f"{note.operator} {note.description}",
+        "name": f"{note.operator} {plain_sizes(note.description)}",
         "operator": "conv" if isinstance(note.operation, Convolution) else "matmul",
         "integers": note.operation.packed_arguments(),
         "operands": list(map(position, layer.operands)),

@@ -24,7 +24,7 @@ from .graph.split_layouts import merge_split_axes
 from .kernels.scheduling import describe, schedule_kernels
 from .legalize import legalize_passes
 from .libraries.convolutions import leave_convolution, offload_convolution
-from .libraries.matmul import offload_matmul
+from .libraries.matmul import leave_product, offload_matmul
 from .libraries.softmax import offload_softmax
 from .numerics.flags import pass_flags
 from .operators.adaptive_pool import own_adaptive_pool
@@ -34,6 +34,8 @@ from .operators.layers import own_convolution, own_product
 from .operators.norms import own_norm
 from .operators.softmax import own_softmax
 from .rewriting import named, rewriting, run_passes
+from .tracing.listing import list_calls
+from .tracing.work import note_work
 
 
 def _folding_passes() -> list[Pass]:
@@ -65,7 +67,8 @@ def _convolution_passes(target: Target, options: CompileOptions) -> list[Pass]:
 def _product_passes(options: CompileOptions) -> list[Pass]:
     own = rewriting("OwnProducts", partial(own_product, options))
     library = rewriting("OffloadMatmul", offload_matmul)
-    return {"own": [own], "auto": [own, library], "miopen": [library]}[options.kernels]
+    rest = rewriting("LeaveProducts", leave_product)
+    return {"own": [own, rest], "auto": [own, library], "miopen": [library]}[options.kernels]
 
 
 def _options_of(target: Target) -> CompileOptions:
@@ -96,6 +99,7 @@ def passes(target: Target) -> list[Pass]:
         *legalize_passes(target),
         relax.transform.AnnotateTIROpPattern(),
         named("FoldConstant", fold_constant_kernels),
+        named("NoteWork", note_work),
         named("FuseKernels", fuse_kernels),
         pass_flags(checks.OVERFLOW),
         named("ViewReshapes", reshapes_as_views),
@@ -103,6 +107,7 @@ def passes(target: Target) -> list[Pass]:
         named("WriteIntoConcats", write_into_concats),
         named("ScheduleLayers", schedule_layers),
         named("ScheduleKernels", schedule_kernels),
+        named("ListCalls", list_calls),
         *stock.finalize_passes(target),
     ]
 

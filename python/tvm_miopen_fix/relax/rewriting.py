@@ -9,6 +9,7 @@ from tvm import relax
 
 from ..tvm_compat import ir
 from ..tvm_compat.types import BlockBuilder, Expr, IRModule, Pass, PrimFunc, TvmObject
+from .tracing.origins import followed, open_trace
 from .unused import sweep_unused
 
 _log = logging.getLogger(__name__)
@@ -93,9 +94,11 @@ def rewriting(name: str, rule: Rule) -> Pass:
 
 
 def run_passes(mod: IRModule, passes: Sequence[Pass]) -> IRModule:
+    """Runs each pass, and lets the open trace see what it has changed."""
+    followed(mod)
     for step in passes:
         start = time.perf_counter()
-        mod = tvm.transform.Sequential([step])(mod)  # Sequential heeds the pass context.
+        mod = followed(tvm.transform.Sequential([step])(mod))  # Sequential heeds the pass context.
         _log.debug("%s took %.3f s", step.info.name, time.perf_counter() - start)
     return mod
 
@@ -138,10 +141,13 @@ def rewrite_bindings(
     return changed_mod
 
 
-def effect(builder: BlockBuilder, call: Expr) -> TvmObject:
-    """Returns the binding of a call whose result is not used."""
+def effect(builder: BlockBuilder, call: Expr, replaced: TvmObject) -> TvmObject:
+    """Returns the binding of a call whose result is not used, in the place of another binding."""
     value = builder.normalize(call)
-    return relax.VarBinding(relax.Var("_", ir.type_of(value)), value)
+    variable = relax.Var("_", ir.type_of(value))
+    if trace := open_trace():  # It could not tell otherwise, since the variable has no users.
+        trace.attach(variable, trace.origin(replaced.var))
+    return relax.VarBinding(variable, value)
 
 
 def _called_in(mod: IRModule) -> set[Expr]:

@@ -180,7 +180,7 @@ class _Block:
         if not call.is_changed:
             return binding
         kernel = self._builder.add_func(call.function, call.name)
-        return effect(self._builder, kernel(*call.operands))
+        return effect(self._builder, kernel(*call.operands), binding)
 
 
 def _count_uses(body: Expr) -> Counter[Expr]:

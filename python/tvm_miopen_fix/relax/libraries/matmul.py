@@ -1,15 +1,12 @@
 """Turns Relax's matrix products into calls of rocBLAS."""
 
-import logging
-
 from tvm import relax
 
 from ...offload.products import MATMUL_FUNCTION, Product
+from ...offload.report import Decision, record
 from ...tvm_compat import ir
 from ...tvm_compat.types import Expr, Size
 from ..rewriting import Rewriter
-
-_log = logging.getLogger(__name__)
 
 # From the operands' type to those that the product may have.
 _OUTPUT_DTYPES = {
@@ -21,11 +18,22 @@ _OUTPUT_DTYPES = {
 
 def offload_matmul(call: Expr, rewriter: Rewriter) -> Expr | None:
     if not is_product(call) or not suits_rocblas(call):
-        return None
+        return leave_product(call, rewriter)
     product, operands = describe_product(call, rewriter)
-    _log.info("matmul %s * %s: on rocBLAS", *map(ir.known_info, call.args))
+    record(Decision("matmul", _description(call)))
     arguments = (*operands, *product.packed_arguments())
     return relax.call_dps_packed(MATMUL_FUNCTION, arguments, ir.known_info(call).as_type())
+
+
+def leave_product(call: Expr, _rewriter: Rewriter) -> Expr | None:
+    """A rule that only reports the products that stay with TVM's formula."""
+    if ir.operator_name(call) == "matmul":
+        record(Decision("matmul", _description(call), "its types or shapes suit no matrix kernel"))
+    return None
+
+
+def _description(call: Expr) -> str:
+    return " * ".join(str(ir.tensor_info(operand) or "?") for operand in call.args)
 
 
 def is_product(call: Expr) -> bool:

@@ -15,6 +15,7 @@ from ....tvm_compat import ir
 from ....tvm_compat.types import Expr, IRModule, PrimExpr, Target, TvmObject
 from ...libraries.convolutions import with_layouts
 from ...rewriting import is_claimed
+from ...tracing.origins import followed
 from .choice import channels_last_convolutions
 from .demands import demanded_orders, order_of, wanted_layouts
 from .operators import Site, images_of, rule_for
@@ -44,7 +45,7 @@ def choose_layouts(mod: IRModule, target: Target) -> IRModule:
         return mod
     # Canonicalising makes variables local to their block, which lets TVM fuse across them.
     tidy = (relax.transform.DeadCodeElimination(), relax.transform.CanonicalizeBindings())
-    return functools.reduce(lambda so_far, step: step(so_far), tidy * 2, mod)
+    return functools.reduce(lambda so_far, step: followed(step(so_far)), tidy * 2, followed(mod))
 
 
 @relax.expr_functor.mutator
