@@ -47,6 +47,13 @@ def test_the_plot_of_a_profile(tmp_path):
     assert {"320", "3.23", "Memory traffic (GB/s)", "matrix product"} <= text
 
 
+def test_the_plot_names_nodes_as_plain_text(tmp_path):
+    nodes = [[("MatMul", "$a_$"), ("Add", "b"), ("Erf", "c"), ("Add", "d")]]
+    call = measured("matrix product", "layer", [("float16", (8, 8))], 1, 1e-6, nodes, 1, 4000)
+    text = plotted_text(tmp_path / "plot.svg", 0, False, [call])
+    assert {"MatMul '$a_$' + Add + Erf", "1 call, 4 GFLOP/s"} <= text
+
+
 def test_a_terminal_gets_a_bar_and_names_are_not_markup(monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):

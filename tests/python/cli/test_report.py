@@ -1,7 +1,8 @@
-"""What `tvm-miopen compile` says of slow kernels."""
+"""What `tvm-miopen compile` says of products, sizes and slow kernels."""
 
 import numpy as np
 import onnx
+import pytest
 
 from support.onnx_models import parse_model, random_array
 from tvm_miopen_fix import Session, compile_onnx
@@ -24,3 +25,22 @@ def test_a_concat_of_very_many_inputs_is_not_slow(tmp_path):
     x, z = random_array(2, 3), random_array(2, 1)
     y = Session(tmp_path / "model.so").run({"x": x, "z": z})["y"]
     np.testing.assert_array_equal(y, np.concatenate([x, z] * 96 + [x], 1))
+
+
+@pytest.mark.parametrize(
+    ("kernels", "dtype", "line"),
+    [
+        ("miopen", "float", "rocBLAS runs 1 matrix product."),
+        ("own", "float", "Our own kernels run 1 matrix product."),
+        ("own", "double", "Left to TVM: matmul float64[N * 2, 4] * float64[4, 4]: its types"),
+    ],
+)
+def test_products_are_listed_with_plain_sizes(tmp_path, capsys, kernels, dtype, line):
+    graph = f"""({dtype}[N, 8] x, {dtype}[4, 4] w) => ({dtype}[?, 4] y) {{
+        rows = Reshape(x, shape)
+        y = MatMul(rows, w) }}"""
+    onnx.save(parse_model(graph, shape=np.array([-1, 4])), tmp_path / "model.onnx")
+    words = [str(tmp_path / "model.onnx"), "-o", str(tmp_path / "model.so"), "--kernels", kernels]
+    assert main(["compile", *words]) == 0
+    printed = capsys.readouterr().out
+    assert line in printed and "[N * 2, 4] * " in printed

@@ -9,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 import tvm_miopen_fix
 from support.onnx_models import random_array
 from support.released import RELEASED, released_library
+from tvm_miopen_fix.tools.profiling.profile import profile_calls
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 
@@ -35,6 +36,13 @@ def test_in_a_session(library):
             outputs = session.run(inputs)
             assert list(outputs) == ["features", "scores"]
             assert_right(outputs.values(), inputs)
+
+
+def test_in_a_profile(library):
+    with tvm_miopen_fix.Session(library) as session:
+        calls = profile_calls(session, {k: v.shape for k, v in random_inputs(0).items()}, 1)
+    assert {"convolution", "kernel"} <= {call.kind for call in calls}
+    assert not any(call.nodes or call.launches or call.flop for call in calls)
 
 
 def test_with_tvms_own_loader(library):
