@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from ..serving.session import Session
     from ..support.arrays import Array
     from ..tools.verify.comparison import Comparison
+    from ..tools.verify.judging import Rule
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
+_NOTABLE_NOISE = 0.02
 
 SUMMARY = "check a compiled model against ONNX Runtime; exits with 1 on a mismatch"
 
@@ -41,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tolerance",
         type=_tolerance,
         metavar="ERROR",
-        help="the largest relative error to accept (default: by the model's coarsest type)",
+        help="the largest relative error to accept (default: what rounding explains in this model)",
     )
     parser.add_argument(
         "--find-node",
@@ -72,8 +74,8 @@ def _verify(arguments: argparse.Namespace) -> int:
         raise SetupError("`verify` needs ONNX Runtime: pip install 'tvm-miopen-fix[verify]'")
     from ..frontend.onnx.reader import read_model
     from ..library.manifest import read_manifest
-    from ..tools.verify.comparison import TOLERANCES, compare_all
-    from ..tools.verify.reference import coarsest_type, expected_outputs
+    from ..tools.verify.judging import Judge, Rule
+    from ..tools.verify.reference import expected_outputs
     from .execution import following_convolutions, open_model
     from .terminal import Activity
 
@@ -81,21 +83,24 @@ def _verify(arguments: argparse.Namespace) -> int:
     manifest = read_manifest(arguments.library)
     _require_same_interface(model.graph, manifest, arguments)
     inputs = _inputs(manifest, arguments)
-    tolerance, chosen = arguments.tolerance, "as given"
-    if tolerance is None:
-        precision = coarsest_type(model, fp16=manifest.fp16)
-        tolerance, chosen = TOLERANCES[precision], f"that of {precision}"
+    is_given = arguments.tolerance is not None
+    rule = Rule(arguments.tolerance) if is_given else Rule.for_model(model, fp16=manifest.fp16)
     with Activity() as activity:
         activity.show("Running ONNX Runtime")
         expected = expected_outputs(model, inputs)
+        judge = Judge(model, inputs, expected, rule)
         library = open_model(arguments, activity)
         with following_convolutions(library, activity, "Running"):
-            comparisons = compare_all(library.run(inputs), expected, tolerance)
+            actual = library.run(inputs)
+        activity.show("Comparing")
+        comparisons = judge.compare(actual)
         if not any(comparison.problem for comparison in comparisons):
             activity.show("Running again")  # Later requests use kept plans, and replay a graph.
-            comparisons = compare_all(library.run(inputs), expected, tolerance)
+            comparisons = judge.compare(library.run(inputs))
     _print_table(comparisons)
-    print(f"\nThe tolerance is {tolerance:g}, {chosen}.")
+    chosen = "as given" if is_given else f"that of {rule.precision}"
+    print(f"\nThe tolerance is {rule.tolerance:g}, {chosen}.")
+    _print_noise(comparisons)
     _print_caveats(model, expected)
     wrong = sum(comparison.problem is not None for comparison in comparisons)
     subject = f"{arguments.library} on {library.device_name}"
@@ -104,7 +109,7 @@ def _verify(arguments: argparse.Namespace) -> int:
         return 0
     print(f"{subject} differs from ONNX Runtime in {wrong} of {len(comparisons)} outputs.")
     if arguments.find_node:
-        _find_node(model, library, inputs, tolerance)
+        _find_node(model, library, inputs, rule)
     else:
         print("Add --find-node to find the first node that differs.")
     return 1
@@ -144,19 +149,45 @@ def _print_table(comparisons: "Sequence[Comparison]") -> None:
     from ..library.signature import format_shape
     from .terminal import print_table
 
+    def shown(figure: float | None, form: str = ".1e") -> str:
+        return "" if figure is None else format(figure, form)
+
+    has_noise = any(c.noise is not None for c in comparisons)
     print_table(
-        ("Output", "Type", "Shape", "Error", "Result"),
+        ("Output", "Type", "Shape", "Error", "RMS error", "Cosine", "Noise" * has_noise, "Result"),
         [
             (
                 c.name,
                 c.dtype,
                 format_shape(c.shape),
-                "" if c.error is None else f"{c.error:.1e}",
+                shown(c.error),
+                shown(c.rms),
+                shown(c.cosine, ".6f"),
+                shown(c.noise),
                 f"MISMATCH: {c.problem}" if c.problem else "ok",
             )
             for c in comparisons
         ],
     )
+
+
+def _print_noise(comparisons: "Sequence[Comparison]") -> None:
+    from ..tools.verify.comparison import MOST_NOISE, NOISE_MARGIN
+
+    noise = {c.name: c.noise for c in comparisons if c.noise is not None}
+    if noise:
+        print(
+            "Noise is the RMS error that rounding alone gives in ONNX Runtime. Errors of up to "
+            f"{NOISE_MARGIN} times those of such runs are accepted too."
+        )
+    for name, rms in noise.items():
+        if rms > MOST_NOISE:
+            print(
+                f"Rounding alone can change {name!r} beyond recognition, so a right library may "
+                "differ. Give realistic inputs with --inputs."
+            )
+        elif rms > _NOTABLE_NOISE:
+            print(f"Rounding alone moves {name!r} by {rms:.0%}, which can hide a fault as large.")
 
 
 def _print_caveats(model: "ir.Model", expected: "Mapping[str, Array]") -> None:
@@ -173,7 +204,7 @@ def _print_caveats(model: "ir.Model", expected: "Mapping[str, Array]") -> None:
 
 
 def _find_node(
-    model: "ir.Model", library: "Session", inputs: "Mapping[str, Array]", tolerance: float
+    model: "ir.Model", library: "Session", inputs: "Mapping[str, Array]", rule: "Rule"
 ) -> None:
     from ..compiler.building import build_library
     from ..frontend.onnx.fp16.patterns import names_matching
@@ -192,7 +223,7 @@ def _find_node(
 
     with Activity() as activity:
         culprit = first_differing_node(
-            model, inputs, tolerance, run, lambda *count: activity.show("Checking parts", *count)
+            model, inputs, rule, run, lambda *count: activity.show("Checking parts", *count)
         )
     if culprit is None:
         print(

@@ -11,6 +11,7 @@ from tvm_miopen_fix import compile_onnx, sim
 from tvm_miopen_fix.cli import main
 from tvm_miopen_fix.tools.verify.bisection import first_differing_node
 from tvm_miopen_fix.tools.verify.comparison import TOLERANCES, compare
+from tvm_miopen_fix.tools.verify.judging import Rule
 from tvm_miopen_fix.tools.verify.reference import coarsest_type, expected_outputs
 
 NAME = "serving/image:0"
@@ -51,6 +52,9 @@ def row(printed, output):
 def test_a_right_library_passes(verify, options):
     status, printed = verify(f"model.onnx model.so {options}")
     assert status == 0 and "matches ONNX Runtime" in printed and "that of float32" in printed
+    assert (
+        "RMS error" in printed and " 1.000000 " in row(printed, "file") and "Noise" not in printed
+    )
     assert row(printed, "/head/[red]features").endswith("ok") and row(printed, "file").endswith(
         "ok"
     )
@@ -60,7 +64,7 @@ def test_a_library_of_other_weights_fails(verify):
     status, printed = verify("retrained.onnx model.so --find-node")
     assert status == 1 and "in 1 of 2 outputs" in printed
     assert row(printed, "/head/").endswith("ok") and "MISMATCH" in row(printed, "file")
-    assert "compiled from other weights" in printed
+    assert "compiled from other weights" in printed and "Noise is the RMS error" in printed
     assert verify("retrained.onnx model.so --tolerance 1e6")[0] == 0
 
 
@@ -181,7 +185,11 @@ def test_bisection_finds_any_faulty_node(faulty, instead):
     steps = []
     model = ir.from_proto(parse_model(BRANCHING))
     culprit = first_differing_node(
-        model, inputs, 1e-3, run_with_a_fault, lambda *s: steps.append(s)
+        model,
+        inputs,
+        Rule.for_model(model, fp16=False),
+        run_with_a_fault,
+        lambda *s: steps.append(s),
     )
     assert culprit.node.op_type == faulty
     assert culprit.comparison.name == culprit.node.outputs[0].name

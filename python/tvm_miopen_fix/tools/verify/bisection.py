@@ -12,7 +12,8 @@ import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from ...support.arrays import Array
-from .comparison import Comparison, compare_all
+from .comparison import Comparison
+from .judging import Judge, Rule
 from .reference import expected_outputs
 
 # Compiles a model as the library was compiled, and gives its outputs.
@@ -28,7 +29,7 @@ class Culprit:
 def first_differing_node(
     model: ir.Model,
     inputs: Mapping[str, Array],
-    tolerance: float,
+    rule: Rule,
     run: Runner,
     on_step: Callable[[int, int], None],
 ) -> Culprit | None:
@@ -49,7 +50,8 @@ def first_differing_node(
         tensors = {name: a for name, a in expected.items() if isinstance(a, np.ndarray)}
         if not tensors:  # Only sequences, which no library can give.
             return None
-        comparisons = compare_all(run(_ending_at(model, tensors)), tensors, tolerance)
+        judge = Judge(_ending_at(model, tensors), inputs, tensors, rule)
+        comparisons = judge.compare(run(_ending_at(model, tensors)))
         return next((c for c in reversed(comparisons) if c.problem), None)
 
     right, wrong, done = 0, len(nodes), 0
