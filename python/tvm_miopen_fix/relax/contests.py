@@ -15,7 +15,8 @@ import tvm_ffi
 from tvm import relax, tirx
 
 from ..offload.convolution import Convolution
-from ..offload.report import Decision, record
+from ..offload.products import LAYER_FUNCTION
+from ..offload.report import Decision, plain_sizes, record
 from ..tvm_compat import ir, tir
 from ..tvm_compat.types import (
     BlockBuilder,
@@ -39,8 +40,6 @@ from .kernels.tiled.library_side import LibrarySide
 from .kernels.tiled.variants import tiled_kernels
 from .numerics.flags import flag_count
 from .rewriting import effect, rewrite_bindings
-
-_CONTEST_FUNCTION = "tvm_miopen_fix.layer"  # Exported libraries call this by name.
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ def schedule_layers(mod: IRModule) -> IRModule:
         if name not in done:
             done[name] = _schedule(builder, name.name_hint, mod[name], *layers[name])
         record(done[name].decision)
-        return effect(builder, relax.Call(done[name].callee, [*done[name].leading, *operands]))
+        scheduled = relax.Call(done[name].callee, [*done[name].leading, *operands])
+        return effect(builder, scheduled, binding)
 
     if not layers:
         return mod
@@ -109,13 +109,13 @@ def _schedule(
     identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
     description = {
         "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
-        "name": f"{note.operator} {note.description}",
+        "name": f"{note.operator} {plain_sizes(note.description)}",
         **fields,
         "flags": flag_count(function),
         "tilings": tilings,
     }
     text = relax.utils.convert_to_expr(json.dumps(description))
-    return _Scheduled(decision, relax.ExternFunc(_CONTEST_FUNCTION), [text, *functions])
+    return _Scheduled(decision, relax.ExternFunc(LAYER_FUNCTION), [text, *functions])
 
 
 def _library_fields(function: PrimFunc, layer: Layer, library: LibrarySide) -> dict[str, object]:

@@ -117,14 +117,10 @@ class FusedLayout:
         inner = max(int(min(each.fragments[0], ahead)) * each.span for each in (scoring, weighing))
         outer = lines * scoring.span * (scoring.turns if self.keeps_queries else 1)
         staged = self.tiling.keys * max(self.depth, self.width) // scoring.threads
-        scores = math.prod(scoring.fragments) * count  # Each may have a mask beside it.
-        return (
-            sums
-            + scores // 2
-            + (inner + outer + staged) // scoring.per_word
-            + 2 * lines
-            + _SPARE_REGISTERS
-        )
+        # Each score may have a mask beside it, and each key an address.
+        masks = (math.prod(scoring.fragments) * count + self.tiling.keys // self.holders) // 2
+        operands = (inner + outer + staged) // scoring.per_word
+        return sums + masks + operands + 2 * lines + _SPARE_REGISTERS
 
     @cached_property
     def _steps(self) -> tuple[int, int]:
