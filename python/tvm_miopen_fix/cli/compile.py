@@ -123,7 +123,10 @@ def _print_report(decisions: Sequence[Decision]) -> None:
         for place, subject in (("rocBLAS", "rocBLAS runs"), ("own kernel", "Our own kernels run")):
             if places[place]:
                 print(f"{subject} {counted(places[place], noun)}.")
-    if contests := sum(decision.place == "contest" for decision in decisions):
+    contested = Counter(d.operator == "attention" for d in decisions if d.place == "contest")
+    if contested[True]:
+        print(f"Our own kernels run {counted(contested[True], 'attention layer')}.")
+    if contests := contested[False]:
         print(
             f"Our kernels compete with MIOpen or rocBLAS for {counted(contests, 'layer')}. The "
             "first run times them, and `tvm-miopen bench` shows the winners."

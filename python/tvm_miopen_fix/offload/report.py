@@ -37,7 +37,7 @@ class Decision:
             return "contest"
         if not self.offloaded:
             return "TVM"
-        return "rocBLAS" if self.operator in ("matmul", "attention") else "MIOpen"
+        return "rocBLAS" if self.operator == "matmul" else "MIOpen"
 
     @property
     def is_convolution(self) -> bool:

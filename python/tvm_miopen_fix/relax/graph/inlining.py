@@ -8,7 +8,7 @@ from tvm import relax, tirx
 from ...offload import checks
 from ...offload.widening import wide_type
 from ...tvm_compat import ir, tir
-from ...tvm_compat.types import Expr, PrimExpr, PrimFunc, Size
+from ...tvm_compat.types import Buffer, Expr, PrimExpr, PrimFunc, Size, Stmt
 from ..kernels import builders
 from ..numerics.index_checks import INDICES_ARE_CHECKED
 from ..rewriting import Rewriter
@@ -67,7 +67,7 @@ class Formulas:
         return list(map(self.size, ir.known_info(tensor).shape))
 
     def size(self, size: Size) -> Size:
-        return size if isinstance(size, int) else _rebuilt(size, self.symbols, None)
+        return substituted(size, self.symbols)
 
 
 def unchanged(operand: Expr) -> Step:
@@ -159,50 +159,59 @@ def _elementwise_step(name: str, call: Expr) -> Step | None:
     return Step(operands, element, moves=name not in _ELEMENTWISE and dtypes == {info.dtype})
 
 
+def substituted(size: Size, symbols: Mapping[PrimExpr, PrimExpr]) -> Size:
+    return size if isinstance(size, int) else _rebuilt(size, symbols, None)
+
+
+def sizes_in_call(call: Expr, kernel: PrimFunc) -> dict[PrimExpr, PrimExpr]:
+    """Returns what each of a kernel's own symbols stands for in a `call_tir` with one result."""
+    given = [*call.args[1].fields, call, *(call.args[2].values if len(call.args) > 2 else ())]
+    tensors = iter([x for x in given if ir.tensor_info(x)])
+    scalars = iter([x for x in given if not ir.tensor_info(x)])
+    sizes = {}
+    for parameter in tir.parameters(kernel):
+        if not _is_buffer(parameter):
+            sizes[parameter] = next(scalars)
+            continue
+        axes = zip(parameter.shape, ir.known_info(next(tensors)).shape, strict=True)
+        sizes |= {own: tir.int64(size) for own, size in axes if tir.kind(own) == "Var"}
+    return sizes
+
+
 def _kernel_step(call: Expr, kernel: PrimFunc) -> Step | None:
     """Reads a kernel that the front end has made of a formula for one element."""
-    stores = tir.find(kernel.body, tirx.BufferStore)
-    blocks = [
-        node for node in tir.find(kernel.body) if tir.kind(node) == "SBlock" and node.iter_vars
-    ]
-    if INDICES_ARE_CHECKED not in kernel.attrs or len(stores) != 1 or len(blocks) != 1:
+    if INDICES_ARE_CHECKED not in kernel.attrs or (store := only_store(kernel)) is None:
         return None
-    (store,), given = (
-        stores,
-        [*call.args[1].fields, *(call.args[2].values if len(call.args) > 2 else ())],
-    )
-    kinds = set(map(checks.kind_of, checks.checks_in(store)))
-    if blocks[0].init is not None or checks.INDEX in kinds or tir.find(store, tirx.Let):
+    buffers = list(filter(_is_buffer, tir.parameters(kernel)))[:-1]
+    operands, value = list(call.args[1].fields)[: len(buffers)], store.value
+    kinds = map(checks.kind_of, checks.checks_in(value))
+    if checks.INDEX in kinds or tir.find(value, tirx.Let) or not all(map(_is_plain, operands)):
         return None
-    operands = [x for x in given if ir.tensor_info(x)]
-    scalars = [x for x in given if not ir.tensor_info(x)]
-    parameters = tir.parameters(kernel)
-    buffers = [p for p in parameters if hasattr(p, "elem_offset")]
-    if not all(map(_is_plain, operands)) or len(buffers) != len(operands) + 1:
-        return None
-    sizes = dict(
-        zip((p for p in parameters if not hasattr(p, "elem_offset")), scalars, strict=True)
-    )
-    for buffer, tensor in zip(buffers, [*operands, call], strict=True):
-        axes = zip(buffer.shape, ir.known_info(tensor).shape, strict=True)
-        sizes |= {own: tir.int64(size) for own, size in axes if tir.kind(own) == "Var"}
-    value = store.value
+    sizes = sizes_in_call(call, kernel)
     moves = len(operands) == 1 and tir.kind(value) == "BufferLoad"
     moves = moves and all(tir.kind(n) in _COORDINATES for at in value.indices for n in tir.find(at))
 
     def element(formulas: Formulas, place: Place) -> PrimExpr:
         def load(node: PrimExpr, index: list[PrimExpr]) -> PrimExpr:
-            operand = next(
-                x for x, b in zip(operands, buffers, strict=False) if b.same_as(tir.buffer_of(node))
-            )
-            loaded = formulas.at(operand, index)
+            position = list(map(tir.buffer_of(node).same_as, buffers)).index(True)
+            loaded = formulas.at(operands[position], index)
             return loaded if moves else loaded.astype(tir.dtype_of(node))
 
         variables = {own: tir.int64(formulas.size(size)) for own, size in sizes.items()}
         variables |= dict(zip(store.indices, place.within(formulas.shape(call)), strict=True))
         return _widened(_rebuilt(value, variables, load))
 
-    return Step(operands, element, moves, scalars)
+    return Step(operands, element, moves, list(sizes.values()))
+
+
+def only_store(kernel: PrimFunc) -> Stmt | None:
+    """Returns the one store of a kernel that has no other, and so no reduction."""
+    stores = tir.find(kernel.body, tirx.BufferStore)
+    return stores[0] if len(stores) == 1 else None
+
+
+def _is_buffer(parameter: Buffer | PrimExpr) -> bool:
+    return hasattr(parameter, "elem_offset")
 
 
 def _widened(value: PrimExpr) -> PrimExpr:

@@ -5,7 +5,7 @@ softmax, and a term counts even if it is padding or is masked.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tvm import relax
@@ -13,8 +13,10 @@ from tvm import relax
 from ...library.calls import ATTENTION, CONVOLUTION, PRODUCT
 from ...offload.convolution import CONV_FUNCTION
 from ...offload.products import MATMUL_FUNCTION
-from ...tvm_compat import ir
-from ...tvm_compat.types import Expr, IRModule, Size
+from ...tvm_compat import ir, tir
+from ...tvm_compat.types import Expr, IRModule, PrimExpr, Size
+from ..graph.inlining import sizes_in_call, substituted
+from ..kernels.attention.parts import Attention, attention_in
 from .origins import bindings_of, open_trace
 
 _Shape = Sequence[Size]
@@ -32,13 +34,15 @@ def note_work(mod: IRModule) -> IRModule:
         for function in mod.functions.values():
             if isinstance(function, relax.Function):
                 for variable, value in bindings_of(function.body):
-                    if work := _work_of(value):
+                    if work := _work_of(value, mod):
                         trace.attach(variable, [work])
     return mod
 
 
-def _work_of(call: Expr) -> Work | None:
+def _work_of(call: Expr, mod: IRModule) -> Work | None:
     if ir.operator_name(call) == "call_tir":
+        if attention := attention_in(kernel := mod[call.args[0]]):
+            return Work(ATTENTION, _attention(attention, sizes_in_call(call, kernel)))
         name = str(call.args[0].name_hint)
     elif ir.operator_name(call) == "call_dps_packed":
         name = str(call.args[0].global_symbol)
@@ -47,12 +51,12 @@ def _work_of(call: Expr) -> Work | None:
     if name == CONV_FUNCTION:
         name = "conv2d_transpose" if int(call.args[1].fields[2].value) else "conv2d"
     name = "matmul" if name == MATMUL_FUNCTION else name
-    for pattern, kind, operand_count, flop in _RULES:
+    for pattern, kind, flop in _RULES:
         if re.fullmatch(rf"{pattern}\d*", name):  # TVM numbers the kernels that have one name.
             shapes = [x.shape for x in map(ir.tensor_info, call.args[1].fields) if x]
             result = ir.tensor_info(call)
             # A converter's other kernels, such as that of a mask, have its operator's name too.
-            if result and len(shapes) >= operand_count and all(shapes[:operand_count]):
+            if result and len(shapes) >= 2 and all(shapes[:2]):
                 return Work(kind, flop(shapes, result.shape))
     return None
 
@@ -76,19 +80,17 @@ def _product(operands: Sequence[_Shape], result: _Shape) -> list[Size]:
     return [2, *result, a[-2 if is_transposed else -1]]
 
 
-def _attention(operands: Sequence[_Shape], result: _Shape) -> list[Size]:
-    """Each element of the result costs a term for each key, in each of the two products.
+def _attention(attention: Attention, sizes: Mapping[PrimExpr, PrimExpr]) -> list[Size]:
+    queries, _, values = (stage.outputs[0].stored.shape for stage in attention.operands)
+    factors = (substituted(size, sizes) for size in (*queries[:-1], values[-2]))
+    features = int(queries[-1]) + int(values[-1])
+    return [2 * features, *(int(n) if tir.kind(n) == "IntImm" else n for n in factors)]
 
-    That holds where values are as wide as keys, and keys have their length second to last.
-    """
-    return [4, *result, *operands[1][-2:-1]]
 
-
-# By the name of the kernel: its kind, its fewest operands, and the factors of its FLOP.
+# By the name of the kernel: its kind, and the factors of its FLOP.
 _RULES = (
-    (r"(group_)?conv\dd", CONVOLUTION, 2, _convolution),
-    (r"(group_)?conv\dd_transpose", CONVOLUTION, 2, _transposed_convolution),
-    (r"depthwise_conv2d", CONVOLUTION, 2, _depthwise_convolution),
-    (r"matmul", PRODUCT, 2, _product),
-    (r"attention\w*", ATTENTION, 3, _attention),
+    (r"(group_)?conv\dd", CONVOLUTION, _convolution),
+    (r"(group_)?conv\dd_transpose", CONVOLUTION, _transposed_convolution),
+    (r"depthwise_conv2d", CONVOLUTION, _depthwise_convolution),
+    (r"matmul", PRODUCT, _product),
 )

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from tvm import tirx
-
 from ....offload import checks
 from ....tvm_compat import ir, tir
 from ....tvm_compat.types import Expr, PrimExpr, Size
 from ...rewriting import Rewriter
-from ..inlining import RESHAPES, Formulas, Place, Step, step_of, unchanged
+from ..inlining import RESHAPES, Formulas, Place, Step, only_store, step_of, unchanged
 from .scores import factor_of, is_float_cast
 
 _LONGEST_CHAIN = 12
@@ -76,10 +74,10 @@ def overflow_text(tensor: Expr, rewriter: Rewriter) -> str | None:
     call = rewriter.definition(tensor)
     if ir.operator_name(call) != "call_tir":
         return None
-    values = [store.value for store in tir.find(rewriter.kernel(call).body, tirx.BufferStore)]
-    is_check = len(values) == 1 and checks.kind_of(values[0]) is checks.OVERFLOW
-    is_check = is_check and tir.kind(values[0].args[0]) == "BufferLoad"
-    return str(checks.flag_of(values[0])) if is_check else None
+    store = only_store(rewriter.kernel(call))
+    if store is None or checks.kind_of(check := store.value) is not checks.OVERFLOW:
+        return None
+    return str(checks.flag_of(check)) if tir.kind(check.args[0]) == "BufferLoad" else None
 
 
 def _checking(tensor: Expr, text: str) -> Step:

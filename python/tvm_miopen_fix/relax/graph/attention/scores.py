@@ -12,8 +12,9 @@ from ....rocm.matrix_instructions import MATRIX_DTYPES
 from ....tvm_compat import ir, tir
 from ....tvm_compat.types import Expr, PrimExpr, Size
 from ...libraries.matmul import is_product
+from ...numerics.index_checks import INDICES_ARE_CHECKED
 from ...rewriting import Rewriter
-from ..inlining import RESHAPES, RESTATES, Formulas, Place, Step, step_of, unchanged
+from ..inlining import RESHAPES, RESTATES, Formulas, Place, Step, only_store, step_of, unchanged
 
 _LONGEST_CHAIN, _MOST_STEPS = 12, 32  # Of the calls that go into the formula of a logit.
 _HIDES = -1e4  # Models fill in at most this, to hide a key.
@@ -132,18 +133,10 @@ class _AfterSoftmax:
 def _is_test_for_nan(test: Expr, tensor: Expr, rewriter: Rewriter) -> bool:
     if ir.operator_name(test) != "call_tir":
         return ir.operator_name(test) == "isnan" and test.args[0].same_as(tensor)
-    stores = tir.find(rewriter.kernel(test).body, tir.nodes.BufferStore)
-    if len(stores) != 1 or not tir.is_call_of(stores[0].value, ["isnan"]):
-        return False
-    (tested,) = stores[0].value.args
-    load = tested.value if tir.kind(tested) == "Cast" else tested
-    is_plain = tir.kind(load) == "BufferLoad" and all(
-        ir.is_one(size) or own.same_as(other)
-        for own, other, size in zip(
-            load.indices, stores[0].indices, ir.known_info(test).shape, strict=False
-        )
-    )
-    return is_plain and test.args[1].fields[0].same_as(tensor) and _have_one_shape(test, tensor)
+    kernel = rewriter.kernel(test)  # Of the front end's kernels, only IsNaN's has this form.
+    store = only_store(kernel) if INDICES_ARE_CHECKED in kernel.attrs else None
+    is_test = store is not None and tir.is_call_of(store.value, ["isnan"])
+    return is_test and test.args[1].fields[0].same_as(tensor)
 
 
 def _is_test_for_visible(test: Expr, logits: Expr, rewriter: Rewriter) -> bool:
