@@ -11,6 +11,7 @@ from ..offload import checks
 from ..offload.target_queries import runs_channels_last, wavefront_size
 from ..tvm_compat.types import IRModule, Pass, Target
 from .contests import schedule_layers
+from .graph.attention.order import put_weights_first
 from .graph.attention.rule import AttentionRule
 from .graph.branches import outline_branches
 from .graph.concats import keep_concat_apart, write_into_concats
@@ -19,8 +20,9 @@ from .graph.folding import evaluate_constant, expand_batch_norm, fold_into_weigh
 from .graph.fusion import fuse_kernels
 from .graph.layout.assignment import choose_layouts
 from .graph.layout.group_norms import keep_channels_apart
+from .graph.patterns import annotate_patterns
 from .graph.reshape_views import reshapes_as_views
-from .graph.shapes import assume_sizes_agree
+from .graph.shapes import assume_sizes_agree, merge_reshapes
 from .graph.split_layouts import merge_split_axes
 from .kernels.scheduling import describe, schedule_kernels
 from .legalize import legalize_passes
@@ -65,6 +67,14 @@ def _convolution_passes(target: Target, options: CompileOptions) -> list[Pass]:
     return [*steps, rewriting("OffloadConvolutions", rest)]
 
 
+def _attention_passes(target: Target, options: CompileOptions) -> list[Pass]:
+    has_shuffles = describe(target).lanes == wavefront_size(target)
+    if options.kernels == "miopen" or not has_shuffles:
+        return []
+    fuse = AttentionRule(contested=options.kernels == "auto")
+    return [rewriting("PutWeightsFirst", put_weights_first), rewriting("FuseAttention", fuse)]
+
+
 def _product_passes(options: CompileOptions) -> list[Pass]:
     own = rewriting("OwnProducts", partial(own_product, options))
     library = rewriting("OffloadMatmul", offload_matmul)
@@ -87,22 +97,20 @@ def _options_of(target: Target) -> CompileOptions:
 def passes(target: Target) -> list[Pass]:
     """The whole pipeline, in order."""
     libraries, options = target.attrs.get("libs", ()), _options_of(target)
-    attention = AttentionRule(contested=options.kernels == "auto")
-    has_shuffles = describe(target).lanes == wavefront_size(target)
-    fuses_attention = "rocblas" in libraries and options.kernels != "miopen" and has_shuffles
     lowering = stock.dataflow_lower_passes(target)
     return [
         named("OutlineBranches", outline_branches),
         *(_convolution_passes(target, options) if "miopen" in libraries else []),
-        *([rewriting("FuseAttention", attention)] if fuses_attention else []),
+        *(_attention_passes(target, options) if "rocblas" in libraries else []),
         *(_product_passes(options) if "rocblas" in libraries else []),
         rewriting("KeepConcatsApart", keep_concat_apart),
         rewriting("OwnSoftmax", own_softmax),
         rewriting("OwnNorms", own_norm),
         rewriting("OwnExtrema", own_extremum),
         rewriting("OwnAdaptivePools", own_adaptive_pool),
+        rewriting("MergeReshapes", merge_reshapes),
         *legalize_passes(target),
-        relax.transform.AnnotateTIROpPattern(),
+        named("AnnotatePatterns", annotate_patterns),
         named("FoldConstant", fold_constant_kernels),
         named("NoteWork", note_work),
         named("FuseKernels", fuse_kernels),

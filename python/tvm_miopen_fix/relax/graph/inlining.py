@@ -12,11 +12,10 @@ from ...tvm_compat.types import Buffer, Expr, PrimExpr, PrimFunc, Size, Stmt
 from ..kernels import builders
 from ..numerics.index_checks import INDICES_ARE_CHECKED
 from ..rewriting import Rewriter
-from .shapes import regrouped
+from .shapes import RESHAPES, regrouped
 
 # An attribute of a kernel that only gives a tensor other names for its sizes, or stretches a 1.
 RESTATES = "tvm_miopen_fix.restates"
-RESHAPES = ("reshape", "expand_dims", "squeeze", "flatten")
 _ELEMENTWISE: dict[str, Callable[..., PrimExpr]] = {
     **{"add": tirx.Add, "subtract": tirx.Sub, "multiply": tirx.Mul, "divide": tirx.Div},
     **{"maximum": tirx.Max, "minimum": tirx.Min, "tanh": tirx.tanh, "where": tirx.Select},

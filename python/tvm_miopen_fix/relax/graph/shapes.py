@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import tvm
-from tvm import relax, topi
+from tvm import relax, te, topi
 
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import BlockBuilder, Expr, PrimExpr, Size
 from ..rewriting import Rewriter
+
+RESHAPES = ("reshape", "expand_dims", "squeeze", "flatten")
+REGROUPS = "tvm_miopen_fix.regroups"  # An attribute of a kernel that regroups symbolic sizes.
 
 
 def assume_sizes_agree(call: Expr, rewriter: Rewriter) -> Expr | None:
@@ -42,18 +45,37 @@ def assume_sizes_agree(call: Expr, rewriter: Rewriter) -> Expr | None:
     return relax.Call(call.op, arguments, call.attrs)
 
 
-def legalize_reshape(builder: BlockBuilder, call: Expr) -> Expr:
-    """Leaves a reshape that regroups symbolic sizes to the virtual machine, as a view.
+def merge_reshapes(call: Expr, rewriter: Rewriter) -> Expr | None:
+    """A rule for `rewrite`. Two in a row would be fused into a copy, where one is only a view."""
+    if ir.operator_name(call) not in RESHAPES or (info := ir.tensor_info(call)) is None:
+        return None
+    source = call.args[0]
+    while isinstance(source, relax.DataflowVar):
+        if ir.operator_name(earlier := rewriter.definition(source)) not in RESHAPES:
+            break
+        source = earlier.args[0]
+    if source.same_as(call.args[0]) or 0 in (n for n in info.shape if isinstance(n, int)):
+        return None  # TVM would take a 0 for the old size.
+    return relax.op.reshape(rewriter.current(source), relax.ShapeExpr(info.shape))
 
-    Fused into a kernel, it would cost divisions for each element, and minutes to compile.
-    """
+
+def legalize_reshape(builder: BlockBuilder, call: Expr) -> Expr:
+    """Makes a kernel that can be fused. One that is not will become a view."""
     before, after = (ir.tensor_info(tensor) for tensor in (call.args[0], call))
     if before is None or after is None:
         return call
     sizes = [[size for size in info.shape if not ir.is_one(size)] for info in (before, after)]
     if all(isinstance(size, int) for size in sizes[0] + sizes[1]) or ir.same_sizes(*sizes):
         return builder.call_te(topi.reshape, call.args[0], relax.ShapeExpr(after.shape))
-    return call
+
+    # TVM's formula divides by all sizes, which takes minutes to simplify.
+    def reshape(x: te.Tensor, shape: Sequence[Size]) -> te.Tensor:
+        own = [int(size) if tir.kind(size) == "IntImm" else size for size in x.shape]
+        return te.compute(shape, lambda *at: x(*regrouped(at, shape, own)), "reshape")
+
+    return builder.call_te(
+        reshape, call.args[0], list(after.shape), primfunc_attrs={REGROUPS: True}
+    )
 
 
 def regrouped(

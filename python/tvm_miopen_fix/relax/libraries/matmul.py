@@ -70,16 +70,19 @@ def _has_regular_batch(operand: ir.TensorInfo, output: ir.TensorInfo) -> bool:
     return not sizes(operand) or ir.same_sizes(sizes(operand), sizes(output))
 
 
-def _untransposed(operand: Expr, rewriter: Rewriter) -> tuple[Expr, bool]:
-    """Looks through a swap of the last two axes, which costs a product nothing."""
+def transpose_source(operand: Expr, rewriter: Rewriter) -> Expr | None:
+    """Returns the tensor from which a swap of the last two axes makes this one."""
     source, info = rewriter.definition(operand), ir.tensor_info(operand)
     # Only what the block computes itself is sure to be in scope together with its own operand.
-    if (
-        info
-        and isinstance(operand, relax.DataflowVar)
-        and ir.operator_name(source) == "permute_dims"
-    ):
-        rank = len(info.shape)
-        if ir.permutation(source, rank) == [*range(rank - 2), rank - 1, rank - 2]:
-            return rewriter.current(source.args[0]), True
-    return rewriter.current(operand), False
+    is_local = isinstance(operand, relax.DataflowVar)
+    if not info or not is_local or ir.operator_name(source) != "permute_dims":
+        return None
+    rank = len(info.shape)
+    is_swap = ir.permutation(source, rank) == [*range(rank - 2), rank - 1, rank - 2]
+    return source.args[0] if is_swap else None
+
+
+def _untransposed(operand: Expr, rewriter: Rewriter) -> tuple[Expr, bool]:
+    """Looks through a swap of the last two axes, which costs a product nothing."""
+    source = transpose_source(operand, rewriter)
+    return rewriter.current(operand if source is None else source), source is not None

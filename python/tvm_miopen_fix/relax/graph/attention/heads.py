@@ -6,7 +6,8 @@ from ....offload import checks
 from ....tvm_compat import ir, tir
 from ....tvm_compat.types import Expr, PrimExpr, Size
 from ...rewriting import Rewriter
-from ..inlining import RESHAPES, Formulas, Place, Step, only_store, step_of, unchanged
+from ..inlining import Formulas, Place, Step, only_store, step_of, unchanged
+from ..shapes import RESHAPES
 from .scores import factor_of, is_float_cast
 
 _LONGEST_CHAIN = 12

@@ -14,7 +14,8 @@ from ....tvm_compat.types import Expr, PrimExpr, Size
 from ...libraries.matmul import is_product
 from ...numerics.index_checks import INDICES_ARE_CHECKED
 from ...rewriting import Rewriter
-from ..inlining import RESHAPES, RESTATES, Formulas, Place, Step, only_store, step_of, unchanged
+from ..inlining import RESTATES, Formulas, Place, Step, only_store, step_of, unchanged
+from ..shapes import RESHAPES
 
 _LONGEST_CHAIN, _MOST_STEPS = 12, 32  # Of the calls that go into the formula of a logit.
 _HIDES = -1e4  # Models fill in at most this, to hide a key.
