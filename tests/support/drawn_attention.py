@@ -41,8 +41,8 @@ def draw(seed):
     sizes = {
         "batch": random.choice([1, 2]),
         "heads": random.choice([1, 3]),
-        "queries": random.choice([1, 7, 32, 40, 75]),
-        "keys": random.choice([1, 5, 32, 48, 67, 130]),
+        "queries": random.choice([1, 3, 7, 32, 40, 75]),
+        "keys": random.choice([1, 3, 7, 32, 48, 67, 130]),
         "depth": random.choice([1, 8, 15, 16, 32, 40, 64, 64, 80, 320]),
     }
     sizes["width"] = random.choice([sizes["depth"], sizes["depth"], 3, 24])

@@ -13,6 +13,7 @@ from ..tvm_compat.types import IRModule, Pass, Target
 from .contests import schedule_layers
 from .graph.attention.order import put_weights_first
 from .graph.attention.rule import AttentionRule
+from .graph.attention.widening import widen_scores
 from .graph.branches import outline_branches
 from .graph.concats import keep_concat_apart, write_into_concats
 from .graph.constant_kernels import fold_constant_kernels
@@ -68,11 +69,11 @@ def _convolution_passes(target: Target, options: CompileOptions) -> list[Pass]:
 
 
 def _attention_passes(target: Target, options: CompileOptions) -> list[Pass]:
-    has_shuffles = describe(target).lanes == wavefront_size(target)
-    if options.kernels == "miopen" or not has_shuffles:
-        return []
     fuse = AttentionRule(contested=options.kernels == "auto")
-    return [rewriting("PutWeightsFirst", put_weights_first), rewriting("FuseAttention", fuse)]
+    fusing = [rewriting("PutWeightsFirst", put_weights_first), rewriting("FuseAttention", fuse)]
+    has_shuffles = describe(target).lanes == wavefront_size(target)
+    fuses = "rocblas" in target.attrs.get("libs", ()) and options.kernels != "miopen"
+    return [*(fusing if fuses and has_shuffles else []), rewriting("WidenScores", widen_scores)]
 
 
 def _product_passes(options: CompileOptions) -> list[Pass]:
@@ -101,7 +102,7 @@ def passes(target: Target) -> list[Pass]:
     return [
         named("OutlineBranches", outline_branches),
         *(_convolution_passes(target, options) if "miopen" in libraries else []),
-        *(_attention_passes(target, options) if "rocblas" in libraries else []),
+        *_attention_passes(target, options),
         *(_product_passes(options) if "rocblas" in libraries else []),
         rewriting("KeepConcatsApart", keep_concat_apart),
         rewriting("OwnSoftmax", own_softmax),

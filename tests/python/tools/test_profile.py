@@ -110,3 +110,16 @@ def test_only_the_branch_that_runs_is_named(tmp_path):
     compile_onnx(model, tmp_path / "model.so")
     calls = [names for call in bench(tmp_path / "model.so")["profile"] for names in names_in(call)]
     assert sorted(names[0] for names in calls) == ["always", "before", "is_negative", "total", "y"]
+
+
+@on_relax
+def test_attention_is_named_by_its_softmax_and_has_its_flop(tmp_path):
+    model = parse_model(
+        """(float[N, 5, 8] q, float[N, 8, 7] k, float[N, 7, 4] v) => (float[N, 5, 4] y) {
+            s = MatMul(q, k) p = Softmax(s) y = MatMul(p, v)
+        }"""
+    )
+    compile_onnx(model, tmp_path / "model.so")
+    (call,) = bench(tmp_path / "model.so", "--shape=q=3,5,8")["profile"]
+    assert (call["kind"], names_in(call)) == ("attention", [["p", "s", "y"]])
+    assert call["flop"] == 2 * 3 * 5 * 7 * (8 + 4)

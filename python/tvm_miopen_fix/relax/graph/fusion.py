@@ -6,12 +6,12 @@ import warnings
 import tvm
 from tvm import relax
 
-from ...offload import checks
 from ...tvm_compat import ir
 from ...tvm_compat.releases import fusion_may_lose_shapes, tvm_version
-from ...tvm_compat.types import IRModule, PrimFunc
+from ...tvm_compat.types import IRModule
 from ..kernels.stages import LAYER
 from ..kernels.tiled.layers import plain_layer_in
+from ..numerics.flags import with_numbered_checks
 from ..rewriting import run_passes
 
 _log = logging.getLogger(__name__)
@@ -62,14 +62,9 @@ def _layers_without_plain_epilogue(fused: IRModule, grouped: IRModule) -> list[s
         if isinstance(group, relax.Function) and "Primitive" in group.attrs
         for call in relax.analysis.get_var2val(group).values()
         if ir.operator_name(call) == "call_tir" and LAYER in grouped[call.args[0]].attrs
-        if name.name_hint in kernels and not _is_plain_layer(kernels[name.name_hint])
+        if name.name_hint in kernels
+        and plain_layer_in(with_numbered_checks(kernels[name.name_hint])) is None
     ]
-
-
-def _is_plain_layer(kernel: PrimFunc) -> bool:
-    """The kernel generator will see numbers in place of the texts of its checks."""
-    body = checks.rewrite_checks(kernel.body, lambda check: checks.with_flag(check, 0))
-    return plain_layer_in(kernel.with_body(body)) is not None
 
 
 def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:

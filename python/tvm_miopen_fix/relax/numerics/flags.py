@@ -24,6 +24,15 @@ def flag_count(function: PrimFunc) -> int:
     return int(function.attrs.get(_FLAGS, 0))
 
 
+def with_numbered_checks(function: PrimFunc) -> PrimFunc:
+    """Returns a function that the kernel generator can read, also before it has its flags."""
+
+    def numbered(check: PrimExpr) -> PrimExpr:
+        return check if isinstance(checks.flag_of(check), int) else checks.with_flag(check, 0)
+
+    return function.with_body(checks.rewrite_checks(function.body, numbered))
+
+
 def raising_flags(function: PrimFunc) -> PrimFunc:
     """Returns a scheduled function whose checks raise its flags."""
     if not (flags := [tir.parameter_buffer(function, k) for k in range(flag_count(function))]):

@@ -36,15 +36,39 @@ COMPILE = """
 """
 
 
+def assert_kernels_fit(assembly, wanted):
+    """Returns how many tiled kernels there are."""
+    kernels = re.findall(r"^(tiled_\w+):(.*?)\.end_amdhsa_kernel", assembly, re.M | re.S)
+    for name, code in kernels:
+        usage = dict(re.findall(r"\.amdhsa_(\w+_segment_fixed_size) (\d+)", code))
+        assert re.search(wanted, code), name
+        assert int(usage["private_segment_fixed_size"]) == 0, f"{name} spills"
+        assert 0 < int(usage["group_segment_fixed_size"]) <= 48 * 1024, name
+    return len(kernels)
+
+
 @pytest.mark.parametrize("arch", INSTRUCTIONS)
 def test_the_instruction_is_there_and_the_kernels_fit(arch, tmp_path):
     run_python(COMPILE, arch, cwd=tmp_path, on_host=True)
     for dtype, wanted in zip(("float16", "bfloat16", "float32"), INSTRUCTIONS[arch], strict=True):
-        assembly = (tmp_path / f"{dtype}.s").read_text()
-        kernels = re.findall(r"^(tiled_\w+):(.*?)\.end_amdhsa_kernel", assembly, re.M | re.S)
-        assert len(kernels) == 6
-        for name, code in kernels:
-            usage = dict(re.findall(r"\.amdhsa_(\w+_segment_fixed_size) (\d+)", code))
-            assert re.search(wanted, code), name
-            assert int(usage["private_segment_fixed_size"]) == 0, f"{name} spills in {dtype}"
-            assert 0 < int(usage["group_segment_fixed_size"]) <= 48 * 1024, name
+        assert assert_kernels_fit((tmp_path / f"{dtype}.s").read_text(), wanted) == 6, dtype
+
+
+COMPILE_ATTENTION = """
+    import sys, tvm, tvm_miopen_fix
+    from tvm.relax.op import matmul, permute_dims
+    from support.relax_models import kernel_module, module, nn
+
+    def body(q, k, v, mask):
+        return matmul(nn.softmax(matmul(q, permute_dims(k, [0, 2, 1])) + mask), v)
+
+    mod = module(body, *[(96, 577, 64)] * 3, (577, 577), dtype="float16")
+    built = tvm.compile(mod, tvm_miopen_fix.target(sys.argv[1]))
+    print(kernel_module(built).inspect_source("asm"))
+"""
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1030", "gfx1100", "gfx1201"])
+def test_attention_has_the_instruction_and_fits(arch):
+    assembly = run_python(COMPILE_ATTENTION, arch, on_host=True).stdout
+    assert assert_kernels_fit(assembly, INSTRUCTIONS[arch][0]) > 0

@@ -37,7 +37,7 @@ def scores_of(weights: Expr, rewriter: Rewriter) -> Scores | None:
     if after.softmax is None:
         return None
     logits = rewriter.definition(after.softmax).args[0]
-    if (path := _path_to_product(logits, rewriter, _LONGEST_CHAIN)) is None:
+    if (path := path_to_product(logits, rewriter)) is None:
         return None
     scores = Scores(
         path[0], guard=after.guard, steps={**after.steps, after.softmax: unchanged(logits)}
@@ -175,7 +175,9 @@ def _casts_bool(call: Expr) -> bool:
     return ir.operator_name(call) == "astype" and ir.known_info(call.args[0]).dtype == "bool"
 
 
-def _path_to_product(tensor: Expr, rewriter: Rewriter, most: int) -> list[Expr] | None:
+def path_to_product(
+    tensor: Expr, rewriter: Rewriter, most: int = _LONGEST_CHAIN
+) -> list[Expr] | None:
     """Returns the tensors from a product to this one."""
     call = rewriter.definition(tensor)
     if not isinstance(tensor, relax.DataflowVar) or not _is_float(tensor):
@@ -187,7 +189,7 @@ def _path_to_product(tensor: Expr, rewriter: Rewriter, most: int) -> list[Expr] 
     is_half = ir.known_info(tensor).dtype != "float32"
     if ir.operator_name(call) == "call_tir" and is_half and not step.moves:
         return None  # Its formula would round the scores.
-    paths = (_path_to_product(operand, rewriter, most - 1) for operand in step.operands)
+    paths = (path_to_product(operand, rewriter, most - 1) for operand in step.operands)
     return next(([*path, tensor] for path in paths if path), None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from ....tvm_compat.types import PrimFunc
+from ...numerics.flags import with_numbered_checks
 from ..reading import Reader
 from ..stages import Formula, Stage, Tensor, tensors_of
 
@@ -70,7 +71,7 @@ def attention_in(function: PrimFunc) -> Attention | None:
     if ATTENTION not in function.attrs:
         return None
     note, reader = AttentionNote(**json.loads(str(function.attrs[ATTENTION]))), Reader()
-    return Attention(note, *reader.stages(function), reader)
+    return Attention(note, *reader.stages(with_numbered_checks(function)), reader)
 
 
 def load_of(operand: Stage) -> Formula:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from .. import indices
 from ..arithmetic import as_value
@@ -49,7 +50,8 @@ class SizedAttention:
         """Returns what the softmax gets for these queries and keys, which must exist."""
         points = [(*self.batch_of(head), *pair) for pair in pairs]
         for point, score in zip(points, scores, strict=True):
-            code.remember((self.attention.stage("scores"), point), (score,))
+            # Padding may repeat the last key, whose own score comes first.
+            code.once((self.attention.stage("scores"), point), partial(tuple, [score]))
         elements = self.evaluator(code).elements(self.attention.stage("logits"), points)
         return [as_value(code, logit, "float32") for (logit,) in elements]
 

@@ -10,6 +10,7 @@ from tvm import te, tirx
 from ....offload.device_math.quick import larger_number, quick_exp2
 from ....offload.opaque_arithmetic import quick_max
 from ....tvm_compat.types import PrimExpr
+from ..arithmetic import as_value
 from ..code import Code, Value
 from ..integers import Condition
 
@@ -79,17 +80,15 @@ class OnlineSoftmax:
         zero, one = (code.constant("float32", number) for number in (0, 1))
         total = self._joined(self._add, code.read(self._total))
         reciprocal = code.apply_to_data("Div", "float32", one, total)
-        gives_zero = has_no_keys
-        if guard == "hidden":
-            gives_zero = code.apply_to_data("EQ", "bool", total, zero)
-        elif guard:
-            gives_zero = code.apply("Not", "bool", code.apply_to_data("GT", "bool", total, zero))
+        if guard == "hidden" or has_no_keys is not False:
+            is_empty = code.apply_to_data("EQ", "bool", total, zero) if guard else has_no_keys
+            reciprocal = code.select(as_value(code, is_empty, "bool"), zero, reciprocal)
 
         def divide(value: Value) -> Value:
             quotient = code.apply_to_data("Mul", "float32", value, reciprocal)
-            if isinstance(gives_zero, bool):
-                return zero if gives_zero else quotient
-            return code.select(gives_zero, zero, quotient)
+            if guard != "any":
+                return quotient
+            return code.select(code.apply_to_data("GT", "bool", total, zero), quotient, zero)
 
         return divide
 
