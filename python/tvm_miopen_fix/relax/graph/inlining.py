@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tvm import relax, tirx
 
@@ -117,20 +118,23 @@ def _source_index(name: str, call: Expr) -> Callable[[list[PrimExpr]], list[Prim
     """Returns a function from an index of a transpose or a slice to that of its operand."""
     shape = ir.known_info(call.args[0]).shape
     if name == "permute_dims":
-        axes = ir.permutation(call, len(shape))
-        return lambda index: [index[axes.index(axis)] for axis in range(len(axes))]
+        order = ir.permutation(call, len(shape))
+        return lambda index: [index[order.index(axis)] for axis in range(len(order))]
     if name != "strided_slice" or not all(isinstance(x, relax.Tuple) for x in call.args[1:]):
         return None
-    lists = [[getattr(x, "value", x) for x in numbers.fields] for numbers in call.args[1:]]
-    axes, starts, _, *steps = [[getattr(x, "value", x) for x in numbers] for numbers in lists]
-    cuts = list(zip(axes, starts, steps[0] if steps else [1] * len(axes), strict=True))
-    if not all(isinstance(n, int) and n >= 0 for cut in cuts for n in cut):
-        return None
-    by_axis = {axis: (start, step) for axis, start, step in cuts}
-    bounds = [by_axis.get(axis, (0, 1)) for axis in range(len(shape))]
-    return lambda index: [
-        at * step + start for at, (start, step) in zip(index, bounds, strict=True)
-    ]
+    axes, starts, _, *steps = (list(map(_integer, given.fields)) for given in call.args[1:])
+    cuts = [(0, 1)] * len(shape)
+    for axis, start, step in zip(axes, starts, steps[0] if steps else [1] * len(axes), strict=True):
+        if axis is None or start is None or step is None or min(start, step) < 0:
+            return None
+        cuts[axis] = start, step
+    return lambda index: [at * step + start for at, (start, step) in zip(index, cuts, strict=True)]
+
+
+def _integer(operand: Expr) -> int | None:
+    """TVM 0.25 wraps a scalar operand once more."""
+    number = operand if tir.kind(operand) == "IntImm" else getattr(operand, "value", None)
+    return int(number) if number is not None and tir.kind(number) == "IntImm" else None
 
 
 def _elementwise_step(name: str, call: Expr) -> Step | None:
@@ -167,7 +171,7 @@ def sizes_in_call(call: Expr, kernel: PrimFunc) -> dict[PrimExpr, PrimExpr]:
     given = [*call.args[1].fields, call, *(call.args[2].values if len(call.args) > 2 else ())]
     tensors = iter([x for x in given if ir.tensor_info(x)])
     scalars = iter([x for x in given if not ir.tensor_info(x)])
-    sizes = {}
+    sizes: dict[Any, Any] = {}
     for parameter in tir.parameters(kernel):
         if not _is_buffer(parameter):
             sizes[parameter] = next(scalars)

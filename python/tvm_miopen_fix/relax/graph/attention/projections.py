@@ -36,7 +36,7 @@ def merge_projections(tensors: Sequence[Expr], rewriter: Rewriter) -> dict[Expr,
             if (group := next(alike, None)) is None:
                 groups.append(group := [])
             group.append(projection)
-    places = {}
+    places: dict[Expr, tuple[Expr, int]] = {}
     for group in (group for group in groups if len(group) > 1):
         starts = list(itertools.accumulate((len(each.bias) for each in group), initial=0))
         merged = _merged(group, starts[1:], rewriter)

@@ -35,8 +35,9 @@ class Slices:
     """The last slice ends at the last query, so it may repeat some of the one before."""
 
     def __init__(self, attention: Attention, gpu: choice.MatrixGpu, ordinary: bool) -> None:
-        self._softmax, self._reader = _softmax_of_slice(attention), attention.reader
-        scratch = self._scratch = list(map(self._reader.tensor, tir.parameters(self._softmax)))
+        self._softmax = _softmax_of_slice(attention)
+        buffers = (tir.parameter_buffer(self._softmax, k) for k in range(2))
+        scratch = self._scratch = list(map(attention.reader.tensor, buffers))
         self.sized = sized = SizedAttention(attention, ordinary, scratch)
         shape, self._boost = sized.sizes.shape(scratch[0]), boost_of(attention.dtype)
         rows, self._start = shape[1], tirx.Var("first_query", "int64")

@@ -16,7 +16,7 @@ from .parts import Attention
 from .products import SizedAttention
 from .slices import Slices
 
-_WIDE_HEAD_BYTES = 256  # Above this, separate products may be faster.
+_WIDE_HEAD = 64  # Features. With more, the tiles must be small, and separate products may be faster.
 _SAMPLES, _THREADS = 256, 64
 _SAMPLE_STEP = 2**31 - 1  # A prime, so that the samples differ in all their coordinates.
 
@@ -41,7 +41,7 @@ def attention_kernels(
             return write_fused(SizedAttention(attention, ordinary=False), smallest)
 
         bodies.append(_unless_rare(sized, fused, rare))
-    is_wide = max(sized.depth, sized.width) * builders.bytes_of(attention.dtype) > _WIDE_HEAD_BYTES
+    is_wide = max(sized.depth, sized.width) > _WIDE_HEAD
     if not layouts or (is_wide and chosen is not None):
         slices, threads = Slices(attention, gpu, ordinary=True), describe(target)
 

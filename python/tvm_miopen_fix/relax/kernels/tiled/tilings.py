@@ -100,7 +100,7 @@ class Layout:
     def span(self) -> int:
         """How many neighbouring terms a lane reads at once, for one or several instructions."""
         share = self.tiling.depth // (self.tiling.waves[2] * self.instruction.parts)
-        return math.gcd(share, max(self.vector, self.instruction.terms))
+        return share and math.gcd(share, max(self.vector, self.instruction.terms))
 
     @cached_property
     def turns(self) -> int:
