@@ -2,22 +2,20 @@
 
 import numpy as np
 import pytest
-from tvm import relax, te
 
 from support.onnx_models import parse_model, random_array
 from tvm_miopen_fix import target
 from tvm_miopen_fix.frontend.importer import import_model
 from tvm_miopen_fix.relax.pipeline import passes
-from tvm_miopen_fix.relax.rewriting import rewriting, run_passes
+from tvm_miopen_fix.relax.rewriting import run_passes
 from tvm_miopen_fix.relax.tracing.origins import tracing
-from tvm_miopen_fix.tvm_compat import ir
 
 
-def traced(model, *more_passes, fp16=False, **options):
+def traced(model, fp16=False, **options):
     """Returns each call's kind, the names of its nodes, and its FLOP."""
     gpu = target("gfx1102", **options)
     with tracing() as trace, gpu:
-        run_passes(import_model(model, {}, fp16).module, [*more_passes, *passes(gpu)])
+        run_passes(import_model(model, {}, fp16).module, passes(gpu))
     return [(c.kind, " ".join(name for _, name in c.nodes), *c.flop) for c in trace.calls]
 
 
@@ -87,20 +85,8 @@ def test_what_replaces_a_chain_stands_for_all_its_nodes():
         }"""
     )
 
-    def as_attention(call, rewriter):
-        if ir.operator_name(call) != "matmul" or ir.known_info(call).shape != (5, 8):
-            return None
-        scores = rewriter.definition(rewriter.definition(call.args[0]).args[0])
-        operands = scores.args[0], rewriter.definition(scores.args[1]).args[0], call.args[1]
-        kernel = rewriter.builder_.call_te(
-            lambda q, k, v: te.compute(q.shape, lambda *at: q[at] + k[at] + v[at]),
-            *map(rewriter.current, operands),
-            primfunc_name_hint="attention",
-            primfunc_attrs=ir.NOT_FUSED,
-        )
-        return relax.op.reshape(kernel, (5, 8))
-
-    assert traced(model, rewriting("Attention", as_attention))[:2] == [
+    assert traced(model, kernels="own") == [
         ("kernel", "q"),
         ("attention", "weights keys scores mixed", 4 * 5 * 7 * 8),
+        ("kernel", "y"),
     ]

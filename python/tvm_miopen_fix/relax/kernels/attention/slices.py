@@ -23,12 +23,14 @@ from ..sizes import on_host
 from ..thread_groups import Gpu
 from ..tiled import choice, gemms
 from ..tiled.layers import SizedLayer, are_small
+from ..tiled.problems import Problem, problem_of
 from ..tiled.writing import write
 from .parts import Attention
 from .products import SizedAttention
 from .softmax import boost_of, weights_of
 
 _SLICE = 1024  # Queries. Fewer would leave much of a GPU idle in the second product.
+_USUAL_KEYS = 4096  # As in a VAE for images of 512x512.
 
 
 class Slices:
@@ -70,7 +72,7 @@ class Slices:
             )
         ]
         self._layouts = [
-            choice.candidates(layer, gpu)[0] if ordinary else choice.smallest(layer, gpu)
+            choice.fastest(layer, gpu, _usual(layer)) if ordinary else choice.smallest(layer, gpu)
             for layer in self._layers
         ]
 
@@ -99,6 +101,16 @@ class Slices:
 
     def _in_whole(self, points: Sequence[Point]) -> list[Point]:
         return [(self._first + row, column) for _, row, column in points]
+
+
+def _usual(layer: SizedLayer) -> Problem:
+    """Guesses that symbolic lengths are long, since short ones take little time anyway."""
+    gemm = layer.gemm
+    rows, columns, terms = (
+        size.constant or min(size.high, _USUAL_KEYS)
+        for size in (gemm.rows, gemm.columns, gemm.terms)
+    )
+    return replace(problem_of(layer), rows=rows, columns=columns, terms=terms)
 
 
 def _softmax_of_slice(attention: Attention) -> PrimFunc:

@@ -48,6 +48,12 @@ def by_size(layer: SizedLayer, gpu: MatrixGpu) -> tuple[list[Layout], list[int]]
     return layouts, limits
 
 
+def fastest(layer: SizedLayer, gpu: MatrixGpu, problem: Problem) -> Layout:
+    """Returns the best tiling for a layer whose usual sizes the caller knows."""
+    options = fitting((problem,), gpu.instruction, gpu.threads, layer.gemm.stores_rows)
+    return min(options, key=lambda each: each.cycles(problem, gpu.compute_units)).layout
+
+
 def smallest(layer: SizedLayer, gpu: MatrixGpu) -> Layout:
     """Returns a tiling that is quick to compile, for sizes that are rare."""
     side = 2 if gpu.threads >= 4 * gpu.instruction.lanes else 1
