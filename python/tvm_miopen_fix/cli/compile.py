@@ -118,15 +118,13 @@ def _print_report(decisions: Sequence[Decision]) -> None:
         print(f"MIOpen runs {places['MIOpen']} of {counted(len(convolutions), 'convolution')}.")
     if places["own kernel"]:
         print(f"Our own kernels run {counted(places['own kernel'], 'convolution')}.")
-    for operator, noun in (("matmul", "matrix product"), ("attention", "attention layer")):
-        places = Counter(d.place for d in decisions if d.operator == operator)
-        for place, subject in (("rocBLAS", "rocBLAS runs"), ("own kernel", "Our own kernels run")):
-            if places[place]:
-                print(f"{subject} {counted(places[place], noun)}.")
-    contested = Counter(d.operator == "attention" for d in decisions if d.place == "contest")
-    if contested[True]:
-        print(f"Our own kernels run {counted(contested[True], 'attention layer')}.")
-    if contests := contested[False]:
+    places = Counter(decision.place for decision in decisions if decision.operator == "matmul")
+    for place, subject in (("rocBLAS", "rocBLAS runs"), ("own kernel", "Our own kernels run")):
+        if places[place]:
+            print(f"{subject} {counted(places[place], 'matrix product')}.")
+    if attention := sum(decision.operator == "attention" for decision in decisions):
+        print(f"Our own kernels run {counted(attention, 'attention layer')}.")
+    if contests := sum(d.place == "contest" and d.operator != "attention" for d in decisions):
         print(
             f"Our kernels compete with MIOpen or rocBLAS for {counted(contests, 'layer')}. The "
             "first run times them, and `tvm-miopen bench` shows the winners."

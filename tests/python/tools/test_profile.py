@@ -123,3 +123,4 @@ def test_attention_is_named_by_its_softmax_and_has_its_flop(tmp_path):
     (call,) = bench(tmp_path / "model.so", "--shape=q=3,5,8")["profile"]
     assert (call["kind"], names_in(call)) == ("attention", [["p", "s", "y"]])
     assert call["flop"] == 2 * 3 * 5 * 7 * (8 + 4)
+    assert call["tensors"] == "float32[3, 5, 8] float32[3, 8, 7] float32[3, 7, 4] float32[3, 5, 4]"

@@ -133,7 +133,8 @@ def _launches(note: CallNote, arguments: tuple[object, ...]) -> int:
 def _layer_of(arguments: tuple[object, ...]) -> tuple[dict[str, Any], tuple[object, ...]]:
     """Returns the description in a call of a layer, and the arguments that it counts."""
     layer = json.loads(str(arguments[0]))
-    return layer, arguments[3 if layer["epilogue"] else 2 :]
+    functions = 2 if layer["epilogue"] or layer["operator"] == "attention" else 1
+    return layer, arguments[1 + functions :]
 
 
 def _operands(arguments: Iterable[object]) -> tuple[Operand, ...]:

@@ -16,9 +16,7 @@ from .parts import Attention
 from .products import SizedAttention
 from .slices import Slices
 
-_WIDE_HEAD = (
-    64  # Features. With more, the tiles must be small, and separate products may be faster.
-)
+_WIDE_HEAD = 64  # Features. With more, tiles must be small, and separate products may be faster.
 _SAMPLES, _THREADS = 256, 64
 _SAMPLE_STEP = 2**31 - 1  # A prime, so that the samples differ in all their coordinates.
 
