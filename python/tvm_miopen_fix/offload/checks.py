@@ -143,9 +143,14 @@ def _branch(check: PrimExpr, flag: Buffer) -> Stmt:
         raising: Stmt = nodes.SeqStmt([store(1, check.args[_INDEX]), store(0, 1)])
     else:
         # As bits, since TVM simplifies comparisons of floats as if there were no NaN.
-        size = tir.reinterpret("int32", check.args[_VALUE].astype("float32")) & 0x7FFFFFFF
-        word = nodes.Select(size > _INFINITY, 1, 0)
-        raising = nodes.IfThenElse(size >= _TOO_LARGE, store(word, 1), None)
+        # They are unsigned, or TVM 0.25 and 0.26 overflow as they turn the mask into a remainder.
+        mask, large, infinity = (
+            nodes.const(n, "uint32") for n in (2**31 - 1, _TOO_LARGE, _INFINITY)
+        )
+        size = tir.reinterpret("uint32", check.args[_VALUE].astype("float32")) & mask
+        raising = nodes.IfThenElse(
+            size >= large, store(nodes.Select(size > infinity, 1, 0), 1), None
+        )
     return without_checks(nodes.IfThenElse(check.args[_WHEN], raising, None))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Iterable
 
 import tvm
 from tvm import relax
@@ -13,6 +14,7 @@ from ..kernels.stages import LAYER
 from ..kernels.tiled.layers import plain_layer_in
 from ..numerics.flags import with_numbered_checks
 from ..rewriting import run_passes
+from .patterns import kernels_that_index_by_sizes
 
 _log = logging.getLogger(__name__)
 
@@ -20,13 +22,14 @@ _OPAQUE = ir.NOT_FUSED["op_pattern"]
 
 
 def fuse_kernels(mod: IRModule) -> IRModule:
-    try:
-        fused = _fuse(mod)
-        if not (fusion_may_lose_shapes() and _has_lost_a_shape(fused)):
-            return fused
-    except tvm.error.InternalError as error:
-        # TVM 0.27 fails on rarer sizes, such as those of Swin's windows. Fusion only saves time.
-        _log.debug("Fusion failed: %s", error)
+    for kept_apart in dict.fromkeys([(), tuple(kernels_that_index_by_sizes(mod))]):
+        try:
+            fused = _fuse(_not_fusing(mod, kept_apart))
+            if not (fusion_may_lose_shapes() and _has_lost_a_shape(fused)):
+                return fused
+        except tvm.error.InternalError as error:
+            # TVM 0.27 fails on rarer sizes, such as Swin's windows. Fusion only saves time.
+            _log.debug("Fusion failed: %s", error)
     warnings.warn(
         f"TVM {tvm_version()} cannot fuse operators on the sizes that this model computes from "
         "a symbol, so it gets one kernel for each operator. Fixing the sizes avoids that.",
@@ -47,10 +50,14 @@ def _fuse(mod: IRModule) -> IRModule:
         if not names:
             raise
     _log.debug("Fusing again without %s", sorted(names))
+    return _fuse(_not_fusing(mod, names))
+
+
+def _not_fusing(mod: IRModule, names: Iterable[str]) -> IRModule:
     mod = mod.clone()
     for name in names:
         mod[name] = mod[name].with_attr("op_pattern", _OPAQUE)
-    return _fuse(mod)
+    return mod
 
 
 def _layers_without_plain_epilogue(fused: IRModule, grouped: IRModule) -> list[str]:
@@ -68,16 +75,17 @@ def _layers_without_plain_epilogue(fused: IRModule, grouped: IRModule) -> list[s
 
 
 def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:
-    """Returns the kernels that take a size as a scalar, in a group that takes a shape."""
-    return {
-        call.args[0].name_hint
-        for group in grouped.functions.values()
-        if isinstance(group, relax.Function) and "Primitive" in group.attrs
-        if any(isinstance(ir.type_of(parameter), ir.ShapeType) for parameter in group.params)
-        for call in relax.analysis.get_var2val(group).values()
-        if ir.operator_name(call) == "call_tir"
-        and any(isinstance(ir.type_of(operand), tvm.ir.PrimType) for operand in call.args[1].fields)
-    }
+    """Returns the kernels of each group that fails alone, such as on sizes spelled differently."""
+    found: set[str] = set()
+    for name, group in grouped.functions_items():
+        if isinstance(group, relax.Function) and "Primitive" in group.attrs:
+            kernels = {kernel: grouped[kernel] for kernel in relax.analysis.all_global_vars(group)}
+            exported = group.with_attr("global_symbol", name.name_hint)  # Or it would be dropped.
+            try:
+                relax.transform.FuseTIR()(tvm.IRModule({name: exported, **kernels}))
+            except tvm.error.InternalError:
+                found.update(kernel.name_hint for kernel in kernels)
+    return found
 
 
 def _has_lost_a_shape(mod: IRModule) -> bool:

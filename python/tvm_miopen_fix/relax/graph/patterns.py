@@ -5,8 +5,10 @@ from tvm import relax, tirx
 
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import IRModule, PrimExpr, PrimFunc
+from .shapes import REGROUPS
 
 _ANY_SIZE = 7
+_REVISED = "tvm_miopen_fix.revised_pattern"  # An attribute of a kernel.
 
 
 def annotate_patterns(mod: IRModule) -> IRModule:
@@ -20,8 +22,19 @@ def annotate_patterns(mod: IRModule) -> IRModule:
         if annotated[name].attrs["op_pattern"] == ir.NOT_FUSED["op_pattern"]
     }
     for name, function in annotate(tvm.IRModule(fixed)).functions_items():
-        annotated[name] = mod[name].with_attr("op_pattern", function.attrs["op_pattern"])
+        pattern = function.attrs["op_pattern"]
+        annotated[name] = mod[name].with_attr({"op_pattern": pattern, _REVISED: True})
     return annotated
+
+
+def kernels_that_index_by_sizes(mod: IRModule) -> list[str]:
+    """Returns the names of those that TVM may fail to fuse."""
+    return [
+        name.name_hint
+        for name, function in mod.functions_items()
+        if isinstance(function, tirx.PrimFunc)
+        and (_REVISED in function.attrs or REGROUPS in function.attrs)
+    ]
 
 
 def _with_fixed_indices(kernel: PrimFunc) -> PrimFunc:
