@@ -6,6 +6,7 @@ from dataclasses import dataclass
 MATMUL_FUNCTION = "tvm_miopen_fix.matmul"
 # And this for any layer with a contest. docs/dev/formats.md has its arguments.
 LAYER_FUNCTION = "tvm_miopen_fix.layer"
+LONGEST_CHAIN = 12  # Of the operators that are followed on each side of attention's products.
 
 
 @dataclass(frozen=True)

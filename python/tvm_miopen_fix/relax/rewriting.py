@@ -56,8 +56,8 @@ class Rewriter(relax.PyExprMutator):
         return isinstance(expr, relax.DataflowVar) and len(self.users(expr)) == 1
 
     def variable(self, value: Expr) -> Expr:
-        """The variable to which a call is bound."""
-        return self._variables[value]
+        """The variable to which a call is bound, or the call itself inside a cast."""
+        return self._variables.get(value, value)
 
     @functools.cached_property
     def _variables(self) -> Mapping[Expr, Expr]:

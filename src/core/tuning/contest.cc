@@ -32,19 +32,25 @@ void SpareSharedResults(Trial& trial) {
   }
 }
 
+// Negative if it cannot run.
+float TimeLibrary(Trial& trial, const Timing& timing, ConvEffort effort,
+                  std::vector<Candidate>& candidates) {
+  const size_t library = trial.call().library();
+  try {
+    trial.Run(library, effort);  // It may search.
+    candidates[library].time_ms = timing.Warm(library);
+  } catch (const Error& error) {
+    SetLibraryAside(trial.call(), error, candidates);
+  }
+  return candidates[library].time_ms;
+}
+
 void TimeCandidates(const LayerCall& call, ConvEffort effort, std::vector<Candidate>& candidates) {
   Trial trial(call);
   SpareSharedResults(trial);
   const Timing timing(call.stream, [&](size_t candidate) { trial.Run(candidate, effort); });
-  float library_ms = -1;
-  try {
-    if (!call.layer.is_attention) {
-      trial.Run(call.library(), effort);  // It may search.
-      library_ms = candidates[call.library()].time_ms = timing.Warm(call.library());
-    }
-  } catch (const Error& error) {
-    SetLibraryAside(call, error, candidates);
-  }
+  const float library_ms =
+      call.layer.is_attention ? -1 : TimeLibrary(trial, timing, effort, candidates);
   const float first_ms = candidates[0].time_ms = timing.Cold(0);
   const bool is_hopeless =
       library_ms >= 0 && first_ms > std::max(kSlowMs, kHopelessRatio * library_ms);

@@ -105,13 +105,14 @@ struct SampledValue {
 };
 
 // The two epilogues may round differently, by an amount that goes with the size of their terms.
-std::optional<std::string> FirstOutlier(const std::vector<SampledValue>& values, double tolerance) {
+std::optional<std::string> FirstOutlier(const std::vector<SampledValue>& values, double tolerance,
+                                        double least_size = 0) {
   std::vector<double> sizes;
   for (const SampledValue& value : values) {
     if (std::isnormal(value.expected)) sizes.push_back(std::abs(value.expected));
   }
   std::sort(sizes.begin(), sizes.end());
-  const double typical = sizes.empty() ? 1 : sizes[sizes.size() / 2];
+  const double typical = sizes.empty() ? 1 : std::max(sizes[sizes.size() / 2], least_size);
   for (const auto& [place, actual, expected] : values) {
     const bool agrees =
         std::isfinite(expected)
@@ -195,6 +196,7 @@ std::optional<std::string> FaultOnSeededData(const LayerCall& real, size_t candi
 
 std::optional<std::string> FaultInAttention(const LayerCall& real, size_t candidate) {
   constexpr double kTolerance = 0.02;  // A large mask leaves few bits of a score. Faults are gross.
+  constexpr double kLeastSize = 0.1;   // A mean of the seeded values may cancel.
   const size_t argument = real.layer.results.front().argument;
   const DLTensor& result = *real.tensors[argument];
   const std::optional<FloatFormat> format = FloatFormat::Of(result.dtype),
@@ -220,7 +222,8 @@ std::optional<std::string> FaultInAttention(const LayerCall& real, size_t candid
         values.push_back({first + index, format->Read(own), format->Read(plain)});
     }
   }
-  return FirstOutlier(values, std::max({kTolerance, format->tolerance(), of_weights->tolerance()}));
+  return FirstOutlier(values, std::max({kTolerance, format->tolerance(), of_weights->tolerance()}),
+                      kLeastSize);
 }
 
 }  // namespace

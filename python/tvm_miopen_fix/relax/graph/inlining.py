@@ -47,6 +47,8 @@ class Step:
     element: Callable[["Formulas", Place], PrimExpr]
     moves: bool = False  # Whether each element is one of its only operand, at a plain index.
     sizes: Sequence[PrimExpr] = ()  # Those that it takes as scalars.
+    # The operands that a kernel reads at other places than the result's, unless it only moves.
+    shifted: Sequence[Expr] = ()
 
 
 @dataclass(frozen=True)
@@ -168,11 +170,12 @@ def substituted(size: Size, symbols: Mapping[PrimExpr, PrimExpr]) -> Size:
 
 def sizes_in_call(call: Expr, kernel: PrimFunc) -> dict[PrimExpr, PrimExpr]:
     """Returns what each of a kernel's own symbols stands for in a `call_tir` with one result."""
-    given = [*call.args[1].fields, call, *(call.args[2].values if len(call.args) > 2 else ())]
-    tensors = iter([x for x in given if ir.tensor_info(x)])
-    scalars = iter([x for x in given if not ir.tensor_info(x)])
+    parameters, given = tir.parameters(kernel), list(call.args[1].fields)
+    count = sum(map(_is_buffer, parameters)) - 1
+    tensors = iter([*given[:count], call])
+    scalars = iter([*given[count:], *(call.args[2].values if len(call.args) > 2 else ())])
     sizes: dict[Any, Any] = {}
-    for parameter in tir.parameters(kernel):
+    for parameter in parameters:
         if not _is_buffer(parameter):
             sizes[parameter] = next(scalars)
             continue
@@ -194,17 +197,30 @@ def _kernel_step(call: Expr, kernel: PrimFunc) -> Step | None:
     moves = len(operands) == 1 and tir.kind(value) == "BufferLoad"
     moves = moves and all(tir.kind(n) in _COORDINATES for at in value.indices for n in tir.find(at))
 
+    def operand_of(load: PrimExpr) -> Expr:
+        return operands[list(map(tir.buffer_of(load).same_as, buffers)).index(True)]
+
     def element(formulas: Formulas, place: Place) -> PrimExpr:
         def load(node: PrimExpr, index: list[PrimExpr]) -> PrimExpr:
-            position = list(map(tir.buffer_of(node).same_as, buffers)).index(True)
-            loaded = formulas.at(operands[position], index)
+            loaded = formulas.at(operand_of(node), index)
             return loaded if moves else loaded.astype(tir.dtype_of(node))
 
         variables = {own: tir.int64(formulas.size(size)) for own, size in sizes.items()}
         variables |= dict(zip(store.indices, place.within(formulas.shape(call)), strict=True))
         return _widened(_rebuilt(value, variables, load))
 
-    return Step(operands, element, moves, list(sizes.values()))
+    elsewhere = [load for load in tir.find(value, *tir.LOADS) if not _is_in_place(load, store)]
+    shifted = [] if moves else list(map(operand_of, elsewhere))
+    return Step(operands, element, moves, list(sizes.values()), shifted)
+
+
+def _is_in_place(load: PrimExpr, store: Stmt) -> bool:
+    """TVM writes 0 for the index of an axis of size 1."""
+    shapes = (list(tir.buffer_of(access).shape) for access in (load, store))
+    return ir.same_sizes(*shapes) and all(
+        at.same_as(own) or (tir.kind(size) == "IntImm" and int(size) == 1)
+        for at, own, size in zip(load.indices, store.indices, store.buffer.shape, strict=True)
+    )
 
 
 def only_store(kernel: PrimFunc) -> Stmt | None:

@@ -12,6 +12,8 @@ WEIGH = "p = Softmax(l) y = MatMul(p, v)"
 SHAPES = {
     **{"flat": [4, -1, 70], "flat_v": [4, 70, 16], "back": [2, 2, 37, 70], "grid": [4, 37, 7, 10]},
     **{"other_rows": [2, 2, 70, 37], "start": [0], "end": [35], "last": [3], "keys": [2]},
+    **{"in_front": [0, 0, 0, 1, 0, 0, 0, 0], "one_key": [0, 0, 1, 0, 0, 0, 0, 0]},
+    "backwards": range(69, -1, -1),
 }
 FUSED = {
     "scale on both operands": f"""
@@ -29,6 +31,7 @@ FUSED = {
     "heads in the batch, and a bias by row and column": f"""
         {SCORES} g = Reshape(s, grid) r = Add(g, row_bias) c = Add(r, column_bias)
         l = Reshape(c, flat) p = Softmax(l) f = Reshape(v, flat_v) y = MatMul(p, f)""",
+    "scores used scaled and unscaled": f"{SCORES} d = Mul(s, half) l = Max(d, s) {WEIGH}",
     "values first": f"""
         {SCORES} p = Softmax(s) pt = Transpose<perm = [0, 1, 3, 2]>(p)
         vt = Transpose<perm = [0, 1, 3, 2]>(v) y = MatMul(vt, pt)""",
@@ -44,6 +47,11 @@ NOT_FUSED = {
         {SCORES} w = Softmax(s) p = Slice(w, start, end, last) some = Slice(v, start, end, keys)
         y = MatMul(p, some)""",
     "masked only after": f"{SCORES} w = Softmax(s) p = Where(m, w, zero) y = MatMul(p, v)",
+    "a mild mask before and after": f"""
+        {SCORES} l = Where(m, s, zero) w = Softmax(l) p = Where(m, w, zero) y = MatMul(p, v)""",
+    "padded scores": f"""
+        {SCORES} l = Pad(s, in_front) p = Softmax(l) more = Pad(v, one_key) y = MatMul(p, more)""",
+    "gathered scores": f"{SCORES} l = Gather<axis = 3>(s, backwards) {WEIGH}",
     "weights used again": f"""
         {SCORES} p = Softmax(s) a = MatMul(p, v) b = ReduceMax<axes = [3]>(p) y = Add(a, b)""",
 }
@@ -113,3 +121,32 @@ def test_causal_attention_with_grouped_heads(tmp_path):
         for m, n in [(3, 200), (200, 65), (193, 193)]
     ]
     assert compare(model_of(inputs, body, opset=23), requests, tmp_path, kernels="own")[1] == 1
+
+
+def test_one_weight_that_is_stretched_over_the_keys(tmp_path):
+    inputs = "float[2, 2, 37, 16] q, float[2, 2, n, 16] k, float[2, 2, 70, 16] v"
+    body = f"{SCORES} w = Softmax(s) p = Expand(w, back) y = MatMul(p, v)"
+    model = model_of(inputs, body, back=np.int64(SHAPES["back"]))
+    compare(model, [heads() | {"k": heads(keys=1)["k"]}], tmp_path, kernels="own")
+
+
+def test_attention_ends_a_branch_and_feeds_another(tmp_path):
+    second = "again = MatMul(t, u) w = Softmax(again) z = MatMul(w, t)"
+    body = f"""y = If(c) <
+        then_branch = g () => (float[] z) {{
+            {SCORES} p = Softmax(s) o = MatMul(p, v) t = Transpose<perm = [0, 1, 3, 2]>(o)
+            u = Identity(q) {second}
+        }},
+        else_branch = h () => (float[] r) {{ r = Transpose<perm = [0, 1, 3, 2]>(q) }}>"""
+    request = heads() | {"m": np.ones((2, 1, 37, 70), bool), "c": np.array(True)}
+    found, _ = compare(model_of(f"{HEADS}, bool c", body), [request], tmp_path, kernels="own")
+    assert len(found) == 2
+
+
+def test_heads_are_read_through_a_slice_of_symbolic_length(tmp_path):
+    inputs = "float[2, 2, 37, 16] q, float[2, 2, n, 16] x"
+    body = f"""
+        k = Slice(x, second, far, axis, second) v = Identity(k) {SCORES} l = Identity(s) {WEIGH}"""
+    model = model_of(inputs, body, second=np.int64([2]), far=np.int64([2**62]), axis=np.int64([2]))
+    request = {"q": heads()["q"], "x": heads()["k"]}
+    assert compare(model, [request], tmp_path, kernels="own")[1] == 1

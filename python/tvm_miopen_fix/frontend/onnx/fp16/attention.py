@@ -6,17 +6,20 @@ passes see the casts that this leaves, and multiply in float16 with float32 sums
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import onnx_ir as ir
 
-from ..graph import label, shape_of
+from ....offload.products import LONGEST_CHAIN
+from ..graph import constant_of, label, shape_of
 from .batch_norms import LABEL
-from .selection import GATE, MOVES, STAYS_WIDE, is_product
+from .selection import GATE, LARGEST, MOVES, STAYS_WIDE, is_product, stored_constant
 
 _WHOLE = (("", "Attention"), ("com.microsoft", "MultiHeadAttention"))
 _PRODUCTS = ("MatMul", "FusedMatMul")
 _ON_SCORES = (*MOVES, "Add", "Cast", "Clip", "Div", "Max", "Mul", "Sub", "Tanh", "Where")
 _ON_WEIGHTS = (*MOVES, "Cast", "Where")
-_LONGEST_CHAIN = 12
+_ON_SIZES = (*MOVES, "Cast", "Div", "Gather", "Pow", "Reciprocal", "Sqrt")
+_USUAL_SCALES = 2**-6, 2**6  # Beyond these, only the scaled operand may fit float16.
 
 
 def gate_attention(model: ir.Model) -> None:
@@ -32,22 +35,44 @@ def gate_attention(model: ir.Model) -> None:
 def _has_plain_operands(node: ir.Node) -> bool:
     """A cache would have to be narrowed too, and the model's outputs with it."""
     operands = [value for value in node.inputs[:3] if value and value.dtype == ir.DataType.FLOAT]
-    return len(operands) == 3 and len(node.outputs) == 1
+    return len(operands) == 3 and len(node.outputs) == 1 and all(map(_fits, operands))
 
 
 def _scoring_for(weighing: ir.Node) -> ir.Node | None:
     """Returns the product whose softmax this one takes as its weights."""
     softmax = next(_reached(weighing.inputs[:1], _ON_WEIGHTS, ("Softmax",)), None)
     scoring = softmax and next(_reached(softmax.inputs, _ON_SCORES, _PRODUCTS), None)
-    both = (node.op_type != "MatMul" or is_product(node) for node in (scoring, weighing) if node)
-    return scoring if all(both) and scoring and STAYS_WIDE not in scoring.meta else None
+    if scoring is None or STAYS_WIDE in scoring.meta:
+        return None
+    return scoring if _may_be_gated(scoring) and _may_be_gated(weighing) else None
+
+
+def _may_be_gated(product: ir.Node) -> bool:
+    """ONNX cannot infer the types that follow one of ONNX Runtime's own operators."""
+    is_wide = any(value and value.dtype == ir.DataType.FLOAT for value in product.inputs)
+    is_wanted = is_product(product) if product.op_type == "MatMul" else is_wide
+    return is_wanted and all(map(_fits, product.inputs))
+
+
+def _fits(value: ir.Value | None) -> bool:
+    array = constant_of(constant) if (constant := stored_constant(value)) else None
+    return array is None or bool(np.abs(array).max(initial=0) <= LARGEST)
+
+
+def _is_usual_scale(value: ir.Value | None) -> bool:
+    """PyTorch's first exporter computes the scale from the size of a head."""
+    if value is None or shape_of(value) not in ((), (1,)):
+        return False
+    if (array := constant_of(value)) is None:
+        return next(_reached([value], _ON_SIZES, ("Shape",)), None) is not None
+    return bool(_USUAL_SCALES[0] <= np.abs(array).item() <= _USUAL_SCALES[1])
 
 
 def _reached(
     values: Sequence[ir.Value | None], through: Sequence[str], wanted: Sequence[str]
 ) -> Iterator[ir.Node]:
     """Yields the wanted nodes from which the values are computed, the nearest first."""
-    for _ in range(_LONGEST_CHAIN):
+    for _ in range(LONGEST_CHAIN):
         nodes = dict.fromkeys(node for value in values if value and (node := value.producer()))
         yield from (node for node in nodes if node.op_type in wanted)
         values = [value for node in nodes if node.op_type in through for value in node.inputs]
@@ -75,10 +100,10 @@ def _before_scale(node: ir.Node, position: int) -> tuple[ir.Node, int]:
         readers = [reader for reader in value.consumers() if reader.op_type != "Shape"]
         if len(readers) > 1 or earlier.graph is not node.graph or value.is_graph_output():
             break
-        is_scalar = [shape_of(x) in ((), (1,)) for x in earlier.inputs if x]
-        node, position = earlier, int(earlier.op_type == "Mul" and is_scalar[0])
+        is_scale = list(map(_is_usual_scale, earlier.inputs))
+        node, position = earlier, int(earlier.op_type == "Mul" and is_scale[0])
         passed.append(node)
-        if node.op_type in ("Mul", "Div") and is_scalar[1 - position]:
+        if node.op_type in ("Mul", "Div") and is_scale[1 - position]:
             found = node, position
             for inside in passed:
                 inside.meta[STAYS_WIDE] = True

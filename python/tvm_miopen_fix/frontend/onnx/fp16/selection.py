@@ -25,10 +25,10 @@ _UNPREDICTABLE = (
 )
 # Keys of a node's `meta`, for attention: it counts as a product, or it is never narrowed.
 GATE, STAYS_WIDE = "gate", "stays_wide"
-_MOVES = "Expand Flatten Identity Reshape Slice Squeeze Transpose Unsqueeze"
-MOVES = _MOVES.split()
+MOVES = ("Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 _ON_FIRST_INPUT = f"""
-    {_MOVES} Abs AveragePool DepthToSpace Elu Erf Gather Gelu GlobalAveragePool GlobalMaxPool
+    {" ".join(MOVES)}
+    Abs AveragePool DepthToSpace Elu Erf Gather Gelu GlobalAveragePool GlobalMaxPool
     HardSigmoid HardSwish LeakyRelu MaxPool Mish Neg ReduceMax ReduceMean Relu Resize Selu Sigmoid
     Softmax SpaceToDepth Split Swish Tanh Tile
 """
@@ -37,7 +37,8 @@ _ON_ALL_INPUTS = """
     PRelu Sub Sum
 """
 _KEEPS_SCALE = f"""
-    {_MOVES} Add AveragePool Clip Concat GlobalAveragePool LeakyRelu MaxPool ReduceMean Relu Sum
+    {" ".join(MOVES)}
+    Add AveragePool Clip Concat GlobalAveragePool LeakyRelu MaxPool ReduceMean Relu Sum
 """.split()
 # The inputs that hold data, of the operators that may be narrowed.
 _DATA = {
@@ -120,8 +121,10 @@ def _is_rounded_anyway(value: ir.Value, narrowed: set[ir.Node]) -> bool:
 
 
 def is_product(node: ir.Node) -> bool:
+    if GATE in node.meta:
+        return True
     if node.op_type not in PRODUCTS or STAYS_WIDE in node.meta:
-        return GATE in node.meta
+        return False
     if all(value is None or value.dtype != ir.DataType.FLOAT for value in node.inputs):
         return False
     if node.op_type != "MatMul":
@@ -159,7 +162,7 @@ def _can_follow(node: ir.Node, narrow: set[ir.Value]) -> bool:
     ):
         return False
     operands = [node.inputs[position] for position in data_positions(node)]
-    computed = [value for value in operands if _stored_constant(value) is None]
+    computed = [value for value in operands if stored_constant(value) is None]
     if not computed or not narrow.issuperset(computed):
         return False
     if node.op_type == "Mul":  # A square overflows from 256 on.
@@ -167,7 +170,7 @@ def _can_follow(node: ir.Node, narrow: set[ir.Value]) -> bool:
     return node.op_type != "Div" or operands[1] not in computed
 
 
-def _stored_constant(value: ir.Value | None) -> ir.Value | None:
+def stored_constant(value: ir.Value | None) -> ir.Value | None:
     """The initializer of which `value` is a part or a rearrangement."""
     while value is not None and (node := value.producer()) and node.op_type in MOVES:
         value = node.inputs[0]
@@ -176,14 +179,14 @@ def _stored_constant(value: ir.Value | None) -> ir.Value | None:
 
 def _has_tiny_factor(node: ir.Node) -> bool:
     """Tells whether a node multiplies or divides by a constant that float16 would round badly."""
-    stored = map(_stored_constant, node.inputs if node.op_type in ("Div", "Mul") else ())
+    stored = map(stored_constant, node.inputs if node.op_type in ("Div", "Mul") else ())
     sizes = (np.abs(array) for value in stored if (array := constant_of(value)) is not None)
     return any(((size > 0) & (size < _FLOAT16.smallest_normal)).any() for size in sizes)
 
 
 def _constants_fit(node: ir.Node) -> bool:
     for position in data_positions(node):
-        constant = _stored_constant(node.inputs[position])
+        constant = stored_constant(node.inputs[position])
         if constant is None or (array := constant_of(constant)) is None:
             continue
         # A mask of -inf, or a division by 0, would look like an overflow.

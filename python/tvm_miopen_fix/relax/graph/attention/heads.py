@@ -1,16 +1,16 @@
 """Finds where the heads of attention come from and go to, so that nothing has to move them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ....offload import checks
+from ....offload.products import LONGEST_CHAIN
 from ....tvm_compat import ir, tir
 from ....tvm_compat.types import Expr, PrimExpr, Size
 from ...rewriting import Rewriter
 from ..inlining import Formulas, Place, Step, only_store, step_of, unchanged
 from ..shapes import RESHAPES
 from .scores import factor_of, is_float_cast
-
-_LONGEST_CHAIN = 12
 
 
 @dataclass
@@ -22,12 +22,17 @@ class Source:
     steps: dict[Expr, Step] = field(default_factory=dict)
 
 
-def source_of(operand: Expr, rewriter: Rewriter, *, scales: bool, widens: bool) -> Source:
-    """Looks back through moves, and if asked, through constant factors and casts to float32."""
+def source_of(
+    operand: Expr, rewriter: Rewriter, ends: Collection[Expr], *, scales: bool, widens: bool
+) -> Source:
+    """Looks back through moves, and if asked, through constant factors and casts to float32.
+
+    It stops at the `ends` of other attention, whose own moves are gone.
+    """
     source = Source(operand)
-    while len(source.steps) < _LONGEST_CHAIN and (
-        step := step_of(tensor := source.tensor, rewriter)
-    ):
+    while len(source.steps) < LONGEST_CHAIN and (tensor := source.tensor) not in ends:
+        if (step := step_of(tensor, rewriter)) is None:
+            break
         factors = ((x, factor_of(tensor, x, rewriter)) for x in step.operands if scales)
         earlier, factor = next(((x, f) for x, f in factors if f), (step.operands[0], None))
         is_wide = ir.known_info(tensor).dtype == "float32"

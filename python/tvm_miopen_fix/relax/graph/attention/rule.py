@@ -4,7 +4,7 @@ The formula is the plain one, which also folds constants. The kernel generator k
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import tvm_ffi
@@ -32,9 +32,11 @@ class AttentionRule:
     def __init__(self, contested: bool) -> None:
         self._contested = contested
         self._found: dict[Expr, _Found] = {}
+        self._ends: set[Expr] = set()
 
     def __call__(self, call: Expr, rewriter: Rewriter) -> Expr | None:
-        if is_product(call) and (found := _find(call, rewriter)):
+        if is_product(call) and (found := _find(call, rewriter, self._ends)):
+            self._ends.add(found.destination.tensor)
             self._found[rewriter.definition(found.destination.tensor)] = found
         found = self._found.pop(call, None)
         return _emit(found, self._contested, rewriter) if found else None
@@ -81,7 +83,7 @@ class _Found:
         return indices
 
 
-def _find(call: Expr, rewriter: Rewriter) -> _Found | None:
+def _find(call: Expr, rewriter: Rewriter, ends: Collection[Expr]) -> _Found | None:
     if (scores := scores_of(call.args[0], rewriter)) is None:
         return None
     weighing = rewriter.variable(call)
@@ -95,7 +97,9 @@ def _find(call: Expr, rewriter: Rewriter) -> _Found | None:
     # The weights take the operands' type, so that must not be coarser than the result's.
     results = {ir.known_info(x).dtype for x in (weighing, *destination.steps)}
     for widens in (True, False):
-        sources = [source_of(operands[k], rewriter, scales=k < 2, widens=widens) for k in (0, 1, 3)]
+        sources = [
+            source_of(operands[k], rewriter, ends, scales=k < 2, widens=widens) for k in (0, 1, 3)
+        ]
         dtypes = {ir.known_info(source.tensor).dtype for source in sources}
         if is_uniform := len(dtypes) == 1 and dtypes <= results:
             break

@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from tvm import relax
 
+from ....offload.products import LONGEST_CHAIN
 from ....rocm.matrix_instructions import MATRIX_DTYPES
 from ....tvm_compat import ir, tir
-from ....tvm_compat.types import Expr, PrimExpr, Size
+from ....tvm_compat.types import Expr, PrimExpr, PrimFunc, Size
 from ...libraries.matmul import is_product
 from ...numerics.index_checks import INDICES_ARE_CHECKED
 from ...rewriting import Rewriter
 from ..inlining import RESTATES, Formulas, Place, Step, only_store, step_of, unchanged
 from ..shapes import RESHAPES
 
-_LONGEST_CHAIN, _MOST_STEPS = 12, 32  # Of the calls that go into the formula of a logit.
-_HIDES = -1e4  # Models fill in at most this, to hide a key.
+_MOST_STEPS = 32  # The calls that go into the formula of a logit.
+_HIDES = {"float16": -65504, "bfloat16": -1e9, "float32": -1e9}  # No usable score is this low.
 
 
 @dataclass
@@ -46,6 +47,7 @@ def scores_of(weights: Expr, rewriter: Rewriter) -> Scores | None:
     for before, tensor in itertools.pairwise(path):
         step, factor = step_of(tensor, rewriter), factor_of(tensor, before, rewriter)
         assert step is not None
+        is_plain &= rewriter.has_one_user(before)  # Or the scale would reach its other users.
         if is_float_cast(tensor, rewriter) or (is_plain and factor):
             step, scores.scale = unchanged(before), scores.scale * (factor or 1)
         is_plain &= step.moves
@@ -90,27 +92,24 @@ class _AfterSoftmax:
         self.tests: list[Expr] = []  # The conditions of guards, which the kernel does not need.
         self.guard: str | None = None
         self.mask: tuple[Expr, bool] | None = None  # A condition, and its value where weights stay.
-        while step_of(tensor, rewriter) and (earlier := self._earlier(tensor)) is not None:
-            restates = ir.operator_name(rewriter.definition(tensor)) == "call_tir"
-            self.steps[tensor] = (restates and step_of(tensor, rewriter)) or unchanged(earlier)
-            tensor = earlier
-        call = rewriter.definition(tensor)
-        is_found = ir.operator_name(call) == "nn.softmax" and isinstance(tensor, relax.DataflowVar)
-        is_found = is_found and (info := ir.tensor_info(call)) is not None
-        is_last = is_found and info and int(call.attrs.axis) in (-1, len(info.shape) - 1)
-        self.softmax = tensor if is_last else None
+        while (step := self._step_back(tensor)) is not None:
+            self.steps[tensor], (tensor,) = step, step.operands
+        self.softmax = tensor if _is_softmax_of_rows(tensor, rewriter) else None
 
-    def _earlier(self, tensor: Expr) -> Expr | None:
-        call = self._rewriter.definition(tensor)
-        name = ir.operator_name(call)
+    def _step_back(self, tensor: Expr) -> Step | None:
+        """Returns a step that gives the same weights for the same keys."""
+        rewriter = self._rewriter
+        if (step := step_of(tensor, rewriter)) is None:
+            return None
+        name = ir.operator_name(call := rewriter.definition(tensor))
         if name == "call_tir":
-            restates = RESTATES in self._rewriter.kernel(call).attrs and not self.guard
-            return call.args[1].fields[0] if restates else None
+            return step if _restates_rows(rewriter.kernel(call)) else None
         if name == "where":
-            return self._guarded(tensor, *call.args)
+            weights = self._guarded(tensor, *call.args)
+            return None if weights is None else unchanged(weights)
         rows = (ir.known_info(x).shape[-1:] for x in (tensor, call.args[0]))
         keeps_rows = name in RESHAPES and ir.same_sizes(*rows)
-        return call.args[0] if keeps_rows or is_float_cast(tensor, self._rewriter) else None
+        return unchanged(call.args[0]) if keeps_rows or is_float_cast(tensor, rewriter) else None
 
     def _guarded(self, tensor: Expr, condition: Expr, *sides: Expr) -> Expr | None:
         """Returns the weights of a choice between them and zero."""
@@ -129,6 +128,19 @@ class _AfterSoftmax:
         else:
             self.guard, self.mask = "hidden", (condition, zeros[1])
         return weights
+
+
+def _is_softmax_of_rows(tensor: Expr, rewriter: Rewriter) -> bool:
+    call, info = rewriter.definition(tensor), ir.tensor_info(tensor)
+    if ir.operator_name(call) != "nn.softmax" or not isinstance(tensor, relax.DataflowVar):
+        return False
+    return info is not None and int(call.attrs.axis) in (-1, len(info.shape) - 1)
+
+
+def _restates_rows(kernel: PrimFunc) -> bool:
+    """A row that is stretched from one key would change its softmax."""
+    store = only_store(kernel) if RESTATES in kernel.attrs else None
+    return store is not None and bool(store.value.indices[-1].same_as(store.indices[-1]))
 
 
 def _is_test_for_nan(test: Expr, tensor: Expr, rewriter: Rewriter) -> bool:
@@ -152,7 +164,7 @@ def _hide(mask: tuple[Expr, bool], path: list[Expr], scores: Scores, rewriter: R
         return False
     fill = _number_of(call.args[1 + stays], rewriter)
     own, other = (_uncast(x, rewriter) for x in (condition, call.args[0]))
-    if fill is None or not fill <= _HIDES or not own.same_as(other):
+    if fill is None or not fill <= _HIDES[ir.known_info(call).dtype] or not own.same_as(other):
         return False
     choose = scores.steps[path[-1]]
 
@@ -176,7 +188,7 @@ def _casts_bool(call: Expr) -> bool:
 
 
 def path_to_product(
-    tensor: Expr, rewriter: Rewriter, most: int = _LONGEST_CHAIN
+    tensor: Expr, rewriter: Rewriter, most: int = LONGEST_CHAIN
 ) -> list[Expr] | None:
     """Returns the tensors from a product to this one."""
     call = rewriter.definition(tensor)
@@ -189,7 +201,8 @@ def path_to_product(
     is_half = ir.known_info(tensor).dtype != "float32"
     if ir.operator_name(call) == "call_tir" and is_half and not step.moves:
         return None  # Its formula would round the scores.
-    paths = (path_to_product(operand, rewriter, most - 1) for operand in step.operands)
+    operands = (x for x in step.operands if not any(map(x.same_as, step.shifted)))
+    paths = (path_to_product(operand, rewriter, most - 1) for operand in operands)
     return next(([*path, tensor] for path in paths if path), None)
 
 

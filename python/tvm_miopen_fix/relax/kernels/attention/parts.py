@@ -30,7 +30,7 @@ class AttentionNote:
 
 @dataclass(frozen=True)
 class Attention:
-    """The function that `relax.operators.attention` writes. Its stages go by their names."""
+    """The function that `relax.graph.attention.rule` writes. Its stages go by their names."""
 
     note: AttentionNote
     stages: Sequence[Stage]

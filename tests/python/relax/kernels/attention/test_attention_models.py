@@ -133,3 +133,37 @@ def test_a_large_mask_does_not_fail_the_check(tmp_path, capfd):
     model = model_of(f"{inputs()}, float[2, 1, 37, 70] m", body, far=np.float32(-1e4))
     compare(model, [heads() | {"m": np.float32(random_array(2, 1, 37, 70) > 0)}], tmp_path)
     assert "wrong" not in capfd.readouterr().err
+
+
+def test_the_check_allows_for_a_result_that_nearly_cancels(tmp_path):
+    """At this size, the one result of the seeded data is 0.0004."""
+    shapes = {"q": (1, 8), "k": (8, 148), "v": (148, 1)}
+    given = ", ".join(f"float16{list(shape)} {name}" for name, shape in shapes.items())
+    body = "s = MatMul(q, k) l = Mul(s, factor) p = Softmax(l) y = MatMul(p, v)"
+    model = model_of(given, body, "float16[] y", factor=np.float16(0.35))
+    q, k, v = (random_array(*shape).astype("float16") for shape in shapes.values())
+    result = run(model, {"q": q, "k": k, "v": v}, tmp_path)
+    np.testing.assert_allclose(result, attended(q * 0.35, k.T, v), atol=2e-3)
+
+
+@pytest.mark.parametrize("size", [1e-7, 1e5])
+def test_fp16_rounds_queries_after_an_unusual_scale(size, tmp_path):
+    body = "r = Mul(q, factor) " + PLAIN.replace("MatMul(q,", "MatMul(r,")
+    model, request = model_of(inputs(), body, factor=np.float32(0.25 / size)), heads()
+    compare(model, [request | {"q": request["q"] * np.float32(size)}], tmp_path, 5e-3, fp16=True)
+
+
+def test_fp16_leaves_constant_values_that_do_not_fit(tmp_path):
+    request = heads()
+    model = model_of(inputs().rpartition(", float")[0], PLAIN, v=request.pop("v") * 1e6)
+    compare(model, [request], tmp_path, 2e-2, fp16=True)
+
+
+def test_fp16_leaves_a_float16_model_its_type(tmp_path):
+    body = """s = com.microsoft.FusedMatMul<transB = 1>(q, k) p = Softmax(s)
+        y = com.microsoft.FusedMatMul(p, v)"""
+    model, request = model_of(inputs("float16"), body, "float16[] y"), heads(dtype="float16")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    result = run(model, request, tmp_path, fp16=True)
+    assert result.dtype == "float16"
+    np.testing.assert_allclose(result, attended(**request), atol=1e-2)
