@@ -10,7 +10,7 @@ from ....tvm_compat.types import Expr, PrimExpr, Size
 from ...rewriting import Rewriter
 from ..inlining import Formulas, Place, Step, only_store, step_of, unchanged
 from ..shapes import RESHAPES
-from .scores import factor_of, is_float_cast
+from .calls import factor_of, is_float_cast
 
 
 @dataclass

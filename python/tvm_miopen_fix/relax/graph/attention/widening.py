@@ -8,7 +8,8 @@ from ....offload.widening import HALF_DTYPES
 from ....tvm_compat import ir
 from ....tvm_compat.types import Expr
 from ...rewriting import Rewriter
-from .scores import is_float_cast, path_to_product
+from .calls import is_float_cast
+from .scores import path_to_product
 
 
 def widen_scores(call: Expr, rewriter: Rewriter) -> Expr | None:

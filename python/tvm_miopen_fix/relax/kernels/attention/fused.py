@@ -8,7 +8,7 @@ from functools import partial
 from ....tvm_compat.types import Buffer, Stmt
 from .. import builders, indices, thread_groups
 from ..arithmetic import as_value, select
-from ..code import Register, Value
+from ..code import Register
 from ..indices import Index, index
 from ..integers import all_within, is_less, is_zero, negation
 from ..tiled.copying import Copier
@@ -55,9 +55,8 @@ class _Kernel:
         """Each panel is loaded during the other product, and stored in front of a barrier."""
         code, launch, sized, layout = self._code, self._launch, self._sized, self._layout
         scoring, weighing, tiling = layout.scoring, layout.weighing, layout.tiling
-        key_order, feature_order = (
-            partial(layout.line_for, run=n) for n in (layout.run, layout.held)
-        )
+        key_order = partial(layout.line_for, run=layout.run)
+        feature_order = partial(layout.line_for, run=layout.held)
         q_panel = rows_panel(sized.scoring, scoring, self._head, self._first)
         k_panel = sliding_panel(sized.scoring, scoring, self._head, key_order)
         v_panel = columns_panel(sized.weighing, weighing, self._head, _ZERO, feature_order)
@@ -67,9 +66,9 @@ class _Kernel:
             for each in zip(layouts, panels, sized.sources, strict=True)
         )
         pitch = weighing.pitch(tiling.keys)
-        cells = [panel.size for panel in panels] + [tiling.queries * pitch] * (
-            not layout.keeps_weights
-        )
+        cells = [panel.size for panel in panels]
+        if not layout.keeps_weights:
+            cells.append(tiling.queries * pitch)
         q_shared, k_shared, v_shared, *others = self._shared_memory(cells)
         queries, keys, values = map(source_of, (q_shared, k_shared, v_shared), [_ZERO] * 3, panels)
         weights = Source(others[0], lambda line, _: line * pitch) if others else None
@@ -155,10 +154,10 @@ class _Kernel:
                         logit = select(code, is_padding, hidden, code.read(register), "float32")
                         code.write(register, as_value(code, logit, "float32"))
 
-    def _make_weights(self, shared: Source | None) -> list[Buffer]:
+    def _make_weights(self, target: Source | None) -> list[Buffer]:
         """Lets the sums fade, and leaves the weights in shared memory, or in registers by turn."""
-        code, layout = self._code, self._layout
-        run, words = layout.run, layout.run // layout.weighing.per_word
+        code, layout, per_word = self._code, self._layout, self._layout.weighing.per_word
+        run, words = layout.run, layout.run // per_word
         turns = range(layout.tiling.keys // (run * layout.holders))
         kept = [code.array("uint32", len(self._lines) * words) for _ in turns]
         for slot, (line, softmax) in enumerate(zip(self._lines, self._softmaxes, strict=True)):
@@ -169,11 +168,9 @@ class _Kernel:
             for turn, array in zip(turns, kept, strict=True):
                 numbers = weights[turn * run : (turn + 1) * run]
                 pack(code, numbers, layout.instruction.dtype, array, slot * words)
-                if shared:
-                    cell = shared.start(line, ()) + self._position(turn * run, run)
-                    shared.shared.write(
-                        cell // layout.weighing.per_word, words, array, slot * words
-                    )
+                if target:
+                    cell = target.start(line, ()) + self._position(turn * run, run)
+                    target.shared.write(cell // per_word, words, array, slot * words)
         return kept
 
     def _finish(self) -> None:
@@ -187,9 +184,7 @@ class _Kernel:
                 for first in range(0, len(registers), unit):
                     feature = self._position(first, layout.held)
                     with code.when(is_less(code, feature, index(sized.width))):
-                        results: list[Value] = [
-                            divide(code.read(each)) for each in registers[first : first + unit]
-                        ]
+                        results = [divide(code.read(each)) for each in registers[first:][:unit]]
                         pairs = [(query, feature + k) for k in range(unit)]
                         sized.store(code, self._head, pairs, results)
 

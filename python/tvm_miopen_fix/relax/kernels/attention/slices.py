@@ -6,6 +6,7 @@ Wide heads do not fit the fused kernel. Only a slice's scores are stored, so mem
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from tvm import te, tirx
@@ -54,22 +55,13 @@ class Slices:
         values = (*shape[:1], shape[2], index(sized.width))
         weights = gemms.of_product(Product(False, False), shape, values, (*shape[:2], values[2]))
         is_small = sized.is_small and are_small([shape])
+        layer = partial(SizedLayer, memory=sized.memory, is_small=is_small)
+        scoring = replace(sized.scoring, rows=rows, left=shifted)
+        weighing = replace(sized.weighing, rows=rows, left=weights.left)
+        q, k, v = sized.sources
         self._layers = [
-            SizedLayer(gemm, operands, results, sized.memory, is_small, finish)
-            for gemm, operands, results, finish in (
-                (
-                    replace(sized.scoring, rows=rows, left=shifted),
-                    sized.sources[:2],
-                    scratch[:1],
-                    self._store_logits,
-                ),
-                (
-                    replace(sized.weighing, rows=rows, left=weights.left),
-                    (scratch[1], sized.sources[2]),
-                    attention.last.outputs,
-                    self._store_results,
-                ),
-            )
+            layer(scoring, (q, k), scratch[:1], finish=self._store_logits),
+            layer(weighing, (scratch[1], v), attention.last.outputs, finish=self._store_results),
         ]
         self._layouts = [
             choice.fastest(layer, gpu, _usual(layer)) if ordinary else choice.smallest(layer, gpu)

@@ -63,10 +63,8 @@ def _unless_rare(sized: SizedAttention, usual: Stmt, rare: Callable[[], Stmt]) -
 def sample_kernel(attention: Attention) -> Stmt:
     """Returns a launch that stores a few results, each by the plain formula in one thread."""
     sized = SizedAttention(attention, ordinary=False)
-    grid, shape = (
-        Grid(index(_SAMPLES // _THREADS), _THREADS),
-        sized.sizes.shape(attention.last.outputs[0]),
-    )
+    grid = Grid(index(_SAMPLES // _THREADS), _THREADS)
+    shape = sized.sizes.shape(attention.last.outputs[0])
     number, elements = grid.block * _THREADS + grid.thread, indices.volume(shape)
     with grid.code.when(is_less(grid.code, number, elements)):
         position = number * _SAMPLE_STEP % indices.maximum(elements, index(1))
