@@ -1,6 +1,7 @@
 """A MIOpen back end for Apache TVM that survives export and reload."""
 
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from .support import early_interrupts  # noqa: F401 - acts as it is imported
 
@@ -16,13 +17,17 @@ from .relax import partition_for_miopen
 from .rocm.libraries import share_import_path
 
 if TYPE_CHECKING:
+    from .interop.inference_session import InferenceSession
+    from .interop.pytorch.library import compile_torch
     from .serving.session import Session
 
 __version__ = "0.2.0"
 __all__ = [
+    "InferenceSession",
     "Session",
     "SetupError",
     "compile_onnx",
+    "compile_torch",
     "configure",
     "load_plans",
     "offload_report",
@@ -33,12 +38,17 @@ __all__ = [
     "warm_up",
 ]
 
+# Every `import tvm` comes past here, and few need what these modules import.
+_LOADED_LATE = {
+    "InferenceSession": ".interop.inference_session",
+    "Session": ".serving.session",
+    "compile_torch": ".interop.pytorch.library",
+}
 
-def __getattr__(name: str) -> type["Session"]:
-    if name == "Session":  # Every `import tvm` comes past here, and few need what it imports.
-        from .serving.session import Session
 
-        return Session
+def __getattr__(name: str) -> Any:
+    if name in _LOADED_LATE:
+        return getattr(import_module(_LOADED_LATE[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

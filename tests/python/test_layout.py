@@ -21,7 +21,7 @@ FILES = {
 # Lowest first.
 LAYERS = (
     *("errors", "control", "support", "rocm", "tvm_compat", "library", "offload", "relax", "relay"),
-    *("frontend", "compiler", "serving", "tools", "sim", "cli", "__main__"),
+    *("frontend", "compiler", "serving", "interop", "tools", "sim", "cli", "__main__"),
 )
 
 
