@@ -8,6 +8,7 @@ from ..compiler.building import compile_onnx
 from ..library.options import DEPTHWISE_KERNELS, KERNELS, LAYOUTS
 from ..offload.report import Decision
 from ..rocm import stand_in
+from ..support.progress import watching
 from . import options
 
 SUMMARY = "compile an ONNX model to a library; needs no GPU"
@@ -67,7 +68,7 @@ def _compile(arguments: argparse.Namespace) -> int:
             f"--arch is given more than once ({', '.join(arguments.arch)}), but a library is for "
             "one architecture. Compile once for each."
         )
-    with Activity() as activity:
+    with Activity() as activity, watching(activity.show):
         compiled = compile_onnx(
             arguments.model,
             arguments.output,
@@ -78,7 +79,6 @@ def _compile(arguments: argparse.Namespace) -> int:
             arguments.depthwise,
             keep_fp32=arguments.keep_fp32,
             kernels=arguments.kernels,
-            on_step=activity.show,
         )
 
     ends = {"input": compiled.manifest.inputs, "output": compiled.manifest.outputs}

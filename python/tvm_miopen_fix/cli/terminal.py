@@ -1,6 +1,7 @@
 """Tables and progress. Names from users' files are always shown as plain text."""
 
 import sys
+import time
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -9,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 _UNWRAPPED_WIDTH = 1000
+_SECONDS_BETWEEN_COUNTS = 5.0  # In a log.
 
 
 def counted(number: int, noun: str) -> str:
@@ -38,7 +40,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], number
 
 
 class Activity:
-    """Long work, on standard error: a bar in a terminal, and a line for each change in a log."""
+    """Long work, on standard error: a bar in a terminal, and a line now and then in a log."""
 
     def __init__(self) -> None:
         self._progress = Progress(
@@ -51,7 +53,8 @@ class Activity:
             redirect_stdout=False,
         )
         self._live = self._progress.console.is_interactive
-        self._shown: tuple[str, int] | None = None
+        self._shown: tuple[str, int, int | None] | None = None
+        self._logged_at = 0.0
 
     def __enter__(self) -> "Activity":
         if self._live:
@@ -64,13 +67,17 @@ class Activity:
             self._progress.stop()
 
     def show(self, step: str, done: int = 0, total: int | None = None) -> None:
-        if self._shown == (step, done):
+        if self._shown == (step, done, total):
             return
-        if self._shown is None or self._shown[0] != step:
+        is_new = self._shown is None or self._shown[::2] != (step, total)
+        if is_new:
             for task in self._progress.task_ids:
                 self._progress.remove_task(task)
             self._progress.add_task(step, total=total)
         self._progress.update(self._progress.task_ids[0], completed=done)
-        self._shown = (step, done)
-        if not self._live:  # One write, or a line of MIOpen's log could come before the newline.
+        self._shown = (step, done, total)
+        is_due = time.monotonic() - self._logged_at >= _SECONDS_BETWEEN_COUNTS
+        if not self._live and (is_new or is_due or done == total):
+            self._logged_at = time.monotonic()
+            # One write, or a line of MIOpen's log could come before the newline.
             sys.stderr.write(f"{step}: {done}/{total}\n" if total else f"{step}...\n")

@@ -15,6 +15,7 @@ from ..offload.report import Decision, offload_report
 from ..rocm import stand_in
 from ..rocm.architectures import normalise, present_architecture
 from ..support.files import replacing, require_library_name, require_writable
+from ..support.progress import Watcher, report, watching
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.llvm import INSTALL_AMDGPU, NO_AMDGPU, generates_amdgpu_code
 from ..tvm_compat.releases import RELAY, installed_generation, require_onnx, tvm_version
@@ -96,18 +97,27 @@ def compile_onnx(
     # In a list, so that no variable here keeps the weights alive once they are imported.
     read: list[Source] = [read_model(source) if isinstance(source, Path) else source]
     options = replace(options, arch=present_architecture() if arch is None else normalise(arch))
-    on_step("Starting TVM")
-    installed_generation()
-    if not stand_in.active() and not generates_amdgpu_code():
-        raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
-    return build_library(read.pop(), library, options, on_step)
+    with watching(_once_for_each_step(on_step)):
+        report("Starting TVM")
+        installed_generation()
+        if not stand_in.active() and not generates_amdgpu_code():
+            raise SetupError(f"{NO_AMDGPU} {INSTALL_AMDGPU}")
+        return build_library(read.pop(), library, options)
+
+
+def _once_for_each_step(on_step: Callable[[str], None]) -> Watcher:
+    started: set[str] = set()
+
+    def watch(step: str, _done: int, _total: int | None) -> None:
+        if step not in started:
+            started.add(step)
+            on_step(step)
+
+    return watch
 
 
 def build_library(
-    model: "Source",
-    library: Path,
-    options: CompileOptions | None = None,
-    on_step: Callable[[str], None] = lambda step: None,
+    model: "Source", library: Path, options: CompileOptions | None = None
 ) -> Compiled:
     """Writes `library`, by default for the GPU present."""
     options = options or CompileOptions()
@@ -130,12 +140,12 @@ def build_library(
         )
     else:
         target = tvm.target.Target("llvm")
-    on_step("Importing the model")
+    report("Importing the model")
     with _noting_calls() as calls:
         imported = import_model(model, options.shapes, options.fp16, options.keep_fp32)
         del model
         gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
-        on_step("Compiling kernels")
+        report("Compiling kernels")
         with (
             explaining_tvm_errors("TVM cannot compile the model", advice_on_sizes(imported.inputs)),
             offload_report() as decisions,
@@ -156,9 +166,10 @@ def build_library(
         kernels="miopen" if generation is RELAY else options.kernels,
         contests=sum(decision.place == "contest" for decision in decisions),
         calls=tuple(calls),
+        metadata=imported.metadata,
     )
     del imported  # Its weights, which folding has replaced.
-    on_step("Writing the library")
+    report("Writing the library")
     with explaining_tvm_errors("Cannot link the library"), replacing(library) as draft:
         source = draft.with_name("manifest.cc")
         write_source(manifest, source)

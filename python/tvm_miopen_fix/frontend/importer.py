@@ -10,6 +10,7 @@ import onnx
 import onnx_ir as ir
 
 from ..errors import ModelError
+from ..library.metadata import ModelMetadata
 from ..library.signature import Shapes, TensorSpec
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
@@ -20,7 +21,7 @@ from .onnx.fp16.patterns import names_to_keep
 from .onnx.graph import forget_inferred_shapes, spec_of
 from .onnx.normalise import normalise
 from .onnx.opsets import infer_shapes
-from .onnx.reader import from_proto, read_model
+from .onnx.reader import from_proto, metadata_of, read_model
 
 # ONNX's checker would refuse these models up front, but also many old ones that work.
 _MALFORMED_MODEL_ERRORS = (
@@ -39,6 +40,7 @@ class Imported:
     module: IRModule
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
+    metadata: ModelMetadata
 
 
 def import_model(
@@ -56,6 +58,7 @@ def import_model(
         model = read_model(model)
     elif isinstance(model, onnx.ModelProto):
         model = from_proto(model)
+    metadata = metadata_of(model)
     with _blaming_the_model():
         model = normalise(model, shapes, static=generation.needs_static_shapes)
     inputs = tuple(map(spec_of, model.graph.inputs))
@@ -63,7 +66,7 @@ def import_model(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TVM's, about details that users never see.
         module, outputs = _convert(model, fp16, keep)
-    return Imported(module, inputs, outputs)
+    return Imported(module, inputs, outputs, metadata)
 
 
 def _convert(

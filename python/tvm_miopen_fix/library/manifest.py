@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from ..support.files import ELF_MAGIC, require_kind
 from .calls import CallNote
 from .checksum import damage_error, is_intact
+from .metadata import ModelMetadata
 from .options import CompileOptions
 from .signature import TensorSpec
 
@@ -42,6 +43,7 @@ class Manifest:
     kernels: str = "miopen"
     contests: int = 0  # The layers in one inference where our kernels compete with a library.
     calls: tuple[CallNote, ...] = field(default=(), repr=False)  # In order. Only Relax has them.
+    metadata: ModelMetadata = field(default_factory=ModelMetadata, repr=False)
 
     @property
     def options(self) -> CompileOptions:
@@ -96,6 +98,7 @@ def _parse(library: Path) -> Manifest:
             **{name: fields[name] for name in _LATER_FIELDS if name in fields},
             keep_fp32=tuple(fields.get("keep_fp32", ())),
             calls=tuple(map(CallNote.parse, fields.get("calls", ()))),
+            metadata=ModelMetadata.parse(fields.get("metadata", {})),
         )
     except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise damage_error(library) from error

@@ -6,7 +6,7 @@ import tvm
 from tvm.target import Target
 
 from ..offload.target_queries import wavefront_size
-from ..rocm.architectures import device_architecture, present_architecture
+from ..rocm.architectures import first_architecture, present_architecture
 from ..tvm_compat import types
 
 _log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ _canon_target = Target.canon_target
 def install() -> None:
     # TVM asks this when -mcpu is missing. Its own answer is gfx900 unless `rocminfo` runs.
     tvm.register_func(
-        "tvm_callback_rocm_get_arch", lambda: device_architecture() or _NO_GPU, override=True
+        "tvm_callback_rocm_get_arch", lambda: first_architecture() or _NO_GPU, override=True
     )
     # Every way to compile passes its target through here.
     Target.canon_target = staticmethod(lambda target: _mended(_canon_target(target)))

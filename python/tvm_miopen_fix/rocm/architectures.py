@@ -40,27 +40,35 @@ def isa_version(arch: str) -> int:
     return int(major) * 1000 + int(minor, 16) * 100 + int(stepping, 16)
 
 
-def device_architecture() -> str | None:
-    """The architecture of the first GPU, or None without HIP or without a GPU."""
+def device_architecture(index: int = 0) -> str | None:
+    """The architecture of the GPU of this number, or None without HIP or without that GPU."""
+    present = _present_architectures()
+    return present[index] if 0 <= index < len(present) and _GPU.fullmatch(present[index]) else None
+
+
+def first_architecture() -> str | None:
+    """The first GPU's architecture, with a warning if the machine has GPUs of other kinds too."""
+    if arch := device_architecture():
+        _say_which_was_chosen(_present_architectures())
+    return arch
+
+
+def _present_architectures() -> tuple[str, ...]:
     try:
         hip = open_hip().functions
     except SetupError as error:
         _log.info("%s", error)
-        return None
+        return ()
     count = ctypes.c_int()
     if hip.hipGetDeviceCount(ctypes.byref(count)) != 0:
-        return None
+        return ()
     devices = (device_properties(hip, index) for index in range(count.value))
-    present = tuple(device.architecture.partition(":")[0] for device in devices)
-    if not present or not _GPU.fullmatch(present[0]):
-        return None
-    _say_which_was_chosen(present)
-    return present[0]
+    return tuple(device.architecture.partition(":")[0] for device in devices)
 
 
 def present_architecture() -> str:
     """Returns the architecture to compile for when the user names none."""
-    if arch := device_architecture():
+    if arch := first_architecture():
         _log.info("No architecture was given; the GPU present is a %s", arch)
         return arch
     raise SetupError(

@@ -191,7 +191,7 @@ def test_version_1_of_the_manifest_is_read_for_ever(folder, library):
     path.write_bytes(library[:start] + stored.ljust(end - start) + library[end:])
     assert dataclasses.astuple(manifest.read_manifest(path)) == (
         *("relay", "0.19.0", "rocm", "gfx90a", 2, (("x", "float16", ("N", 3)),), ()),
-        *(False, "auto", "miopen", (), "miopen", 0),
+        *(False, "auto", "miopen", (), "miopen", 0, (), ("", "", "", "", "", 0, {})),
     )
 
 

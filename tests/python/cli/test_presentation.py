@@ -73,3 +73,13 @@ def test_a_line_of_progress_is_written_whole(monkeypatch):
     monkeypatch.setattr(sys.stderr, "write", writes.append)
     Activity().show("Running", 3, 26)
     assert writes == ["Running: 3/26\n"]
+
+
+def test_a_log_gets_the_first_and_the_last_count_but_not_each(capsys):
+    activity = Activity()
+    activity.show("Compiling kernels")
+    for done in range(81):
+        activity.show("Compiling kernels", done, 80)
+    first, second, *between, last = capsys.readouterr().err.splitlines()
+    assert (first, second) == ("Compiling kernels...", "Compiling kernels: 0/80")
+    assert last == "Compiling kernels: 80/80" and len(between) < 40

@@ -6,6 +6,7 @@ import pytest
 from support.onnx_models import two_layer_model
 from tvm_miopen_fix import compile_onnx
 from tvm_miopen_fix.library.manifest import read_manifest
+from tvm_miopen_fix.support.progress import report, watching
 
 NAME = "serving/image:0"
 
@@ -19,6 +20,19 @@ def test_a_model_in_memory_is_compiled_and_not_changed(tmp_path):
     assert compiled.manifest == read_manifest(tmp_path / "model.so")
     assert compiled.manifest.architecture == "gfx90a"
     assert compiled.manifest.inputs[0].shape == (2, 3, 8, 8)
+
+
+def test_each_step_is_named_once_and_watchers_hear_of_it(tmp_path):
+    steps, watched = [], []
+
+    def on_step(step):
+        steps.append(step)
+        report(step, 1, 2)
+
+    with watching(lambda step, done, total: watched.append(step)):
+        compile_onnx(two_layer_model(), tmp_path / "model.so", on_step=on_step)
+    assert steps == list(dict.fromkeys(watched))
+    assert {"Importing the model", "Compiling kernels", "Writing the library"} <= set(steps)
 
 
 @pytest.mark.parametrize(

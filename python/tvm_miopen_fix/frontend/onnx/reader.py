@@ -8,6 +8,7 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
+from ...library.metadata import ModelMetadata
 from ...support.files import recognise, require_file
 from .graph import tensors_of
 
@@ -51,6 +52,24 @@ def from_proto(proto: onnx.ModelProto) -> ir.Model:
             cause = cause.__cause__
         reason = str(cause).splitlines()[0][:200]
         raise ValueError(f"The ONNX model is not valid ({reason}). Export it again.") from error
+
+
+def metadata_of(model: ir.Model) -> ModelMetadata:
+    """Returns what the model says about itself."""
+    return ModelMetadata(
+        _text(model.producer_name),
+        _text(model.graph.name),
+        _text(model.domain),
+        _text(model.doc_string),
+        _text(model.graph.doc_string),
+        model.model_version or 0,
+        {_text(key): _text(value) for key, value in model.metadata_props.items()},
+    )
+
+
+def _text(field: str | bytes | None) -> str:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    return field.decode(errors="replace") if isinstance(field, bytes) else field or ""
 
 
 def _refuse_other_formats(path: Path) -> None:
