@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import relay
+from ..compiler.cache.content import Model
 from ..control import WarmUp
 from ..errors import SetupError
-from ..library.checksum import checked_copy
-from ..library.manifest import Manifest, read_manifest
+from ..library.manifest import read_manifest
 from ..library.signature import TensorSpec, check_inputs
 from ..support.arrays import Array
 from ..support.files import require_file
@@ -23,6 +23,7 @@ from ..tvm_compat.types import DeviceTensor, RuntimeModule
 from .engine import Engine, GraphOptions, Status, Tensors
 from .machines import LocalMachine, Machine
 from .serial_engine import SerialEngine
+from .sources import LibraryFile, Source, source_for
 
 _DEFAULT_MAX_GRAPHS = 16
 
@@ -32,37 +33,43 @@ _CPU, _ROCM, _ROCM_HOST = 1, 10, 11  # DLPack's kinds of device.
 
 
 class Session:
-    """Runs a library made by `compile_onnx`. Any number of threads may share it."""
+    """Runs an ONNX model or its compiled library. Any number of threads may share it."""
 
     def __init__(
         self,
-        library: str | os.PathLike[str],
+        library: Model,
         device: int = 0,
         plans: str | os.PathLike[str] | None = None,
         *,
         max_graphs: int = _DEFAULT_MAX_GRAPHS,
         replay: bool | None = None,
+        **options: Any,
     ) -> None:
         """Loads the library and copies its weights to the GPU.
 
         Args:
-            library: The file, which may be replaced or removed afterwards. It holds code: trust
-                it as such.
+            library: A file from `compile_onnx`, which holds code: trust it as such. Or an ONNX
+                model, as a path, bytes or a `ModelProto`, which is compiled for the GPU once and
+                then found in the cache. A file may be replaced or removed afterwards.
             device: The number of the GPU.
             plans: A file from `tvm-miopen tune`, which spares the first request its search.
             max_graphs: How many HIP graphs each stream keeps. 0 turns them off.
             replay: Whether to replay a repeated shape as a HIP graph. None does so only where it
                 is safe. True also does on a ROCm that may replay wrongly, and where that takes a
                 capture, which makes some HIP calls of other libraries fail while it lasts.
+            **options: For an ONNX model, `shapes`, `fp16`, `keep_fp32`, `layout`, `depthwise` and
+                `kernels`, as `compile_onnx` takes them.
 
         Raises:
-            ValueError: A file is missing, damaged or of another kind, or there is no such GPU.
+            ValueError: A file is missing, damaged or of another kind, the model has a node that
+                is not supported, or there is no such GPU.
             SetupError: TVM or ROCm is missing, or does not fit the library.
         """
         if not isinstance(replay, bool | None):
             raise ValueError(f"replay must be None, True or False, not {replay!r}.")
         graphs = GraphOptions(_whole_number("max_graphs", max_graphs), replay)
-        self._open(Path(library), None, device, None if plans is None else Path(plans), graphs)
+        source = source_for(library, options)
+        self._open(source, None, device, None if plans is None else Path(plans), graphs)
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -142,7 +149,8 @@ class Session:
     def on_machine(cls, library: Path, machine: Machine, replay: bool | None) -> "Session":
         """Opens a session for the command line, which may be behind an RPC server."""
         session = cls.__new__(cls)
-        session._open(library, machine, 0, None, GraphOptions(_DEFAULT_MAX_GRAPHS, replay))
+        graphs = GraphOptions(_DEFAULT_MAX_GRAPHS, replay)
+        session._open(LibraryFile(library), machine, 0, None, graphs)
         return session
 
     @functools.cached_property
@@ -163,26 +171,25 @@ class Session:
 
     def _open(
         self,
-        library: Path,
+        source: Source,
         machine: Machine | None,
         device: int,
         plans: Path | None,
         graphs: GraphOptions,
     ) -> None:
         self._device_index = _whole_number("device", device)
-        self.library = library
-        _require_loadable(library, read_manifest(library))
+        self.library = library = source.path
         if plans is not None:
             require_file(plans, "a plan file made by `tvm-miopen tune`")
         self.machine = machine or LocalMachine()
-        with checked_copy(library) as copy:
+        with self.machine.explaining(f"Cannot open a device on {self.machine.name}"):
+            self._device = self.machine.device(source.device, self._device_index)
+            has_device = source.device != "rocm" or self._has_gpu()
+        if not has_device:
+            raise ValueError(f"There is no GPU {device} on {self.machine.name}. Count from 0.")
+        with source.copy(self._device_index) as copy:
             self.manifest = read_manifest(copy)  # The file may have been replaced meanwhile.
             described = f"{library}, compiled with TVM {self.manifest.tvm_version},"
-            with self.machine.explaining(f"Cannot open a device on {self.machine.name}"):
-                self._device = self.machine.device(self.manifest.device, self._device_index)
-                has_device = self.manifest.device != "rocm" or self._has_gpu()
-            if not has_device:
-                raise ValueError(f"There is no GPU {device} on {self.machine.name}. Count from 0.")
             with self.machine.explaining(f"Cannot load {described} on {self.machine.name}"):
                 self._engine = self._start_engine(self.machine.load_copy(copy), graphs)
         if plans is not None:
@@ -258,13 +265,3 @@ def _whole_number(name: str, value: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < 2**31:
         raise ValueError(f"{name} must be a whole number of 0 or more, not {value!r}.")
     return int(value)
-
-
-def _require_loadable(library: Path, manifest: Manifest) -> None:
-    generation = installed_generation()
-    if manifest.generation != generation.name:
-        raise SetupError(
-            f"{library} was compiled with TVM {manifest.tvm_version} "
-            f"({manifest.generation.title()}), which the installed TVM "
-            f"({generation.name.title()}) cannot load. Use that TVM, or compile it again."
-        )

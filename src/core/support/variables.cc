@@ -20,11 +20,11 @@ namespace tvm_miopen {
 namespace {
 
 // With those that only the Python package reads. A test holds the list against the sources.
-constexpr std::array<std::string_view, 10> kVariables = {
-    "TVM_MIOPEN_CACHE_DIR",      "TVM_MIOPEN_CHECK_SOLVERS", "TVM_MIOPEN_CODE_OBJECT_VERSION",
-    "TVM_MIOPEN_DEBIAN_MIRROR",  "TVM_MIOPEN_DETERMINISTIC", "TVM_MIOPEN_IMPORT_PATH",
-    "TVM_MIOPEN_MAX_PLANS",      "TVM_MIOPEN_PLANS",         "TVM_MIOPEN_SEARCH",
-    "TVM_MIOPEN_WORKSPACE_LIMIT"};
+constexpr std::array<std::string_view, 12> kVariables = {
+    "TVM_MIOPEN_CACHE_DIR",     "TVM_MIOPEN_CHECK_SOLVERS", "TVM_MIOPEN_CODE_OBJECT_VERSION",
+    "TVM_MIOPEN_DEBIAN_MIRROR", "TVM_MIOPEN_DETERMINISTIC", "TVM_MIOPEN_IMPORT_PATH",
+    "TVM_MIOPEN_MAX_PLANS",     "TVM_MIOPEN_MODEL_CACHE",   "TVM_MIOPEN_MODEL_CACHE_LIMIT",
+    "TVM_MIOPEN_PLANS",         "TVM_MIOPEN_SEARCH",        "TVM_MIOPEN_WORKSPACE_LIMIT"};
 constexpr std::string_view kCheckedByTheirCommand = "TVM_MIOPEN_SIM_";
 
 size_t EditDistance(const std::string& a, const std::string& b) {

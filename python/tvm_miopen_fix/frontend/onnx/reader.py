@@ -26,18 +26,31 @@ _TEXT_FORMATS = {
 
 def read_model(path: Path) -> ir.Model:
     """Reads and checks a model. Weights in other files stay there until they are needed."""
-    _refuse_other_formats(path)
-    damaged = ValueError(f"{path} is not {_WANTED}, or is cut short. Export or download it again.")
+    model = from_proto(parse_model(path))
+    _find_weights(model, path)
+    return model
+
+
+def weight_files(path: Path) -> list[Path]:
+    """Returns the files that hold the model's external weights, in the order of their first use."""
+    return list(dict.fromkeys(_find_weights(from_proto(parse_model(path)), path)))
+
+
+def parse_model(source: Path | bytes) -> onnx.ModelProto:
+    """Parses a file or its bytes, without the weights in other files."""
+    name = source if isinstance(source, Path) else "The bytes object"
+    damaged = ValueError(f"{name} is not {_WANTED}, or is cut short. Export or download it again.")
+    if isinstance(source, Path):
+        _refuse_other_formats(source)
+        source = source.read_bytes()
     try:
-        proto = onnx.load(path, format="protobuf", load_external_data=False)
+        proto = onnx.load_model_from_string(source)
     except DecodeError as error:
         raise damaged from error
     # The operator sets follow the graph, so a file cut between the two still parses.
     if not proto.graph.output or (proto.ir_version >= 3 and not proto.opset_import):
         raise damaged
-    model = from_proto(proto)
-    _find_weights(model, path)
-    return model
+    return proto
 
 
 def from_proto(proto: onnx.ModelProto) -> ir.Model:
@@ -88,19 +101,28 @@ def _refuse_other_formats(path: Path) -> None:
         raise ValueError(f"{path} is {kind}, not {_WANTED}.")
 
 
-def _find_weights(model: ir.Model, path: Path) -> None:
+def _find_weights(model: ir.Model, path: Path) -> list[Path]:
+    """Makes each external tensor read its file when it is needed. Returns those files."""
+    files: list[Path] = []
+
+    def on_demand(tensor: ir.ExternalTensor) -> ir.LazyTensor:
+        files.append(_file_of(tensor, path))
+        read = functools.partial(_read_tensor, tensor, files[-1])
+        return ir.LazyTensor(read, tensor.dtype, tensor.shape, name=tensor.name)
+
     for value in tensors_of(model):
         if isinstance(value.const_value, ir.ExternalTensor):
-            value.const_value = _on_demand(value.const_value, path)
+            value.const_value = on_demand(value.const_value)
     graphs = (model.graph, *(function.graph for function in model.functions.values()))
     for graph in graphs:
         for node in graph.all_nodes():
             for name, attribute in list(node.attributes.items()):
                 if isinstance(attribute.value, ir.ExternalTensor):
-                    node.attributes.add(ir.AttrTensor(name, _on_demand(attribute.value, path)))
+                    node.attributes.add(ir.AttrTensor(name, on_demand(attribute.value)))
+    return files
 
 
-def _on_demand(tensor: ir.ExternalTensor, model: Path) -> ir.LazyTensor:
+def _file_of(tensor: ir.ExternalTensor, model: Path) -> Path:
     """ONNX's own loaders refuse symbolic links, which the Hugging Face cache consists of."""
     location = PurePath(tensor.location)
     if location.is_absolute() or ".." in location.parts:
@@ -115,8 +137,7 @@ def _on_demand(tensor: ir.ExternalTensor, model: Path) -> ir.LazyTensor:
     available = file.stat().st_size - (tensor.offset or 0)
     if min(available, tensor.length or available) < tensor.nbytes:
         raise ValueError(f"{file}, the external weights of {model.name}, is cut short.")
-    read = functools.partial(_read_tensor, tensor, file)
-    return ir.LazyTensor(read, tensor.dtype, tensor.shape, name=tensor.name)
+    return file
 
 
 def _read_tensor(tensor: ir.ExternalTensor, file: Path) -> ir.TensorProtocol:
