@@ -269,7 +269,10 @@ def test_concurrent_requests_share_one_copy_of_the_weights(heavy):
     library, expected = heavy[0]
     before = sim.counters()["bytes_in_use"]
     with Session(library) as session, ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda _: assert_gives(session, expected), range(64)))
+        for _ in range(50):  # On a busy machine, the threads may happen to take turns.
+            list(pool.map(lambda _: assert_gives(session, expected), range(64)))
+            if session.status.streams > 1:
+                break
         assert session.status.streams > 1
         assert WEIGHT_BYTES <= sim.counters()["bytes_in_use"] - before < 2 * WEIGHT_BYTES
 

@@ -103,7 +103,8 @@ class Value:
         types = ", ".join(operand.type for operand in operands)
         self.function.declarations.add(f"declare {self.type} @{name}({types})\n")
         listed = ", ".join(map(str, operands))
-        return self.function.emit(self.type, f"call {flags} {self.type} @{name}({listed})")
+        instruction = f"call {flags}".rstrip()
+        return self.function.emit(self.type, f"{instruction} {self.type} @{name}({listed})")
 
     def approximate_reciprocal(self) -> Value:
         """Returns 1 / self by one instruction, which errs by 1 ulp and drops subnormals."""
