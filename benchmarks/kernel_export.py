@@ -10,6 +10,7 @@ import stand_in
 import tvm
 from tvm import relax
 
+from tvm_miopen_fix.relax.amdgpu import codegen
 from tvm_miopen_fix.relax.amdgpu.parallel import NEEDLESS_PASSES
 from tvm_miopen_fix.relax.kernels import builders
 from tvm_miopen_fix.tvm_compat import tir
@@ -49,16 +50,16 @@ def export(mod, target, as_cuda, sizes=None):
             record["source"] = stand_in.PRELUDE + built.inspect_source()
         raise _CapturedError
 
-    link = tvm.get_global_func("tvm_callback_rocm_link")
+    link = codegen._link
 
-    def keep_code_object(relocatable):
-        code = link(relocatable)
+    def keep_code_object(*arguments):
+        code = link(*arguments)
         record["code_object"] = base64.b64encode(code).decode()
         return code
 
-    tvm.register_global_func("tvm_callback_rocm_link", keep_code_object, override=True)
     try:
         with ExitStack() as stack:
+            stack.enter_context(mock.patch.object(codegen, "_link", keep_code_object))
             stack.enter_context(mock.patch.object(tvm.tirx, "build", build_kernels))
             builder = sys.modules["tvm.tirx.build"]
             stack.enter_context(mock.patch.object(builder, "codegen_build", capture))
@@ -73,8 +74,6 @@ def export(mod, target, as_cuda, sizes=None):
             tvm.compile(mod, target)
     except _CapturedError:
         return record
-    finally:
-        tvm.register_global_func("tvm_callback_rocm_link", link, override=True)
     raise RuntimeError("The workload has no kernel.")
 
 

@@ -50,8 +50,12 @@ class RocmModule final : public ffi::ModuleObj {
   ffi::String InspectSource(const ffi::String& format) const override {
     if (format == format_) return code_->image();
     // The generator files its LLVM IR under "hip".
-    const bool wants_ir = format.empty() || format == "llvm";
-    return sources_.Get(wants_ir ? "hip" : format).value_or("");
+    const auto ir = sources_.Get("hip");
+    if (format.empty() || format == "llvm") return ir.value_or("");
+    if (const auto stored = sources_.Get(format)) return *stored;
+    // A listing takes as long to make as the code, so the compiler makes it only on demand.
+    const auto listing = ffi::Function::GetGlobal("tvm_miopen_fix.rocm.listing");
+    return format == "asm" && ir && listing ? (*listing)(*ir).cast<ffi::String>() : "";
   }
 
  private:

@@ -4,9 +4,8 @@ import functools
 import logging
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 
 import tvm
@@ -18,12 +17,11 @@ from ...rocm import stand_in
 from ...rocm.architectures import isa_version, present_architecture
 from ...tvm_compat import llvm
 from ...tvm_compat.types import IRModule, Target
+from . import machine_code
 from .parallel import build_in_groups
 
 _log = logging.getLogger(__name__)
 _HARDWARE_THREAD_LIMIT = 1024
-
-_bitcode_files: ContextVar[Callable[[], list[str]]] = ContextVar("bitcode_files", default=list)
 
 
 @functools.cache  # A second time would wrap the hooks in themselves.
@@ -31,16 +29,15 @@ def install() -> None:
     generate = tvm.get_global_func("target.build.rocm", allow_missing=True)
     if generate is None:  # A TVM without LLVM.
         return
+    if (chosen := stand_in.code_generator(generate)) is generate:
+        chosen = functools.partial(_generate_for_gpu, generate)
     hooks = {
-        "target.build.rocm": functools.partial(
-            _generate, stand_in.code_generator(generate) or generate
-        ),
-        "tvm_callback_rocm_bitcode_path": lambda: _bitcode_files.get()(),
+        "target.build.rocm": functools.partial(_generate, chosen),
         "tvm_callback_rocm_get_arch": present_architecture,
-        "tvm_callback_rocm_link": _link,
     }
     for name, hook in hooks.items():
         tvm.register_global_func(name, hook, override=True)
+    machine_code.install()
     _correct_targets()
     barriers.install(tvm.ir.Op.get("tirx.tvm_storage_sync"))
     lowering.install("tirx")
@@ -71,7 +68,7 @@ def _correct_targets() -> None:
     tvm.tirx.build = build
 
 
-def _generate(stock_generate: stand_in.Generator, mod: IRModule, target: Target) -> object:
+def _generate(generate: stand_in.Generator, mod: IRModule, target: Target) -> object:
     assumed, lanes = target.attrs["thread_warp_size"], wavefront_size(target)
     if assumed != lanes:  # A function with a target of its own escapes the correction.
         raise ValueError(
@@ -81,8 +78,8 @@ def _generate(stock_generate: stand_in.Generator, mod: IRModule, target: Target)
         )
     llvm.require_architecture(target.attrs["mcpu"])
     require_sound_shuffles(mod, target)
-    with _bitcode_for(mod, target), _thread_limit_of(target):
-        return stock_generate(mod, target)
+    with _thread_limit_of(target):
+        return generate(mod, target)
 
 
 @contextmanager
@@ -106,9 +103,7 @@ def _thread_limit_of(target: Target) -> Iterator[None]:
         assume(0)
 
 
-@contextmanager
-def _bitcode_for(mod: IRModule, target: Target) -> Iterator[None]:
-    """Answers TVM's request for files to link in, which tells nothing about the build."""
+def _generate_for_gpu(tvm_generator: stand_in.Generator, mod: IRModule, target: Target) -> object:
     from ...rocm import compile_tools
 
     def files() -> list[str]:
@@ -124,11 +119,7 @@ def _bitcode_for(mod: IRModule, target: Target) -> Iterator[None]:
         version = compile_tools.code_object_version(target.attrs["mcpu"])
         options = folder / "options.ll"
         options.write_text(_options_module(target, version))
-        token = _bitcode_files.set(files)
-        try:
-            yield
-        finally:
-            _bitcode_files.reset(token)
+        return machine_code.generate(tvm_generator, mod, target, files, _link)
 
 
 def _options_module(target: Target, version: int) -> str:
@@ -154,13 +145,13 @@ def _options_module(target: Target, version: int) -> str:
     return "\n".join(lines)
 
 
-def _link(relocatable: bytes) -> bytes:
+def _link(_ir: str, relocatable: bytes) -> bytes:
     from ...rocm import compile_tools
 
-    linker = compile_tools.require_linker(compile_tools.version_of(bytes(relocatable)))
+    linker = compile_tools.require_linker(compile_tools.version_of(relocatable))
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "kernels.o"), Path(folder, "kernels.hsaco")
-        source.write_bytes(bytes(relocatable))
+        source.write_bytes(relocatable)
         # HIP would refuse an undefined symbol too, but without naming it.
         command = [str(linker), "-shared", "--no-undefined", str(source), "-o", str(result)]
         finished = subprocess.run(command, capture_output=True, text=True)
