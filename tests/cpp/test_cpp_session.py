@@ -1,16 +1,15 @@
 """C++ programs on today's TVM, built with the CMake package and run with no Python."""
 
-import os
 import re
-import site
 
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+from support.cmake import configure
 from support.damage import with_page_zeroed
 from support.onnx_models import parse_model, random_array, two_layer_model
-from support.processes import REPOSITORY, run
+from support.processes import run
 from support.released import released_library
 from tvm_miopen_fix.compiler.building import build_library
 
@@ -18,24 +17,12 @@ NAME = "serving/image:0"
 IMAGE = random_array(2, 3, 8, 8)
 
 
-def configure(folder, *flags, **options):
-    prefix = f"-DCMAKE_PREFIX_PATH={site.getsitepackages()[0]}"
-    command = ["cmake", "-S", REPOSITORY / "tests/cpp", "-B", folder, prefix, *flags]
-    return run(command, on_host=True, **options)
-
-
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("build")
-    configure(folder, "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror")
-    run(["cmake", "--build", folder, "-j", os.cpu_count()], on_host=True)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("example")
-    build_library(two_layer_model("N"), path / "model.so")
+    model = two_layer_model("N")
+    model.doc_string = "Any text: \0\n\N{GRINNING FACE}字"  # The manifest holds it.
+    build_library(model, path / "model.so")
     IMAGE.tofile(path / "x.bin")
     return path
 

@@ -11,7 +11,7 @@ from tvm.script.ir_builder import tirx as script
 
 import tvm_miopen_fix
 from tvm_miopen_fix.library.checksum import append_checksum
-from tvm_miopen_fix.library.manifest import Manifest, write_source
+from tvm_miopen_fix.library.manifest import Manifest, write_object
 from tvm_miopen_fix.library.signature import TensorSpec
 from tvm_miopen_fix.offload import kernel_language as language
 from tvm_miopen_fix.relax.kernels.launches import MARK
@@ -89,7 +89,7 @@ class HandLayer:
             kernels="auto",
             contests=1,
         )
-        write_source(manifest, source := library.with_suffix(".cc"))
+        write_object(manifest, source := library.with_suffix(".o"))
         built = tvm.compile(self._module(), tvm_miopen_fix.target())
         built.export_library(str(library), addons=[str(source)])
         append_checksum(library)

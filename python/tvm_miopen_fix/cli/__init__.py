@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import SetupError
 from ..support import early_interrupts
-from . import bench, compile, doctor, run, setup, sim, tune, verify
+from . import bench, compile, doctor, inspect, run, setup, sim, tune, verify
 from .signals import stopping_on_signals
 
-_COMMANDS = (compile, verify, run, tune, bench, doctor, setup, sim)
+_COMMANDS = (compile, inspect, verify, run, tune, bench, doctor, setup, sim)
 # The others examine or change the environment, which must stay as the user has it.
 _MODEL_COMMANDS = ("compile", "verify", "run", "tune", "bench")
 

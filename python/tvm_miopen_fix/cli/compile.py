@@ -2,7 +2,7 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..compiler.building import compile_onnx
 from ..library.options import DEPTHWISE_KERNELS, KERNELS, LAYOUTS
@@ -20,7 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--arch",
         action="append",
         default=[],
-        help="such as gfx1102 (default: that of the GPU present)",
+        metavar="NAME",
+        help="an architecture such as gfx1102, a card such as mi300x or 'RX 7600', or a generic "
+        "target for a whole family, such as gfx11-generic (ROCm 6.3 or later); repeat it or use "
+        "commas for one library that runs on several (default: the GPU present)",
     )
     parser.add_argument("-o", "--output", type=options.path, required=True, metavar="MODEL.so")
     options.add_shape(parser, "fix an input's shape, as in x=1,3,224,224; once for each input")
@@ -60,19 +63,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _compile(arguments: argparse.Namespace) -> int:
-    from ..library.signature import format_shape
-    from .terminal import Activity, format_bytes, print_table
+    from .terminal import Activity, format_bytes, print_signature
 
-    if len(arguments.arch) > 1:
-        raise ValueError(
-            f"--arch is given more than once ({', '.join(arguments.arch)}), but a library is for "
-            "one architecture. Compile once for each."
-        )
     with Activity() as activity, watching(activity.show):
         compiled = compile_onnx(
             arguments.model,
             arguments.output,
-            arguments.arch[0] if arguments.arch else None,
+            arguments.arch or None,
             options.single_shapes(arguments.shape),
             arguments.fp16,
             arguments.layout,
@@ -81,18 +78,27 @@ def _compile(arguments: argparse.Namespace) -> int:
             kernels=arguments.kernels,
         )
 
-    ends = {"input": compiled.manifest.inputs, "output": compiled.manifest.outputs}
-    print_table(
-        ("", "Name", "Type", "Shape"),
-        [(end, s.name, s.dtype, format_shape(s.shape)) for end in ends for s in ends[end]],
-    )
+    print_signature(compiled.manifest)
     print()
-    _print_report(compiled.decisions)
+    _print_reports(compiled.decisions_by_architecture)
     size = format_bytes(arguments.output.stat().st_size)
-    print(f"Wrote {arguments.output} for {compiled.manifest.architecture} ({size}).")
+    print(f"Wrote {arguments.output} for {', '.join(compiled.manifest.architectures)} ({size}).")
     if stand_in.active():
         print("It runs on the simulator only. For a GPU, compile outside `tvm-miopen sim`.")
     return 0
+
+
+def _print_reports(decisions: Mapping[str | None, Sequence[Decision]]) -> None:
+    """Prints one report for all architectures that have the same decisions."""
+    groups: dict[tuple[Decision, ...], list[str]] = {}
+    for architecture, each in decisions.items():
+        groups.setdefault(tuple(each), []).append(str(architecture))
+    for each, architectures in groups.items():
+        if len(groups) > 1:
+            print(f"On {', '.join(architectures)}:")
+        _print_report(each)
+        if len(groups) > 1:
+            print()
 
 
 def _print_report(decisions: Sequence[Decision]) -> None:

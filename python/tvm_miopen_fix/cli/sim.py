@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 from ..control import native
-from ..rocm.architectures import is_generic, normalise
+from ..rocm.architectures import architectures_named, is_generic
 
 SUMMARY = "run a command on a simulated AMD GPU"
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--arch",
         action="append",
-        help="architecture, or one for each GPU with commas between (default: gfx1102)",
+        help="architecture or card, or one for each GPU with commas between (default: gfx1102)",
     )
     parser.add_argument("--devices", type=int, help="GPUs (default: one for each architecture)")
     parser.add_argument("--memory", default="8GiB", help="of each GPU (default: %(default)s)")
@@ -92,7 +92,7 @@ def _architectures(options: list[str]) -> tuple[str, ...]:
         raise ValueError(
             f"--arch is given more than once. For several GPUs, give --arch {','.join(options)}."
         )
-    architectures = tuple(map(normalise, options[0].split(",")))
+    architectures = architectures_named(options[0])
     if family := next(filter(is_generic, architectures), None):
         raise ValueError(f"{family} is a family of GPUs. Simulate one of them, such as gfx1100.")
     return architectures

@@ -9,6 +9,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..library.manifest import Manifest
+from ..library.signature import format_shape
+
 _UNWRAPPED_WIDTH = 1000
 _SECONDS_BETWEEN_COUNTS = 5.0  # In a log.
 
@@ -32,11 +35,24 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], number
     ]
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(_printable(str(cell))) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED_WIDTH)
     with console.capture() as capture:
         console.print(table)
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def print_signature(manifest: Manifest) -> None:
+    ends = {"input": manifest.inputs, "output": manifest.outputs}
+    print_table(
+        ("", "Name", "Type", "Shape"),
+        [(end, s.name, s.dtype, format_shape(s.shape)) for end in ends for s in ends[end]],
+    )
+
+
+def _printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 class Activity:

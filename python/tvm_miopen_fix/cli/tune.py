@@ -28,7 +28,7 @@ def _tune(arguments: argparse.Namespace) -> int:
     specs = manifest.inputs
     shape_sets = [complete_shapes(specs, given) for given in options.shape_sets(arguments.shape)]
     require_writable(arguments.output, sparing=(arguments.library,))
-    if not manifest.convolutions and not manifest.contests:
+    if not any(variant.convolutions or variant.contests for variant in manifest.variants):
         raise ValueError(
             f"{arguments.library} has no convolution on MIOpen and no contest, "
             "so it needs no plans."

@@ -2,25 +2,23 @@
 
 import gc
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import SetupError
-from ..library.calls import CallNote
 from ..library.options import CompileOptions
-from ..offload.report import Decision, offload_report
+from ..offload.report import Decision
 from ..rocm import stand_in
-from ..rocm.architectures import normalise, present_architecture
-from ..support.files import replacing, require_library_name, require_writable
+from ..rocm.compile_tools import code_object_version, require_linker
+from ..rocm.linking import require_host_linker
+from ..support.files import require_library_name, require_writable
 from ..support.progress import Watcher, report, watching
-from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.llvm import INSTALL_AMDGPU, NO_AMDGPU, generates_amdgpu_code
 from ..tvm_compat.releases import RELAY, installed_generation, require_onnx, tvm_version
-from ..tvm_compat.types import IRModule, Target, TvmObject
-from . import targets
+from ..tvm_compat.types import Target
+from .targets import target
 
 if TYPE_CHECKING:
     import onnx
@@ -35,13 +33,18 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Compiled:
     manifest: "Manifest"
-    decisions: list[Decision]
+    decisions_by_architecture: dict[str | None, list[Decision]]
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Those for the first architecture."""
+        return self.decisions_by_architecture[self.manifest.architecture]
 
 
 def compile_onnx(
     model: "str | os.PathLike[str] | onnx.ModelProto",
     library: str | os.PathLike[str],
-    arch: str | None = None,
+    arch: str | Sequence[str] | None = None,
     shapes: "Shapes | None" = None,
     fp16: bool = False,
     layout: str = "auto",
@@ -51,12 +54,14 @@ def compile_onnx(
     kernels: str = "auto",
     on_step: Callable[[str], None] = lambda step: None,
 ) -> Compiled:
-    """Compiles an ONNX model to a library for an AMD GPU. With `arch`, it needs no GPU.
+    """Compiles an ONNX model to a library for AMD GPUs. With `arch`, it needs no GPU.
 
     Args:
         model: The path of an ONNX file, or an `onnx.ModelProto`, which is not changed.
         library: The file to write, ending in ".so". It is replaced whole or not at all.
-        arch: An architecture such as "gfx1102". By default, that of the GPU present.
+        arch: An architecture such as "gfx1102", a generic target such as "gfx11-generic", or a
+            card such as "RX 7600". On Relax, a list of them gives one library that runs on all.
+            By default, that of the GPU present.
         shapes: Fixes the symbolic sizes of inputs, as in `{"x": (1, 3, 224, 224)}`.
         fp16: Computes a float32 model in float16. Inputs, outputs and sums stay float32, and so
             does a node whose weights do not fit, with a warning in the log. A run in which an
@@ -71,7 +76,8 @@ def compile_onnx(
 
     Returns:
         The library's `manifest`, which lists its inputs and outputs, and the `decisions` about
-        where each layer, softmax and slow kernel runs.
+        where each layer, softmax and slow kernel runs. Those are for the first architecture, and
+        `decisions_by_architecture` has them for each.
 
     Raises:
         ValueError: A file or an argument is wrong, or the model has a node that is not supported.
@@ -96,7 +102,7 @@ def compile_onnx(
         )
     # In a list, so that no variable here keeps the weights alive once they are imported.
     read: list[Source] = [read_model(source) if isinstance(source, Path) else source]
-    options = replace(options, arch=present_architecture() if arch is None else normalise(arch))
+    options = replace(options, arch=options.architectures)
     with watching(_once_for_each_step(on_step)):
         report("Starting TVM")
         installed_generation()
@@ -124,92 +130,63 @@ def build_library(
     require_library_name(library)
     require_writable(library)
     generation = installed_generation()
-    import tvm
+    from ..library.manifest import Manifest, Variant
+    from .builds import Builder
+    from .writing import writing_library
 
-    from ..frontend.importer import advice_on_sizes, import_model
-    from ..library.checksum import append_checksum
-    from ..library.manifest import Manifest, write_source
-
-    on_gpu = options.device == "rocm"
-    if on_gpu:
-        target = targets.target(
-            options.arch,
+    targets = _targets(options)
+    report("Importing the model")
+    builder = Builder(model, options)
+    del model
+    gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
+    variants, decisions = [], {}
+    with writing_library(library, several=len(targets) > 1) as writer:
+        for number, (arch, its_target) in enumerate(targets.items(), 1):
+            if len(targets) > 1:
+                report(f"Compiling for {arch} ({number} of {len(targets)})")
+            report("Compiling kernels")
+            build = builder.build(its_target, is_last=number == len(targets))
+            decisions[arch] = build.decisions
+            convolutions = sum(d.offloaded and d.is_convolution for d in build.decisions)
+            contests = sum(decision.place == "contest" for decision in build.decisions)
+            variants.append(Variant(arch, convolutions, contests, build.calls))
+            writer.add(arch, build.executable)
+            del build
+        manifest = Manifest(
+            generation=generation.name,
+            tvm_version=tvm_version(),
+            device=options.device,
+            inputs=builder.inputs,
+            outputs=builder.outputs,
+            fp16=options.fp16,
             layout=options.layout,
             depthwise=options.depthwise,
-            kernels=options.kernels,
+            keep_fp32=tuple(options.keep_fp32),
+            kernels="miopen" if generation is RELAY else options.kernels,
+            metadata=builder.metadata,
+            **vars(variants[0]),
+            others=tuple(variants[1:]),
         )
-    else:
-        target = tvm.target.Target("llvm")
-    report("Importing the model")
-    with _noting_calls() as calls:
-        imported = import_model(model, options.shapes, options.fp16, options.keep_fp32)
-        del model
-        gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
-        report("Compiling kernels")
-        with (
-            explaining_tvm_errors("TVM cannot compile the model", advice_on_sizes(imported.inputs)),
-            offload_report() as decisions,
-        ):
-            built = _build(imported.module, target)
-    manifest = Manifest(
-        generation=generation.name,
-        tvm_version=tvm_version(),
-        device=options.device,
-        architecture=str(target.attrs["mcpu"]) if on_gpu else None,
-        convolutions=sum(d.offloaded and d.is_convolution for d in decisions),
-        inputs=imported.inputs,
-        outputs=imported.outputs,
-        fp16=options.fp16,
-        layout=options.layout,
-        depthwise=options.depthwise,
-        keep_fp32=tuple(options.keep_fp32),
-        kernels="miopen" if generation is RELAY else options.kernels,
-        contests=sum(decision.place == "contest" for decision in decisions),
-        calls=tuple(calls),
-        metadata=imported.metadata,
-    )
-    del imported  # Its weights, which folding has replaced.
-    report("Writing the library")
-    with explaining_tvm_errors("Cannot link the library"), replacing(library) as draft:
-        source = draft.with_name("manifest.cc")
-        write_source(manifest, source)
-        built.export_library(str(draft), addons=[str(source)], **_export_options())
-        append_checksum(draft)
+        report("Writing the library")
+        writer.finish(manifest)
     return Compiled(manifest, decisions)
 
 
-@contextmanager
-def _noting_calls() -> Iterator[list[CallNote]]:
-    """Yields a list that afterwards has the calls of the model that is compiled in the block."""
-    calls: list[CallNote] = []
-    if installed_generation() is RELAY:
-        yield calls
-        return
-    from ..relax.tracing.origins import tracing
-
-    with tracing() as trace:
-        yield calls
-    calls += trace.calls
-
-
-def _export_options() -> dict[str, object]:
-    if installed_generation() is RELAY:
-        return {}
-    from ..relax.export import pack_imports
-
-    return {"fpack_imports": pack_imports}
-
-
-def _build(module: IRModule, target: Target) -> TvmObject:
-    """Returns an object with TVM's `export_library`."""
-    if installed_generation() is RELAY:
-        from ..relay.building import build
-
-        return build(module, target)
+def _targets(options: CompileOptions) -> dict[str | None, Target]:
+    """Returns a target for each architecture, and fails now if any could not be linked."""
     import tvm
 
-    from ..relax.numerics.index_checks import guard_kernels
-
-    # Only ROCm's pipeline is ours, but our gathers rely on their guards on the CPU too.
-    guarded = module if target.kind.name == "rocm" else guard_kernels(module)
-    return tvm.compile(guarded, target)
+    on_relay = installed_generation() is RELAY
+    names = options.architectures if options.device == "rocm" else ()
+    if on_relay and len(names) > 1:
+        raise ValueError(
+            f"One library for several architectures ({', '.join(names)}) needs Relax, but this "
+            "TVM has Relay. Compile once for each, or use TVM 0.25 or later."
+        )
+    choices = {"layout": options.layout, "depthwise": options.depthwise, "kernels": options.kernels}
+    targets: dict[str | None, Target] = {name: target(name, **choices) for name in names}
+    if not on_relay:
+        if names and not stand_in.active():
+            require_linker(max(map(code_object_version, names)))
+        require_host_linker()
+    return targets or {None: tvm.target.Target("llvm")}

@@ -4,7 +4,7 @@ from .. import relay
 from ..library.options import CompileOptions
 from ..offload.target_queries import PORTABLE_THREAD_LIMIT
 from ..relax import backend
-from ..rocm.architectures import normalise, present_architecture
+from ..rocm.architectures import architecture_named, present_architecture
 from ..rocm.families import family_of
 from ..tvm_compat import llvm
 from ..tvm_compat.releases import has_relay_tvm, require_supported_relax
@@ -17,7 +17,8 @@ def target(
     """Makes a target that uses MIOpen and rocBLAS and has the GPU's true wavefront size.
 
     Args:
-        arch: An architecture such as "gfx1102". By default, that of the GPU present.
+        arch: An architecture such as "gfx1102", or a card such as "RX 7600". By default, that of
+            the GPU present.
         layout: The layout that convolutions run in: "nchw", "nhwc", or "auto" for the one that is
             faster on `arch`. Inputs and outputs keep the model's layout.
         depthwise: Whose kernels run depthwise convolutions on Relax: "own" or "miopen".
@@ -40,7 +41,7 @@ def target(
             "--kernels own needs Relax, but this TVM has Relay, where MIOpen runs the "
             "convolutions. Leave the option out, or use TVM 0.25 or later."
         )
-    name = present_architecture() if arch is None else normalise(arch)
+    name = present_architecture() if arch is None else architecture_named(arch)
     llvm.require_architecture(name, allow_generic=not has_relay_tvm())
     return tvm.target.Target(
         {

@@ -6,7 +6,7 @@ for a change that an older reader must not ignore, and go on reading the older v
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,31 @@ from elftools.elf.elffile import ELFFile
 from ..support.files import ELF_MAGIC, require_kind
 from .calls import CallNote
 from .checksum import damage_error, is_intact
+from .data_objects import data_object
 from .metadata import ModelMetadata
 from .options import CompileOptions
 from .signature import TensorSpec
 
-_VERSION = 1
+_VERSION = 2
 _SECTION = ".tvm_miopen.manifest"
 _SYMBOL = "tvm_miopen_manifest"
-_LATER_FIELDS = ("fp16", "layout", "depthwise", "kernels", "contests")
+_LATER_FIELDS = ("fp16", "layout", "depthwise", "kernels")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What differs between the architectures of a library. `Manifest` explains the fields."""
+
+    architecture: str | None
+    convolutions: int
+    contests: int
+    calls: tuple[CallNote, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """Describes a library as it runs on `architecture`. As it is read, that is its first."""
+
     generation: str  # "relay" or "relax"
     tvm_version: str
     device: str  # TVM's name for the kind of device: "rocm" or "cpu".
@@ -44,6 +57,24 @@ class Manifest:
     contests: int = 0  # The layers in one inference where our kernels compete with a library.
     calls: tuple[CallNote, ...] = field(default=(), repr=False)  # In order. Only Relax has them.
     metadata: ModelMetadata = field(default_factory=ModelMetadata, repr=False)
+    others: tuple[Variant, ...] = ()  # For the library's other architectures.
+
+    @property
+    def variants(self) -> tuple[Variant, ...]:
+        """One for each architecture of the library, starting with `architecture`."""
+        own = Variant(self.architecture, self.convolutions, self.contests, self.calls)
+        return (own, *self.others)
+
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        """All that the library has code for."""
+        return tuple(v.architecture for v in self.variants if v.architecture)
+
+    def for_architecture(self, name: str) -> "Manifest":
+        """Describes the same library as it runs on another of its `architectures`."""
+        variants = list(self.variants)
+        chosen = variants.pop(self.architectures.index(name))
+        return replace(self, **vars(chosen), others=tuple(variants))
 
     @property
     def options(self) -> CompileOptions:
@@ -61,15 +92,17 @@ class Manifest:
         )
 
 
-def write_source(manifest: Manifest, path: Path) -> None:
-    """Writes a C++ file that puts the manifest into the library that it is linked into."""
-    text = json.dumps({"version": _VERSION, **asdict(manifest)})
-    # As numbers, so that no name in the model is ever read as code.
-    characters = ",".join(map(str, text.encode("ascii") + b"\0"))
-    path.write_text(
-        f'extern "C" __attribute__((used, section("{_SECTION}")))\n'
-        f"const char {_SYMBOL}[] = {{{characters}}};\n"
-    )
+def write_object(manifest: Manifest, path: Path) -> None:
+    """Writes an object file that puts the manifest into the library that it is linked into."""
+    fields = asdict(manifest)
+    del fields["others"]
+    version = 1  # Which older releases read too.
+    if manifest.others:
+        version = _VERSION
+        fields = {name: fields[name] for name in fields if name not in Variant.__annotations__}
+        fields["variants"] = list(map(asdict, manifest.variants))
+    with data_object(path, _SECTION, _SYMBOL) as file:
+        file.write(json.dumps({"version": version, **fields}).encode("ascii") + b"\0")
 
 
 def read_manifest(library: Path) -> Manifest:
@@ -87,17 +120,17 @@ def _parse(library: Path) -> Manifest:
         fields = json.loads(_read_section(library).rstrip(b"\0"))
         if fields["version"] > _VERSION:
             raise ValueError(f"{library} was made by a newer tvm-miopen-fix. Upgrade this one.")
+        first, *others = map(_variant, fields["variants"] if fields["version"] > 1 else [fields])
         return Manifest(
             generation=fields["generation"],
             tvm_version=fields["tvm_version"],
             device=fields["device"],
-            architecture=fields["architecture"],
-            convolutions=fields["convolutions"],
+            **vars(first),
+            others=tuple(others),
             inputs=tuple(map(_tensor_spec, fields["inputs"])),
             outputs=tuple(map(_tensor_spec, fields["outputs"])),
             **{name: fields[name] for name in _LATER_FIELDS if name in fields},
             keep_fp32=tuple(fields.get("keep_fp32", ())),
-            calls=tuple(map(CallNote.parse, fields.get("calls", ()))),
             metadata=ModelMetadata.parse(fields.get("metadata", {})),
         )
     except (ELFError, KeyError, TypeError, UnicodeDecodeError, json.JSONDecodeError) as error:
@@ -113,6 +146,11 @@ def _read_section(library: Path) -> bytes:
                 "inputs are unknown. Load it with tvm.runtime.load_module instead."
             )
         return bytes(section.data())
+
+
+def _variant(fields: dict[str, Any]) -> Variant:
+    calls = tuple(map(CallNote.parse, fields.get("calls", ())))
+    return Variant(fields["architecture"], fields["convolutions"], fields.get("contests", 0), calls)
 
 
 def _tensor_spec(fields: dict[str, Any]) -> TensorSpec:

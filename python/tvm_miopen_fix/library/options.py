@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ..rocm.architectures import architectures_named, present_architecture
 from ..tvm_compat.types import Target
 from .signature import Shapes
 
@@ -18,7 +19,7 @@ _IN_TARGET = {"layout": LAYOUTS, "depthwise": DEPTHWISE_KERNELS, "kernels": KERN
 class CompileOptions:
     """The arguments of `compile_onnx`, which documents them. They are checked here."""
 
-    arch: str | None = None
+    arch: str | Sequence[str] | None = None
     shapes: Shapes = field(default_factory=dict)
     fp16: bool = False
     layout: str = "auto"
@@ -44,9 +45,19 @@ class CompileOptions:
                 "of them out."
             )
         if not isinstance(self.arch, str | None):
-            raise ValueError(
-                f"arch is {self.arch!r}, but a library is for one architecture. Give its name."
-            )
+            if not (names := _texts(self.arch)):
+                raise ValueError(
+                    f"arch is {self.arch!r}, but must be a name or a list of names, as in "
+                    '["gfx1030", "gfx1100"].'
+                )
+            object.__setattr__(self, "arch", names)
+
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        """The architectures that `arch` names, each once, or else that of the GPU present."""
+        if self.arch is None:
+            return (present_architecture(),)
+        return tuple(dict.fromkeys(architectures_named(self.arch)))
 
     def target_keys(self) -> list[str]:
         """Returns ROCm's keys, then one such as "layout_nhwc" for each option that is set.
@@ -63,11 +74,17 @@ class CompileOptions:
         return cls(**{name: stated[name] for name in _IN_TARGET if name in stated})  # type: ignore[arg-type]
 
 
+def _texts(given: object) -> tuple[str, ...] | None:
+    """Returns the items of a list of strings, or None for anything else."""
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        return None
+    listed = tuple(given)
+    return listed if all(isinstance(item, str) for item in listed) else None
+
+
 def _checked_patterns(patterns: object) -> tuple[str, ...]:
-    if isinstance(patterns, Iterable) and not isinstance(patterns, str):
-        listed = tuple(patterns)
-        if all(isinstance(pattern, str) for pattern in listed):
-            return listed
+    if (listed := _texts(patterns)) is not None:
+        return listed
     raise ValueError(
         f'keep_fp32 is {patterns!r}, but must be a list of names or patterns, as in ["head/*"].'
     )

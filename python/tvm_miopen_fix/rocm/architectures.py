@@ -4,8 +4,10 @@ import ctypes
 import functools
 import logging
 import re
+from collections.abc import Iterable
 
 from ..errors import SetupError
+from .cards import architecture_of_card, similar_cards
 from .libraries import device_properties, open_hip
 
 _log = logging.getLogger(__name__)
@@ -24,6 +26,28 @@ def normalise(arch: str) -> str:
             "gfx1102 or gfx11-generic; `tvm-miopen doctor` prints that of your GPU."
         )
     return name
+
+
+def architecture_named(text: str) -> str:
+    """Returns the architecture that a user means by its name or by a card's, such as "RX 7600"."""
+    if "gfx" in text.lower():
+        return normalise(text)
+    if arch := architecture_of_card(text):
+        return arch
+    similar = ", ".join(similar_cards(text))
+    raise ValueError(
+        f"{text!r} is not an AMD GPU architecture, nor a card that is known here. "
+        + (f"Cards with similar names are {similar}. " if similar else "")
+        + "Give a name such as gfx90a, gfx1102, gfx11-generic, mi300x or 'RX 7600'; "
+        "`tvm-miopen doctor` prints that of your GPU."
+    )
+
+
+def architectures_named(texts: str | Iterable[str]) -> tuple[str, ...]:
+    """Returns those in lists such as "gfx1030,mi300x" or "gfx90a;gfx942", with any repeats."""
+    listed = texts if isinstance(texts, str) else ",".join(texts)
+    names = [name for name in re.split(r"[,;]|\s+(?=gfx)", listed, flags=re.I) if name.strip()]
+    return tuple(architecture_named(name.strip()) for name in names or [listed])
 
 
 def is_generic(arch: str) -> bool:

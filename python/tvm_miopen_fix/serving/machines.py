@@ -10,6 +10,7 @@ from typing import Any, cast
 from ..control import WarmUp, measure_warm_up
 from ..errors import SetupError
 from ..library.checksum import checked_copy
+from ..library.manifest import Manifest
 from ..support.files import replacing
 from ..tvm_compat.errors import explaining_tvm_errors
 from ..tvm_compat.releases import RELAY, installed_generation
@@ -44,6 +45,13 @@ class Machine(ABC):
         with checked_copy(library) as copy:
             return self.load_copy(copy)
 
+    def fitted(self, manifest: Manifest, device: int = 0) -> Manifest:
+        """Describes a loaded library by the architecture whose code runs on this GPU."""
+        if not manifest.others:
+            return manifest
+        chosen = self._call("variants.choose", " ".join(manifest.architectures), device)
+        return manifest.for_architecture(str(chosen))
+
     @contextmanager
     def explaining(self, what_failed: str, keeping: type[Exception] = SetupError) -> Iterator[None]:
         """Makes TVM's errors in the block readable, but for those of the type `keeping`."""
@@ -72,7 +80,7 @@ class Machine(ABC):
                 "server_init_callback."
             )
 
-    def _call(self, name: str, *arguments: str) -> Any:
+    def _call(self, name: str, *arguments: str | int) -> Any:
         with self.explaining(f"{name} failed on {self.name}"):
             self.require_runtime()
             function = self.function(f"tvm_miopen_fix.{name}")

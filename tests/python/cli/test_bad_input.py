@@ -102,8 +102,8 @@ def test_damaged_files(refusal, folder, command, file, damage, message):
         ("compile model.so --arch gfx1102 -o new.so", "is a compiled library, not an ONNX model"),
         ("compile model.onnx --arch gfx1102 -o model.onnx", "must end in .so"),
         ("compile model.onnx --arch gfx1102 -o nowhere/new.so", "nowhere does not exist"),
-        ("compile model.onnx --arch rx7600 -o new.so", "not an AMD GPU architecture"),
-        (f"{COMPILE} --arch gfx942", "more than once (gfx1102, gfx942)"),
+        ("compile model.onnx --arch rtx4090 -o new.so", "not an AMD GPU architecture"),
+        (f"{COMPILE} --arch gfx942,rx7900", "RX 7900 XT (gfx1100)"),
         (f"{COMPILE} --shape x=1,3,8,8", f"no input 'x'. It takes '{NAME}' float32 [N, 3, 8, 8]"),
         (f"{COMPILE} --shape {NAME}=1,8,8,3", "[1, 8, 8, 3], but the model takes [N, 3, 8, 8]"),
         (f"{COMPILE} --shape {NAME}=1,3,8,8 --shape {NAME}=2,3,8,8", "twice"),
@@ -191,14 +191,14 @@ def test_version_1_of_the_manifest_is_read_for_ever(folder, library):
     path.write_bytes(library[:start] + stored.ljust(end - start) + library[end:])
     assert dataclasses.astuple(manifest.read_manifest(path)) == (
         *("relay", "0.19.0", "rocm", "gfx90a", 2, (("x", "float16", ("N", 3)),), ()),
-        *(False, "auto", "miopen", (), "miopen", 0, (), ("", "", "", "", "", 0, {})),
+        *(False, "auto", "miopen", (), "miopen", 0, (), ("", "", "", "", "", 0, {}), ()),
     )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'{"version": 1', b'{"version": 2', "made by a newer tvm-miopen-fix"),
+        (b'{"version": 1', b'{"version": 3', "made by a newer tvm-miopen-fix"),
         (b'"generation": "relax"', b'"generation": "relay"', "(Relay), which the installed TVM"),
     ],
 )

@@ -50,11 +50,15 @@ def test_a_stopped_compile_is_quiet_and_leaves_nothing(tmp_path, number, to_grou
     onnx.save(MODEL, tmp_path / "model.onnx")
     (tmp_path / "model.so").write_text("the former library")
     (tmp_path / "tmp").mkdir()
+    linker = tmp_path / "compile-tools/bin/ld.lld"  # The real one is too quick to be caught.
+    linker.parent.mkdir(parents=True)
+    linker.write_text('#!/bin/sh\n[ "$1" = --version ] && echo LLD 19 || exec sleep 60\n')
+    linker.chmod(0o755)
     before = set(tmp_path.rglob("*"))
     with subprocess.Popen(
         [TVM_MIOPEN, "compile", "model.onnx", "-o", "model.so"],
         cwd=tmp_path,
-        env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
+        env=os.environ | {"TMPDIR": str(tmp_path / "tmp"), "TVM_MIOPEN_CACHE_DIR": str(tmp_path)},
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,

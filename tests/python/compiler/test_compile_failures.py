@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_a_missing_linker_is_not_blamed_on_symbolic_sizes(tmp_path):
+def test_a_missing_linker_is_told_early_and_not_blamed_on_symbolic_sizes(tmp_path):
     source = """
         import sys
         from support.onnx_models import parse_model
@@ -25,12 +25,12 @@ def test_a_missing_linker_is_not_blamed_on_symbolic_sizes(tmp_path):
         compile_tools.find_linker = lambda version: None
         model = parse_model("(float[n] x) => (float[n] y) { y = Neg(x) }")
         try:
-            compile_onnx(model, sys.argv[1], "gfx1100")
+            compile_onnx(model, sys.argv[1], "gfx1100", on_step=print)
         except SetupError as error:
             print(error)
     """
     message = run_python(source, tmp_path / "model.so", on_host=True).stdout
-    assert message.startswith("Compiling for an AMD GPU needs the linker ld.lld")
+    assert message.startswith("Starting TVM\nCompiling for an AMD GPU needs the linker ld.lld")
     assert "symbolic" not in message
 
 

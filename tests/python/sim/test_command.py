@@ -22,6 +22,7 @@ print(json.dumps([device_architecture(), count.value, lanes.value]))
     [
         ([], ["gfx1102", 1, 32]),
         (["--arch", "GFX90A", "--devices", "3"], ["gfx90a", 3, 64]),
+        (["--arch", "Instinct MI250X;RX 7600"], ["gfx90a", 2, 64]),
         (["--arch", "gfx942,gfx1100"], ["gfx942", 2, 64]),
         (["--devices", "0"], [None, 0, 0]),
     ],
@@ -65,7 +66,7 @@ def test_the_users_miopen_variables_stay(tmp_path):
     [
         ([], "No command"),
         (["--", "no-such-program"], "'no-such-program' is not an executable"),
-        (["--arch", "rx7600", "--", "true"], "such as gfx90a"),
+        (["--arch", "rtx4090", "--", "true"], "such as gfx90a"),
         (["--devices", "-1", "--", "true"], "from 0 to 16"),
         (["--arch", "gfx90a,gfx942", "--devices", "1", "--", "true"], "names 2 GPUs"),
         (["--fault", "fire", "--", "true"], "one of gemm, direct"),

@@ -40,7 +40,8 @@ def test_works_when_everything_is_missing(tmp_path):
     assert status == "FAIL" and "pip install 'tvm-miopen-fix[tvm]'" in text
     assert "tvm-miopen sim" in result.stdout
     assert "Set MIOPEN_USER_DB_PATH" in line(result.stdout, "MIOpen database")[1]
-    assert "Install g++" in line(result.stdout, "C++ compiler")[1]
+    assert "tvm-miopen setup" in line(result.stdout, "GPU linker")[1]
+    assert "C++ compiler" not in result.stdout  # Only Relay needs one.
     assert "The self-test was not run" in result.stdout
 
 

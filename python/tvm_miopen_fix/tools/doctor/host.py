@@ -11,6 +11,7 @@ from pathlib import Path
 from ... import __version__
 from ...rocm import compile_tools, stand_in
 from ...support.paths import cache_dir
+from ...tvm_compat.releases import has_relay_tvm
 from .findings import Finding
 
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -126,11 +127,14 @@ def check_compile_tools() -> Iterator[Finding]:
     setup = "Run `tvm-miopen setup`, or set ROCM_PATH."
     compiler = os.environ.get("CXX") or os.environ.get("CC")
     names = [compiler] if compiler else ["g++", "gcc", "clang++", "clang", "c++", "cc"]
-    for topic, found, fix in (
+    tools: list[tuple[str, object, str]] = [
         ("GPU linker", compile_tools.find_linker(), setup),
         ("Device bitcode", compile_tools.find_bitcode(), setup),
-        ("C++ compiler", next(filter(None, map(shutil.which, names)), None), "Install g++."),
-    ):
+    ]
+    if has_relay_tvm():  # Relax needs only the linker.
+        path = next(filter(None, map(shutil.which, names)), None)
+        tools.append(("C++ compiler", path, "Install g++."))
+    for topic, found, fix in tools:
         if found:
             yield Finding("ok", topic, str(found))
         else:

@@ -2,14 +2,10 @@
 
 #include <dlfcn.h>
 #include <elf.h>
-#include <sys/mman.h>
 #include <tvm/ffi/extra/json.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -18,49 +14,14 @@
 
 #include "core/support/checksum.h"
 #include "core/support/messages.h"
+#include "private_copy.h"
 
 namespace tvm_miopen::session {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kManifestVersion = 1;
-
-// The loader answers a name or a file that it knows with the library that it has already. The copy
-// is in memory, since TMPDIR may forbid execution, and a link gives it a name that is never reused.
-class PrivateCopy {
- public:
-  explicit PrivateCopy(const std::string& original) {
-    std::string folder = fs::temp_directory_path() / "tvm-miopen-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) {
-      Fail("Cannot make ", folder, ": ", std::strerror(errno), ". Set TMPDIR to another folder.");
-    }
-    path_ = fs::path(folder) / "model.so";
-    file_ = memfd_create("tvm-miopen", MFD_CLOEXEC);
-    std::error_code error(file_ < 0 ? errno : 0, std::generic_category());
-    if (!error) fs::create_symlink(Text("/proc/self/fd/", file_), path_, error);
-    if (!error) fs::copy_file(original, path_, fs::copy_options::overwrite_existing, error);
-    if (error) {
-      Remove();
-      Fail("Cannot copy ", original, " into memory: ", error.message(), ".");
-    }
-  }
-  ~PrivateCopy() { Remove(); }
-  PrivateCopy(const PrivateCopy&) = delete;
-  PrivateCopy& operator=(const PrivateCopy&) = delete;
-
-  const fs::path& path() const { return path_; }
-
- private:
-  void Remove() const {
-    std::error_code ignored;
-    fs::remove_all(path_.parent_path(), ignored);
-    if (file_ >= 0) close(file_);
-  }
-
-  fs::path path_;
-  int file_ = -1;
-};
+constexpr int64_t kManifestVersion = 2;
 
 // The end of a library, as docs/dev/formats.md lays it out. Older libraries have none.
 struct Trailer {
@@ -127,7 +88,10 @@ Library OpenLibrary(const std::string& path) {
   if (!fs::is_regular_file(path)) {
     Refuse(path, fs::exists(path) ? " is not a regular file." : " does not exist.");
   }
-  const PrivateCopy copy(path);
+  const PrivateCopy copy;
+  std::error_code error;
+  fs::copy_file(path, copy.path(), fs::copy_options::overwrite_existing, error);
+  if (error) Fail("Cannot copy ", path, " into memory: ", error.message(), ".");
   RequireIntact(copy.path(), path);
   const std::unique_ptr<void, int (*)(void*)> library(
       dlopen(copy.path().c_str(), RTLD_LAZY | RTLD_LOCAL), dlclose);

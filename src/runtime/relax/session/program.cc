@@ -11,13 +11,13 @@
 
 #include "core/support/messages.h"
 #include "core/support/parsing.h"
+#include "executable.h"
 #include "runtime/common/function_names.h"
 #include "runtime/common/hip.h"
+#include "variants.h"
 
 namespace tvm_miopen::session {
 namespace {
-
-namespace vm = tvm::runtime::vm;
 
 constexpr const char* kForgetFunction = "tvm_miopen_fix.forget";
 
@@ -44,13 +44,6 @@ constexpr std::array<std::string_view, 20> kReplayable = {
     "vm.builtin.shape_of",
     "vm.builtin.tuple_",
 };
-
-vm::VMExecutable& ExecutableOf(const ffi::Module& library) {
-  if (std::string_view(library->kind()) != "relax.VMExecutable") {
-    Refuse("This library holds no model for TVM's Relax virtual machine.");
-  }
-  return static_cast<vm::VMExecutable&>(*library.operator->());
-}
 
 std::string FindHostFunction(const vm::VMExecutable& executable) {
   for (const vm::VMFuncInfo& function : executable.func_table) {
@@ -108,12 +101,6 @@ void AddForgetFunction(vm::VMExecutable& executable) {
   executable.instr_data.push_back(0);
 }
 
-ffi::Function FunctionOf(const ffi::Module& module, const char* name) {
-  const auto function = module->GetFunction(name);
-  if (!function || *function == nullptr) Refuse("This library has no function ", name, ".");
-  return *function;
-}
-
 // Our own words in the error that TVM raises for a failed check of sizes. They have a line to
 // themselves, or stand between two " ~~ " in the libraries of release 0.1.
 std::optional<std::string> FailedSizeCheck(const std::string& message) {
@@ -131,7 +118,7 @@ std::optional<std::string> FailedSizeCheck(const std::string& message) {
 }  // namespace
 
 Program::Program(ffi::Module library, DLDevice device)
-    : library_(std::move(library)), device_(device) {
+    : library_(VariantFor(std::move(library), device)), device_(device) {
   vm::VMExecutable& executable = ExecutableOf(library_);
   host_function_ = FindHostFunction(executable);
   calls_libraries_ = CallsLibraries(executable);
