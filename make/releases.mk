@@ -18,6 +18,7 @@ $(OLDER_TVM_TESTS): test-tvm-%: compile-tools build/tvm-%.stamp
 	EXPECTED_TVM=$* $(PYTEST) $(addprefix tests/python/relax/,test_smoke.py amdgpu/test_barriers.py \
 	  operators/test_norms.py kernels/test_kernels.py::test_result_matches_numpy)
 	$(PYTEST) tests/python/relax/graph/test_attention_spellings.py -k symbolic
+	$(PYTEST) tests/python/library -k 'released or stored or any_type'
 	$(PYTEST) tests/operators/test_operators.py \
 	  -k '(fixed and (detection or indexing or normalization)) or (symbolic and pooling)'
 	$(PYTEST) $(addprefix tests/python/frontend/,test_onnx_import.py test_symbolic_sizes.py) \

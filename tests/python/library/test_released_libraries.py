@@ -38,6 +38,13 @@ def test_in_a_session(library):
             assert_right(outputs.values(), inputs)
 
 
+@pytest.mark.skipif(installed_generation() is RELAY, reason="It is a Relax library")
+def test_one_from_the_oldest_tvm_that_has_relax(tmp_path):
+    (tmp_path / "model.so").write_bytes(released_library("relax_0_25"))
+    with tvm_miopen_fix.Session(tmp_path / "model.so") as session:
+        assert_right(session.run(random_inputs(0)).values(), random_inputs(0))
+
+
 def test_in_a_profile(library):
     with tvm_miopen_fix.Session(library) as session:
         calls = profile_calls(session, {k: v.shape for k, v in random_inputs(0).items()}, 1)
