@@ -4,7 +4,6 @@ from .. import relay
 from ..library.options import CompileOptions
 from ..offload.target_queries import PORTABLE_THREAD_LIMIT
 from ..relax import backend
-from ..rocm.architectures import architecture_named, present_architecture
 from ..rocm.families import family_of
 from ..tvm_compat import llvm
 from ..tvm_compat.releases import has_relay_tvm, require_supported_relax
@@ -35,13 +34,18 @@ def target(
     import tvm
 
     _require_back_end()
-    options = CompileOptions(layout=layout, depthwise=depthwise, kernels=kernels)
+    options = CompileOptions(arch, layout=layout, depthwise=depthwise, kernels=kernels)
     if kernels == "own" and has_relay_tvm():
         raise ValueError(
             "--kernels own needs Relax, but this TVM has Relay, where MIOpen runs the "
             "convolutions. Leave the option out, or use TVM 0.25 or later."
         )
-    name = present_architecture() if arch is None else architecture_named(arch)
+    name, *others = options.architectures
+    if others:
+        raise ValueError(
+            f"A target is for one architecture, but arch is {arch!r}. Make one for each, or give "
+            "them all to compile_onnx."
+        )
     llvm.require_architecture(name, allow_generic=not has_relay_tvm())
     return tvm.target.Target(
         {

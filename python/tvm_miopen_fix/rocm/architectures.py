@@ -46,7 +46,9 @@ def architecture_named(text: str) -> str:
 def architectures_named(texts: str | Iterable[str]) -> tuple[str, ...]:
     """Returns those in lists such as "gfx1030,mi300x" or "gfx90a;gfx942", with any repeats."""
     listed = texts if isinstance(texts, str) else ",".join(texts)
-    names = [name for name in re.split(r"[,;]|\s+(?=gfx)", listed, flags=re.I) if name.strip()]
+    # Spaces are part of a card's name, but end that of an architecture.
+    separated = re.sub(r"[\w-]*gfx[^\s,;]*", r",\g<0>,", listed, flags=re.IGNORECASE)
+    names = [name for name in re.split(r"[,;]", separated) if name.strip()]
     return tuple(architecture_named(name.strip()) for name in names or [listed])
 
 

@@ -50,6 +50,7 @@ def test_similar_cards_are_suggested():
         "gfx1030,gfx942",
         "gfx1030;gfx942;",
         " gfx1030 GFX942:xnack- ",
+        "amdgcn-amd-amdhsa--gfx1030:xnack- Instinct MI300X",
         "RX 6800 XT, Instinct MI300X",
         ["gfx1030", "mi300x"],
     ],
@@ -60,5 +61,5 @@ def test_spellings_of_a_list(typed):
 
 def test_a_target_is_for_one_card():
     assert tvm_miopen_fix.target("Instinct MI210").attrs["mcpu"] == "gfx90a"
-    with pytest.raises(ValueError, match="Give one name"):
+    with pytest.raises(ValueError, match="A target is for one architecture"):
         tvm_miopen_fix.target("gfx90a,gfx942")

@@ -44,9 +44,9 @@ int64_t ChooseTarget(const std::vector<std::string>& targets, int device) {
 // Lets a tensor use a part of the library's bytes, which it keeps alive.
 struct PartOfBytes {
   ffi::Bytes whole;
-  const char* start;
+  std::string_view part;
 
-  void AllocData(DLTensor* tensor) const { tensor->data = const_cast<char*>(start); }
+  void AllocData(DLTensor* tensor) const { tensor->data = const_cast<char*>(part.data()); }
   void FreeData(DLTensor*) const {}
 };
 
@@ -105,7 +105,7 @@ class Variants final : public ffi::ModuleObj {
     const ffi::Shape shape(weight["shape"].cast<ffi::Array<int64_t>>());
     const DLDataType type = ffi::StringToDLDataType(weight["dtype"].cast<ffi::String>());
     const size_t size = ffi::GetDataSize(shape.Product(), type);
-    const PartOfBytes part{bytes_, Part(weight["offset"].cast<size_t>(), size).data()};
+    const PartOfBytes part{bytes_, Part(weight["offset"].cast<size_t>(), size)};
     return ffi::Tensor::FromNDAlloc(part, shape, type, DLDevice{kDLCPU, 0});
   }
 
