@@ -41,6 +41,10 @@ tvm_miopen_status tvm_miopen_save_plans(const char* path, size_t* count);
  * on stderr and a count of 0; one that cannot be opened is an error. `count` may be NULL. */
 tvm_miopen_status tvm_miopen_load_plans(const char* path, size_t* count);
 
+/* From now on, stores each plan in this folder as it is found, and looks there before a search or
+ * contest. The folder must exist, and be private to the user. "" turns that off. Needs no GPU. */
+tvm_miopen_status tvm_miopen_cache_plans(const char* folder);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

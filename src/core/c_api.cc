@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/context/statistics.h"
+#include "core/plans/plan_cache.h"
 #include "core/plans/plan_io.h"
 #include "core/support/messages.h"
 #include "core/support/process.h"
@@ -75,4 +76,9 @@ tvm_miopen_status tvm_miopen_save_plans(const char* path, size_t* count) {
 
 tvm_miopen_status tvm_miopen_load_plans(const char* path, size_t* count) {
   return tvm_miopen::TransferPlans(tvm_miopen::LoadPlans, path, count);
+}
+
+tvm_miopen_status tvm_miopen_cache_plans(const char* folder) {
+  return tvm_miopen::StatusOf(
+      [&] { tvm_miopen::UsePlanCache(tvm_miopen::NotNull("folder", folder)); });
 }

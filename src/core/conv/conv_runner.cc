@@ -3,10 +3,12 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "core/context/context_pool.h"
 #include "core/conv/search.h"
+#include "core/plans/plan_cache.h"
 #include "core/rocm/capture_gate.h"
 #include "core/rocm/rocblas_kernels.h"
 #include "core/support/messages.h"
@@ -35,8 +37,12 @@ SharedRecipe FindOrSearch(Context& context, const ConvCall& call, const Settings
   if (SharedRecipe found_meanwhile = find()) return found_meanwhile;
 
   if (MayUseRocblas()) RequireRocblasKernels(context.device());
-  return book.Add(call.workload, SearchConv(call, settings, effort, context.workspace()),
-                  settings.max_plans);
+  std::optional<Recipe> recipe = CachedRecipe(book.model(), settings, call.workload);
+  if (!recipe || !recipe->Suits(effort, settings)) {
+    recipe = SearchConv(call, settings, effort, context.workspace());
+    CacheRecipe(book.model(), settings, call.workload, *recipe);
+  }
+  return book.Add(call.workload, *std::move(recipe), settings.max_plans);
 }
 
 void WarnOfFallback(const ConvWorkload& workload, size_t bytes) {
@@ -92,8 +98,12 @@ void PlanAndRun(Context& context, const ConvCall& call, ConvTerms terms) {
       RunRecipe(context, recipe, call, terms);
       return;
     } catch (const Error& error) {
-      if (!recipe->from_file) throw;
+      if (!recipe->from_file && !recipe->from_cache) throw;
       context.book().Remove(call.workload, recipe);
+      if (!recipe->from_file) {
+        DistrustCachedRecipe(call.workload);
+        continue;
+      }
       static std::atomic<bool> warned{false};
       if (!warned.exchange(true)) {
         Warn("the loaded plan for ", call.workload.ToString(),

@@ -33,6 +33,7 @@ struct Recipe {
   size_t workspace_limit = kNoLimit;
   bool checked = false;
   bool from_file = false;
+  bool from_cache = false;  // An earlier process has found it, under the same terms.
 
   std::string SolverName() const;
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/conv/recipe_book.h"
+#include "core/plans/plan_cache.h"
 #include "core/plans/plan_io.h"
 #include "core/rocm/capture_gate.h"
 #include "core/rocm/kernel_recorder.h"
@@ -43,6 +44,8 @@ class Chooser {
     const std::lock_guard lock(book_.search_mutex());
     if (SharedChoice found_meanwhile = Known()) return found_meanwhile;
     NoteChoiceOfGpu(call_.device());
+    AdoptCachedOutcomes();
+    if (SharedChoice cached = Known()) return cached;
     const ConvEffort effort = EffortAt(/*has_contest=*/true);
     Outcome outcome{call_.layer.key, call_.layer.name, sizes_, CandidatesOf(call_.layer, {}), {}};
     const size_t winner = HoldContest(call_, settings_, effort, outcome.candidates);
@@ -51,6 +54,7 @@ class Chooser {
     outcome.deterministic = settings_.deterministic;
     outcome.search = effort == ConvEffort::kAsSet ? settings_.search : Search::kNone;
     outcome.checked = settings_.check_solvers;
+    CacheOutcome(book_.model(), settings_, outcome);
     const SharedContest contest = book_.contests().Add(std::move(outcome));
     return Settle(contest, contest->candidates, winner);
   }
@@ -63,6 +67,14 @@ class Chooser {
   }
 
  private:
+  // What the process knows already stays, since it may come from a plan file.
+  void AdoptCachedOutcomes() const {
+    for (Outcome& outcome : CachedOutcomes(book_.model(), settings_, call_.layer.key)) {
+      const SharedContest known = book_.contests().Nearest(outcome.key, outcome.sizes, settings_);
+      if (!known || known->sizes != outcome.sizes) book_.contests().Add(std::move(outcome));
+    }
+  }
+
   ConvEffort EffortAt(bool has_contest) const {
     if (!MayTime(settings_))
       return settings_.deterministic ? ConvEffort::kLoadedOnly : ConvEffort::kUntimed;

@@ -49,6 +49,10 @@ inline int64_t LoadPlans(const std::string& path) {
   return static_cast<int64_t>(count);
 }
 
+inline void CachePlans(const std::string& folder) {
+  Require(tvm_miopen_cache_plans(CString(folder)));
+}
+
 template <auto kValue>
 struct Function {
   static constexpr auto kPointer = kValue;
@@ -63,6 +67,7 @@ void ForEachFunction(const Expose& expose) {
   expose("tvm_miopen_fix.end_warm_up", Function<EndWarmUp>());
   expose("tvm_miopen_fix.save_plans", Function<SavePlans>());
   expose("tvm_miopen_fix.load_plans", Function<LoadPlans>());
+  expose("tvm_miopen_fix.cache_plans", Function<CachePlans>());
 }
 
 }  // namespace tvm_miopen::control

@@ -24,7 +24,7 @@ class Content:
     """Two of these for one file are equal only if nothing has written to it in between."""
 
     digest: str
-    stamps: tuple[tuple[int, int], ...] = ()  # Each file's inode and time of last change.
+    stamps: tuple[tuple[int, int], ...] = ()  # From `stamp_of`, for each file.
 
 
 def source_of(model: Model) -> Path | bytes:
@@ -56,7 +56,7 @@ def content_of(source: Path | bytes) -> Content:
     if isinstance(source, bytes):
         return Content(hashlib.sha256(source).hexdigest())
     require_file(source, "an ONNX model")
-    stamps = [_stamp(source)]
+    stamps = [stamp_of(source)]
     data = source.read_bytes()
     digests, may_have_weights = [hashlib.sha256(data).hexdigest()], _EXTERNAL_MARK in data
     del data
@@ -65,7 +65,7 @@ def content_of(source: Path | bytes) -> Content:
         from ...frontend.onnx.reader import weight_files
 
         for file in weight_files(source):
-            stamps.append(_stamp(file))
+            stamps.append(stamp_of(file))
             digests.append(digest_of_file(file))
     return Content("+".join(digests), tuple(stamps))
 
@@ -78,6 +78,7 @@ def digest_of_file(file: Path) -> str:
     return digest.hexdigest()
 
 
-def _stamp(file: Path) -> tuple[int, int]:
+def stamp_of(file: Path) -> tuple[int, int]:
+    """Returns a file's inode and time of last change, which every write moves."""
     status = file.stat()
     return status.st_ino, status.st_ctime_ns

@@ -20,6 +20,7 @@ from .content import Content, content_of
 from .folder import CacheFolder, opening_cache
 from .keys import key_of, library_key
 from .notice import CompileNotice, say
+from .plans import cache_plans_in
 
 _log = logging.getLogger(__name__)
 _OPTIONS = ("shapes", "fp16", "layout", "depthwise", "keep_fp32", "kernels")
@@ -47,7 +48,10 @@ def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def compiled_copy(
     source: Path | bytes, architecture: str, options: Mapping[str, Any]
 ) -> Iterator[Path]:
-    """Gives a `checked_copy` of the model's library. `options` come from `checked_options`."""
+    """Gives a `checked_copy` of the model's library, and has the runtime cache its plans too.
+
+    The `options` come from `checked_options`.
+    """
     with opening_cache() as cache, ExitStack() as stack:
         for _ in range(_ATTEMPTS):
             request = _Request(source, content_of(source), architecture, options)
@@ -60,6 +64,7 @@ def compiled_copy(
             raise ValueError(f"{request.name} keeps changing. Open it once it is written.")
         if cache is not None:
             cache.trim()
+        cache_plans_in(cache)
         yield copy
 
 

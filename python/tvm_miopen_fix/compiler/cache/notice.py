@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 _QUIET_SECONDS = 3
@@ -13,24 +14,27 @@ _TICK_SECONDS = 0.5
 class CompileNotice:
     """Watches the block that compiles one model. A quick one says nothing."""
 
-    def __init__(self, model: str, architecture: str) -> None:
+    def __init__(
+        self, model: str, architecture: str, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self._task = f"compiling {model} for {architecture}"
-        self._start = self._said_at = time.monotonic()
+        self._clock = clock
+        self._start = self._said_at = clock()
         self._step = self._said_step = ""
         self._has_count = self._said_count = False
         self._lock, self._over = threading.Lock(), threading.Event()
         # Some steps report nothing for a long time.
-        self._clock = threading.Thread(target=self._tick, daemon=True)
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
 
     def __enter__(self) -> "CompileNotice":
-        self._clock.start()
+        self._ticker.start()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self._over.set()
-        self._clock.join()
+        self._ticker.join()
         if self._said_step and failure is None:
-            say(f"finished {self._task} in {time.monotonic() - self._start:.0f} s")
+            say(f"finished {self._task} in {self._clock() - self._start:.0f} s")
 
     def show(self, step: str, done: int = 0, total: int | None = None) -> None:
         """Takes a report of `support.progress`."""
@@ -45,11 +49,11 @@ class CompileNotice:
 
     def _say_if_due(self) -> None:
         with self._lock:
-            now = time.monotonic()
+            now = self._clock()
             is_first = not self._said_step or (self._has_count and not self._said_count)
             is_due = is_first or now - self._said_at >= _SECONDS_BETWEEN_LINES
             if is_due and now - self._start >= _QUIET_SECONDS and self._step != self._said_step:
-                why = "" if self._said_step else ", which later starts need not repeat"
+                why = "" if self._said_step else " (only on first use)"
                 say(f"{self._task}{why}: {self._step}")
                 self._said_at, self._said_step = now, self._step
                 self._said_count |= self._has_count
