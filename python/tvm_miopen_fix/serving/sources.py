@@ -53,7 +53,7 @@ Source = LibraryFile | CachedModel
 def source_for(given: Model, options: Mapping[str, Any]) -> Source:
     """Tells a library from an ONNX model, and checks what can be checked without a GPU."""
     source = source_of(given)
-    if isinstance(source, bytes) or not _is_library(source):
+    if isinstance(source, bytes) or not is_library(source):
         return CachedModel(source, options)
     if options:
         raise ValueError(
@@ -63,7 +63,8 @@ def source_for(given: Model, options: Mapping[str, Any]) -> Source:
     return LibraryFile(source)
 
 
-def _is_library(path: Path) -> bool:
+def is_library(path: Path) -> bool:
+    """Tells a compiled library from an ONNX model, by its name or its first bytes."""
     if path.suffix == ".so":
         return True
     return require_file(path, "an ONNX model or a compiled library").startswith(ELF_MAGIC)
