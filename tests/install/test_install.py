@@ -12,7 +12,8 @@ import onnxruntime
 import pytest
 
 from networks import photograph, resnet50, yolov5s
-from support.processes import REPOSITORY, run
+from support import several_gpus
+from support.processes import REPOSITORY, last_json, run
 
 EM_AMDGPU = 224
 EF_AMDGPU_MACH_GFX1102 = 0x47
@@ -27,6 +28,19 @@ from tvm import relax
 machine = relax.VirtualMachine(tvm.runtime.load_module(sys.argv[1]), tvm.rocm())
 image = tvm.runtime.tensor(np.load(sys.argv[2])["x"], tvm.rocm())
 np.save(sys.argv[3], machine["main"](image).numpy())
+"""
+
+# As a program for ONNX Runtime, which this environment lacks, with one name changed.
+DROP_IN = """
+import json, os, sys
+import numpy as np
+
+os.environ["TVM_MIOPEN_MODEL_CACHE"] = sys.argv[3]
+from tvm_miopen_fix import InferenceSession
+
+session = InferenceSession(sys.argv[1], providers=["ROCMExecutionProvider"])
+(y,) = session.run(None, {session.get_inputs()[0].name: np.load(sys.argv[2])})
+print(json.dumps({"y": y.tolist(), "compiled": "tvm_miopen_fix.compiler.builds" in sys.modules}))
 """
 
 
@@ -110,6 +124,18 @@ def test_matches_onnx_runtime_in_a_process_with_only_tvm(request, way, networks,
     actual = np.load(result)
     assert agree(actual, network.expected["coffee"]), abs(actual - network.expected["coffee"]).max()
     assert not agree(actual, network.expected["chelsea"])
+
+
+@pytest.mark.parametrize("way", ["from_wheel", "from_git"])
+def test_inference_session_compiles_once_and_is_right(request, way, tmp_path):
+    installed = request.getfixturevalue(way)
+    onnx.save(several_gpus.model(), tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", several_gpus.IMAGE)
+    paths = [tmp_path / name for name in ("model.onnx", "x.npy", "cache")]
+    for is_first in (True, False):
+        seen = last_json(on_own_simulator(installed, "python", "-c", DROP_IN, *paths))
+        assert seen["compiled"] == is_first
+        several_gpus.assert_right(seen["y"])
 
 
 def test_outside_the_simulator_the_library_holds_gfx1102_code(from_wheel, networks, tmp_path):
