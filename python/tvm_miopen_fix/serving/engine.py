@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from ..support.arrays import Array
 from ..tvm_compat.tensors import to_device
 from ..tvm_compat.types import Device, DeviceTensor, TvmObject
 
 Tensors = Mapping[str, Any]  # By name, NumPy's arrays or TVM's tensors.
+_ROCM = 10  # DLPack's kind of device.
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,13 @@ class Status:
 class GraphOptions:
     """The arguments of `Session` that decide about HIP graphs."""
 
-    max_graphs: int
-    replay: bool | None
+    max_graphs: int = 16
+    replay: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.replay, bool | None):
+            raise ValueError(f"replay must be None, True or False, not {self.replay!r}.")
+        object.__setattr__(self, "max_graphs", whole_number("max_graphs", self.max_graphs))
 
 
 class Engine(ABC):
@@ -52,6 +60,13 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def queue(self, inputs: Tensors, weights: Tensors, out: Tensors, stream: int) -> None:
+        """Does the work of `Session.queue`, with tensors that have not been checked."""
+        raise ValueError(
+            "Only a session on this machine's GPU, with TVM 0.25 or later, can queue a request. "
+            "Call run."
+        )
+
     def time(self, arrays: Mapping[str, Array], count: int) -> list[float]:
         """Returns the seconds of `count` inferences, without the network or copies to the host."""
         inputs = {name: to_device(array, self.device) for name, array in arrays.items()}
@@ -62,3 +77,15 @@ class Engine(ABC):
             self.run(inputs, out, True)
             times.append(time.perf_counter() - start)
         return times
+
+
+def whole_number(name: str, value: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < 2**31:
+        raise ValueError(f"{name} must be a whole number of 0 or more, not {value!r}.")
+    return int(value)
+
+
+def require_on_gpu(subject: str, value: Any, gpu: int) -> None:
+    place = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else ()
+    if tuple(place) != (_ROCM, gpu):
+        raise ValueError(f"{subject} is not on the session's GPU, rocm:{gpu}.")

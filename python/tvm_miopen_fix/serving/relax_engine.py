@@ -9,7 +9,8 @@ import tvm_ffi
 from ..library.manifest import Manifest
 from ..support.arrays import Array
 from ..tvm_compat.types import Device, DeviceTensor, PackedFunction, RuntimeModule, TvmObject
-from .engine import Engine, GraphOptions, Status, Tensors
+from .engine import Engine, GraphOptions, Status, Tensors, require_on_gpu
+from .torch_tensors import without_gradient
 
 
 def _function(name: str) -> PackedFunction:
@@ -19,6 +20,12 @@ def _function(name: str) -> PackedFunction:
 
 
 _borrow, _address, _type_name = map(_function, ("borrow", "address", "type_name"))
+_borrow_gpu, _exchange_device = map(_function, ("borrow_gpu", "exchange_device"))
+
+
+def borrow_gpu_memory(address: int, shape: tuple[int, ...], dtype: str, gpu: int) -> DeviceTensor:
+    """Returns a tensor in memory that stays its owner's."""
+    return cast(DeviceTensor, _borrow_gpu(address, shape, tvm_ffi.dtype(dtype), gpu))
 
 
 class _HostBytes:
@@ -48,7 +55,8 @@ class RelaxEngine(Engine):
         specs = ([asdict(spec) for spec in end] for end in (manifest.inputs, manifest.outputs))
         parts = open_module(module, *specs, device.index, graphs.max_graphs, graphs.replay)
         self._run, self._status, self._close = parts["run"], parts["status"], parts["close"]
-        self._run.release_gil = self._close.release_gil = True
+        self._queue = parts["queue"]
+        self._run.release_gil = self._queue.release_gil = self._close.release_gil = True
         self.device = device
         self._types = {spec.name: tvm_ffi.dtype(spec.dtype) for spec in manifest.inputs}
         self._names = [spec.name for spec in manifest.outputs]
@@ -66,12 +74,29 @@ class RelaxEngine(Engine):
             for name in self._names
         }
 
+    def queue(self, inputs: Tensors, weights: Tensors, out: Tensors, stream: int) -> None:
+        def imported(name: str, tensor: TvmObject) -> DeviceTensor:
+            if isinstance(tensor, tvm_ffi.Tensor):
+                return cast(DeviceTensor, tensor)
+            require_on_gpu(f"The tensor for {name!r}", tensor, self.device.index)
+            return self._import_for(stream, without_gradient(tensor))
+
+        groups = ({n: imported(n, t) for n, t in each.items()} for each in (inputs, weights, out))
+        self._queue(*groups, stream)
+
     def import_tensor(self, tensor: TvmObject) -> DeviceTensor:
-        stream = tvm_ffi.get_raw_stream(self.device)
-        return cast(DeviceTensor, tvm_ffi.from_dlpack(tensor.__dlpack__(stream=stream)))
+        return self._import_for(tvm_ffi.get_raw_stream(self.device), tensor)
 
     def status(self) -> Status:
         return Status(**self._status())
 
     def close(self) -> None:
         self._close()
+
+    def _import_for(self, stream: int, tensor: TvmObject) -> DeviceTensor:
+        """PyTorch gives out a tensor only while its GPU is the thread's current one."""
+        previous = _exchange_device(self.device.index)
+        try:
+            return cast(DeviceTensor, tvm_ffi.from_dlpack(tensor.__dlpack__(stream=stream)))
+        finally:
+            _exchange_device(previous)

@@ -3,7 +3,7 @@
 import functools
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,16 +20,17 @@ from ..support.files import require_file
 from ..tvm_compat.errors import summarise
 from ..tvm_compat.releases import RELAY, installed_generation
 from ..tvm_compat.types import DeviceTensor, RuntimeModule
-from .engine import Engine, GraphOptions, Status, Tensors
+from .engine import Engine, GraphOptions, Status, Tensors, require_on_gpu, whole_number
 from .machines import LocalMachine, Machine
 from .serial_engine import SerialEngine
 from .sources import LibraryFile, Source, source_for
-
-_DEFAULT_MAX_GRAPHS = 16
+from .torch_tensors import readable, without_gradient
 
 _log = logging.getLogger(__name__)
 _Self = TypeVar("_Self", bound="Session")
-_CPU, _ROCM, _ROCM_HOST = 1, 10, 11  # DLPack's kinds of device.
+_Result = TypeVar("_Result")
+# DLPack's kinds of device. PyTorch calls its pinned memory CUDA's, also on ROCm.
+_CPU, _CUDA_HOST, _ROCM_HOST = 1, 3, 11
 
 
 class Session:
@@ -41,7 +42,7 @@ class Session:
         device: int = 0,
         plans: str | os.PathLike[str] | None = None,
         *,
-        max_graphs: int = _DEFAULT_MAX_GRAPHS,
+        max_graphs: int = GraphOptions.max_graphs,
         replay: bool | None = None,
         **options: Any,
     ) -> None:
@@ -65,9 +66,7 @@ class Session:
                 is not supported, or there is no such GPU.
             SetupError: TVM or ROCm is missing, or does not fit the library.
         """
-        if not isinstance(replay, bool | None):
-            raise ValueError(f"replay must be None, True or False, not {replay!r}.")
-        graphs = GraphOptions(_whole_number("max_graphs", max_graphs), replay)
+        graphs = GraphOptions(max_graphs, replay)
         source = source_for(library, options)
         self._open(source, None, device, None if plans is None else Path(plans), graphs)
 
@@ -101,8 +100,8 @@ class Session:
         """Runs the model once, and waits for it. Other threads run meanwhile.
 
         Args:
-            inputs: By name, NumPy arrays or tensors that have `__dlpack__`. A GPU tensor is read
-                after the work that is queued on its library's current stream.
+            inputs: By name, NumPy arrays, PyTorch's tensors or others that have `__dlpack__`. A GPU
+                tensor is read after the work that is queued on its library's current stream.
             on_device: Gives new outputs as GPU tensors with `__dlpack__`, not as NumPy arrays.
             out: By name, GPU tensors to write outputs to. That spares their allocation.
 
@@ -117,12 +116,36 @@ class Session:
         """
         arranged = self._arrange(inputs)
         destinations = {name: self._destination(name, value) for name, value in (out or {}).items()}
-        with self.machine.explaining("The model failed", keeping=ValueError):
-            try:
-                results = self._engine.run(arranged, destinations, bool(on_device))
-            except (IndexError, ValueError) as error:  # Such as what a kernel has found.
-                raise ValueError(summarise(error).removeprefix("ValueError: ")) from error
+        results = self._request(self._engine.run, arranged, destinations, bool(on_device))
         return {**results, **(out or {})}
+
+    def queue(
+        self,
+        inputs: Mapping[str, Any],
+        out: Mapping[str, Any],
+        stream: int,
+        *,
+        weights: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Queues one run behind the work on a stream, and returns without waiting for it.
+
+        The stream's later work follows the run. Until then, nothing else may use the tensors.
+
+        Args:
+            inputs: By name, contiguous GPU tensors that have `__dlpack__`.
+            out: By name, such a tensor for every output.
+            stream: The handle of a HIP stream on the session's GPU. 0 is the null stream.
+            weights: Further inputs, which keep their addresses from run to run. They are read
+                where they lie, and the others are copied first.
+
+        Raises:
+            ValueError: As for `run`. What a kernel finds, such as an index out of range, is raised
+                by a later request.
+            SetupError: The model failed, for example for lack of GPU memory.
+        """
+        if isinstance(stream, bool) or not isinstance(stream, int) or stream < 0:
+            raise ValueError(f"stream must be the handle of a HIP stream, not {stream!r}.")
+        self._request(self._engine.queue, inputs, weights or {}, out, stream)
 
     def warm_up(self, inputs: Mapping[str, Any]) -> WarmUp:
         """Runs the model once, with a contest for each layer that has had none at these sizes.
@@ -149,7 +172,7 @@ class Session:
     def on_machine(cls, library: Path, machine: Machine, replay: bool | None) -> "Session":
         """Opens a session for the command line, which may be behind an RPC server."""
         session = cls.__new__(cls)
-        graphs = GraphOptions(_DEFAULT_MAX_GRAPHS, replay)
+        graphs = GraphOptions(replay=replay)
         session._open(LibraryFile(library), machine, 0, None, graphs)
         return session
 
@@ -177,7 +200,7 @@ class Session:
         plans: Path | None,
         graphs: GraphOptions,
     ) -> None:
-        self._device_index = _whole_number("device", device)
+        self._device_index = whole_number("device", device)
         self.library = library = source.path
         if plans is not None:
             require_file(plans, "a plan file made by `tvm-miopen tune`")
@@ -221,6 +244,13 @@ class Session:
             return RelayEngine(module, self._device, self.manifest)
         return SerialEngine(module, self._device, self.manifest, reason)
 
+    def _request(self, call: Callable[..., _Result], *arguments: object) -> _Result:
+        with self.machine.explaining("The model failed", keeping=ValueError):
+            try:
+                return call(*arguments)
+            except (IndexError, ValueError) as error:  # Such as what a kernel has found.
+                raise ValueError(summarise(error).removeprefix("ValueError: ")) from error
+
     def _arrange(self, inputs: Tensors) -> Tensors:
         if not isinstance(inputs, Mapping):
             example = ", ".join(f"{spec.name!r}: array" for spec in self.inputs)
@@ -237,14 +267,14 @@ class Session:
         }
 
     def _accept(self, name: str, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
+        if isinstance(value := readable(value), np.ndarray | np.generic):
             return np.asarray(value)
         if not hasattr(value, "__dlpack_device__"):
             raise TypeError(
                 f"Input {name!r} is a {type(value).__name__}. "
                 "Give a NumPy array, or a tensor that has __dlpack__."
             )
-        if value.__dlpack_device__()[0] in (_CPU, _ROCM_HOST):
+        if value.__dlpack_device__()[0] in (_CPU, _CUDA_HOST, _ROCM_HOST):
             return np.from_dlpack(value)
         return self._gpu_tensor(f"Input {name!r}", value)
 
@@ -252,16 +282,8 @@ class Session:
         if name not in (spec.name for spec in self.outputs):
             known = ", ".join(map(str, self.outputs))
             raise ValueError(f"The model has no output {name!r}. It gives {known}.")
-        return self._gpu_tensor(f"The tensor for output {name!r}", value)
+        return self._gpu_tensor(f"The tensor for output {name!r}", without_gradient(value))
 
     def _gpu_tensor(self, subject: str, value: Any) -> DeviceTensor:
-        place = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else ()
-        if tuple(place) != (_ROCM, self._device_index):
-            raise ValueError(f"{subject} is not on the session's GPU, rocm:{self._device_index}.")
+        require_on_gpu(subject, value, self._device_index)
         return self._engine.import_tensor(value)
-
-
-def _whole_number(name: str, value: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < 2**31:
-        raise ValueError(f"{name} must be a whole number of 0 or more, not {value!r}.")
-    return int(value)

@@ -234,6 +234,17 @@ void WaitAndRaiseFault(int device, void* stream) {
   RaiseFault(device, stream);
 }
 
+void RaiseFaultSoFar(int device, void* stream) {
+  AllFlags& all = AllFlags::Global();
+  {
+    const std::scoped_lock lock(all.mutex);
+    StreamFlags* const flags = all.Find(device, stream);
+    if (flags == nullptr || !flags->FirstFault()) return;
+  }
+  WaitForKernels(device, stream);
+  RaiseFault(device, stream);
+}
+
 void RaiseFaultUnlessWatched(int device, void* stream) {
   AllFlags& all = AllFlags::Global();
   {

@@ -22,7 +22,10 @@ void RaiseFault(int device, void* stream);
 // The same, but it does the waiting, unless the stream has no flags.
 void WaitAndRaiseFault(int device, void* stream);
 
-// Call it after queuing kernels that have flags. Until the program has called one of the two
+// The same, but it waits only if a kernel that has run by now has met a fault.
+void RaiseFaultSoFar(int device, void* stream);
+
+// Call it after queuing kernels that have flags. Until the program has called one of the
 // functions above for this stream, nobody may ever look, so this waits and throws at once.
 void RaiseFaultUnlessWatched(int device, void* stream);
 

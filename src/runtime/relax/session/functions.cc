@@ -32,10 +32,20 @@ Fields Open(const Library& library, int device, const GraphOptions& graphs) {
       return signature.Name(session->Run(request));
     });
   };
+  const auto queue = [session, signature = library.signature](
+                         const NamedTensors& inputs, const NamedTensors& weights,
+                         const NamedTensors& out, int64_t stream) {
+    WithTvmErrors([&] {
+      Request request = signature.ArrangeForQueue(inputs, weights, out, session->device());
+      request.queue_on = reinterpret_cast<void*>(stream);
+      session->Run(request);
+    });
+  };
   return {
       {"inputs", library.signature.inputs},
       {"outputs", library.signature.outputs},
       {"run", ffi::Function::FromTyped(run)},
+      {"queue", ffi::Function::FromTyped(queue)},
       {"status", ffi::Function::FromTyped([session] { return FieldsOf(session->status()); })},
       {"close", ffi::Function::FromTyped([session] { WithTvmErrors([&] { session->Close(); }); })}};
 }
@@ -57,6 +67,20 @@ ffi::Tensor BorrowHostMemory(int64_t address, const ffi::Shape& shape, DLDataTyp
   return Borrow(reinterpret_cast<void*>(address), shape, type, kHost);
 }
 
+ffi::Tensor BorrowGpuMemory(int64_t address, const ffi::Shape& shape, DLDataType type, int device) {
+  return Borrow(reinterpret_cast<void*>(address), shape, type, {kDLROCM, device});
+}
+
+// Returns the GPU that was the thread's current one.
+int ExchangeDevice(int device) {
+  return WithTvmErrors([&] {
+    const CallScope call;
+    const int previous = CurrentDevice();
+    if (previous != device) TVM_MIOPEN_CALL_HIP(hipSetDevice, device);
+    return previous;
+  });
+}
+
 int64_t Address(const ffi::Tensor& tensor) { return reinterpret_cast<int64_t>(AddressOf(tensor)); }
 
 ffi::String NameOfType(const ffi::Tensor& tensor) {
@@ -68,6 +92,9 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   RegisterIfAbsent("tvm_miopen_fix.session.open_file", ffi::Function::FromTyped(OpenFile));
   RegisterIfAbsent("tvm_miopen_fix.session.open_module", ffi::Function::FromTyped(OpenModule));
   RegisterIfAbsent("tvm_miopen_fix.session.borrow", ffi::Function::FromTyped(BorrowHostMemory));
+  RegisterIfAbsent("tvm_miopen_fix.session.borrow_gpu", ffi::Function::FromTyped(BorrowGpuMemory));
+  RegisterIfAbsent("tvm_miopen_fix.session.exchange_device",
+                   ffi::Function::FromTyped(ExchangeDevice));
   RegisterIfAbsent("tvm_miopen_fix.session.address", ffi::Function::FromTyped(Address));
 }
 

@@ -62,15 +62,6 @@ void Graph::Destroy::operator()(void* executable) const {
   rocm::Runtime().hipGraphExecDestroy(executable);
 }
 
-GraphCache::Key GraphCache::KeyOf(const Tensors& inputs) {
-  Key key;
-  for (const ffi::Tensor& input : inputs) {
-    key.insert(key.end(), {input.dtype().code, input.dtype().bits, input.ndim()});
-    key.insert(key.end(), input.shape().begin(), input.shape().end());
-  }
-  return key;
-}
-
 const Graph* GraphCache::Find(const Key& key) {
   const auto found = Position(graphs_, key);
   if (found == graphs_.end()) return nullptr;

@@ -42,8 +42,7 @@ class Graph {
 // Decides which shapes get a graph. It holds a bounded number of both.
 class GraphCache {
  public:
-  using Key = std::vector<int64_t>;
-  static Key KeyOf(const Tensors& inputs);
+  using Key = std::vector<int64_t>;  // The inputs' types and shapes, and the weights' addresses.
 
   explicit GraphCache(size_t max_graphs) : max_graphs_(max_graphs) {}
 

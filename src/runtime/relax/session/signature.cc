@@ -23,6 +23,9 @@ std::string TypeAndShape(const Spec& spec) {
 }
 
 void CheckNames(const ffi::Array<Spec>& specs, const NamedTensors& given, const char* end) {
+  const auto is_given = [&](const Spec& spec) { return given.count(NameOf(spec)) != 0; };
+  // A model that takes its weights as inputs has too many names to compare each with each.
+  if (given.size() == specs.size() && std::all_of(specs.begin(), specs.end(), is_given)) return;
   for (const auto& entry : given) {
     const auto is_it = [&](const Spec& spec) { return entry.first == NameOf(spec); };
     if (std::any_of(specs.begin(), specs.end(), is_it)) continue;
@@ -90,6 +93,24 @@ Request Signature::Arrange(const NamedTensors& given, const NamedTensors& destin
     if (tensor) CheckMemory(NameOf(spec), *tensor, gpu);
     request.destinations.push_back(tensor ? std::optional<Destination>({NameOf(spec), *tensor})
                                           : std::nullopt);
+  }
+  return request;
+}
+
+Request Signature::ArrangeForQueue(const NamedTensors& given, const NamedTensors& weights,
+                                   const NamedTensors& destinations, DLDevice gpu) const {
+  NamedTensors all = given;
+  for (const auto& [name, tensor] : weights) all.Set(name, tensor);
+  Request request = Arrange(all, destinations, gpu);
+  for (const Spec& spec : inputs) request.is_weight.push_back(weights.count(NameOf(spec)) != 0);
+  for (const Spec& spec : outputs) {
+    if (destinations.count(NameOf(spec)) != 0) continue;
+    Refuse("No tensor was given for output '", NameOf(spec), "' ", TypeAndShape(spec), ".");
+  }
+  for (const NamedTensors& tensors : {all, destinations}) {
+    for (const auto& [name, tensor] : tensors) {
+      if (!OnGpu(tensor)) Refuse("The tensor for '", name, "' is not on the session's GPU.");
+    }
   }
   return request;
 }

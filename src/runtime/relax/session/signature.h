@@ -20,6 +20,9 @@ struct Signature {
 
   // Checks the caller's tensors, and puts them in the model's order.
   Request Arrange(const NamedTensors& given, const NamedTensors& destinations, DLDevice gpu) const;
+  // The same for a request that does not wait. `weights` are further inputs.
+  Request ArrangeForQueue(const NamedTensors& given, const NamedTensors& weights,
+                          const NamedTensors& destinations, DLDevice gpu) const;
   NamedTensors Name(const Tensors& results) const;
 };
 

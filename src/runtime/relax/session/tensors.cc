@@ -76,7 +76,7 @@ ffi::Tensor EmptyLike(const ffi::Tensor& model, DLDevice device) {
 }
 
 void QueueCopy(const ffi::Tensor& from, const ffi::Tensor& to, void* stream) {
-  if (BytesOf(from) == 0) return;
+  if (BytesOf(from) == 0 || AddressOf(from) == AddressOf(to)) return;
   if (!OnGpu(from) && !OnGpu(to)) {
     std::memcpy(AddressOf(to), AddressOf(from), BytesOf(from));
     return;

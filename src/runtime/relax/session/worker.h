@@ -27,6 +27,10 @@ struct Request {
   Tensors inputs;
   DLDevice output_device = kHost;
   std::vector<std::optional<Destination>> destinations = {};  // By output. May be shorter.
+  // By input, or empty. A weight is read where it lies, so it must be on the GPU.
+  std::vector<bool> is_weight = {};
+  // The caller's stream, for a request that does not wait. All its tensors are on the GPU.
+  std::optional<void*> queue_on = {};
 };
 
 struct Reply {
@@ -48,10 +52,12 @@ struct ReplayFailure : std::runtime_error {
 class Worker {
  public:
   Worker(const Program& program, hip::StreamKind stream_kind, size_t max_graphs);
+  ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
   // Follows the work on the caller's current stream, and returns when the outputs are complete.
+  // With `queue_on` it returns at once, and that stream's later work follows the request.
   Reply Run(const Request& request, Replays replays);
 
   void ReleaseMemory();
@@ -63,13 +69,15 @@ class Worker {
 
   Reply Serve(const Request& request, Replays replays);
   Reply RunOrdinarily(const Request& request, const GraphCache::Key& key);
-  const Graph* RecordAndCheck(const Tensors& inputs, const GraphCache::Key& key);
-  std::optional<Graph> Record(const Tensors& inputs, bool needs_capture);
+  const Graph* RecordAndCheck(const Request& request, const GraphCache::Key& key);
+  std::optional<Graph> Record(const Request& request, bool needs_capture);
   Tensors Replay(const Graph& graph, const Request& request);
 
-  Tensors PlaceInArena(const Tensors& inputs);
+  Tensors Place(const Request& request);
   void CopyIn(const Tensors& inputs, const Tensors& places);
   Tensors Deliver(const Tensors& results, const Request& request);
+  void RaiseEarlierFault(bool may_wait);
+  void DropGraphs();
   void DropOutdatedGraphs();
 
   const DLDevice device_;
@@ -81,6 +89,7 @@ class Worker {
   GraphCache graphs_;
   std::pair<PrivateStream::Epoch, uint64_t> epoch_of_graphs_;
   size_t largest_input_bytes_ = 0;
+  bool has_queued_ = false;  // Whether nobody has waited for the last request.
 };
 
 }  // namespace tvm_miopen::session
