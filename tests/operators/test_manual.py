@@ -3,7 +3,7 @@
 from operators import cases as _  # noqa: F401 - importing them fills the table.
 from operators.manual import documented_operators
 from operators.table import CASES, Net, Variant
-from tvm_miopen_fix.frontend.onnx.fp16.overflow import CHECK, DOMAIN
+from tvm_miopen_fix.frontend.onnx.own_operators import DOMAIN
 from tvm_miopen_fix.tvm_compat.releases import RELAY, installed_generation
 
 ON_RELAY = installed_generation() is RELAY
@@ -23,7 +23,7 @@ def test_each_listed_operator_has_a_converter_and_each_of_ours_is_listed():
 
     listed = {key for key, on_relay in DOCUMENTED.items() if on_relay or not ON_RELAY}
     tvms = {(domain, name) for domain in ("", "com.microsoft") for name in tvm_operators(domain)}
-    ours = {key for key in converters(installed_generation()) if key != (DOMAIN, CHECK)}
+    ours = {key for key in converters(installed_generation()) if key[0] != DOMAIN}
     assert listed - ours - tvms == set()
     assert ours - DOCUMENTED.keys() == set()
 

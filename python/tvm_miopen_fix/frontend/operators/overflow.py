@@ -2,7 +2,8 @@
 
 from ...offload.checks import reporting_overflow
 from ...tvm_compat.releases import RELAX, RELAY
-from ..onnx.fp16.overflow import CHECK, DOMAIN
+from ..onnx.fp16.overflow import CHECK
+from ..onnx.own_operators import DOMAIN
 from .operation import Operation, Results
 from .registry import converts
 from .tensor import Tensor

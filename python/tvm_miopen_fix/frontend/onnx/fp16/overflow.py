@@ -16,11 +16,12 @@ import onnx_ir as ir
 
 from ....offload.checks import OverflowText
 from ..graph import ADDED, attributes_of, constant_of, input_of, label, shape_of
+from ..own_operators import DOMAIN
 from .batch_norms import original_label
 from .conversion import convert_to_float16
 from .selection import GATE, LARGEST, PRODUCTS, data_outputs, data_positions, varying_values
 
-DOMAIN, CHECK = "tvm_miopen_fix", "CheckFloat16"
+CHECK = "CheckFloat16"
 
 _ARITHMETIC = ("Add", "Div", "Mul", "Sub")
 _NORMS = ("GroupNormalization", "InstanceNormalization", "LayerNormalization")

@@ -7,6 +7,7 @@ from . import (  # noqa: F401 - importing a family registers its converters.
     filling,
     reshaping,
     selection,
+    size_checks,
     slicing,
     suppression,
 )

@@ -1,0 +1,1 @@
+"""PyTorch's ways in: the back end of `torch.compile`, and `compile_torch`."""
