@@ -55,6 +55,7 @@ class Shard {
   template <typename Item, typename Replaces>
   void Add(std::vector<Item> GpuPlans::* list, Item item, const Replaces& replaces) const {
     namespace fs = std::filesystem;
+    if (path_.empty()) return;
     const fs::path draft = path_.parent_path() / "draft";
     try {
       const File lock(path_.parent_path() / "lock", O_WRONLY | O_CREAT | O_NOFOLLOW);
@@ -79,6 +80,7 @@ class Shard {
       : gpu_(gpu), build_(std::move(build)) {
     const size_t limit = settings.workspace_limit;
     const std::lock_guard lock(PlanCache().mutex);
+    if (PlanCache().folder.empty()) return;  // Another thread has just turned the cache off.
     path_ = PlanCache().folder /
             Text(gpu.architecture, '-', gpu.compute_units, '-', kind, '-',
                  SearchName(settings.search), settings.deterministic ? "-deterministic" : "",
