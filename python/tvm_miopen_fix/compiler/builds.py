@@ -79,8 +79,10 @@ def _compile(module: IRModule, target: Target) -> TvmObject:
         from ..relay.building import build
 
         return build(module, target)
+    from ..relax.amdgpu.parallel import building_ahead
     from ..relax.numerics.index_checks import guard_kernels
 
     # Only ROCm's pipeline is ours, but our gathers rely on their guards on the CPU too.
     guarded = module if target.kind.name == "rocm" else guard_kernels(module)
-    return tvm.compile(guarded, target)
+    with building_ahead(target):
+        return tvm.compile(guarded, target)

@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import tvm_ffi
 from tvm import relax, tirx
 
 from ..offload.convolution import Convolution
 from ..offload.products import LAYER_FUNCTION
 from ..offload.report import Decision, plain_sizes, record
+from ..support import progress
+from ..support.garbage import collecting_rarely
 from ..tvm_compat import ir, tir
 from ..tvm_compat.types import (
     BlockBuilder,
@@ -29,7 +30,8 @@ from ..tvm_compat.types import (
     Target,
     TvmObject,
 )
-from .amdgpu.parallel import STANDS_ALONE
+from .amdgpu.parallel import STANDS_ALONE, start_building
+from .graph.equal_kernels import kernel_hash
 from .kernels.attention.parts import Attention, attention_in
 from .kernels.attention.variants import attention_kernels, sample_kernel
 from .kernels.lowering import lower
@@ -51,6 +53,7 @@ class _Scheduled:
     leading: Sequence[Expr] = ()  # Operands in front of the call's own.
 
 
+@collecting_rarely()
 def schedule_layers(mod: IRModule) -> IRModule:
     """Runs once tensors are allocated. It leaves all other functions to `schedule_kernels`."""
     targets = {name: rocm_target_of(function) for name, function in mod.functions_items()}
@@ -66,6 +69,7 @@ def schedule_layers(mod: IRModule) -> IRModule:
             return binding
         name, operands = call
         if name not in done:
+            progress.report("Generating layers", len(done), len(layers))
             done[name] = _schedule(builder, name.name_hint, mod[name], *layers[name])
         record(done[name].decision)
         scheduled = relax.Call(done[name].callee, [*done[name].leading, *operands])
@@ -85,6 +89,7 @@ def _schedule(
         scheduled = with_kernels(function, tir.in_root_block(body))
         extended = tir.with_parameters(scheduled, [*leading, *tir.parameters(function)])
         added_name: Expr = builder.add_func(extended, f"{prefix}_{name}")
+        start_building(added_name, extended)
         return added_name
 
     note = layer.note
@@ -106,7 +111,7 @@ def _schedule(
         if library.stages:
             epilogue = lower(library.stages, layer.intermediates, describe(target))
             functions.append(added("epilogue", epilogue, library.output.stored))
-    identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
+    identity = f"{kernel_hash(function)} {note} {tilings}"
     description = {
         "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
         "name": f"{note.operator} {plain_sizes(note.description)}",

@@ -17,6 +17,7 @@ from .graph.attention.widening import widen_scores
 from .graph.branches import outline_branches
 from .graph.concats import keep_concat_apart, write_into_concats
 from .graph.constant_kernels import fold_constant_kernels
+from .graph.equal_kernels import share_equal_kernels
 from .graph.folding import evaluate_constant, expand_batch_norm, fold_into_weights
 from .graph.fusion import fuse_kernels
 from .graph.layout.assignment import choose_layouts
@@ -119,6 +120,7 @@ def passes(target: Target) -> list[Pass]:
         named("ViewReshapes", reshapes_as_views),
         *(step for step in lowering if step.info.name != "RewriteDataflowReshape"),
         named("WriteIntoConcats", write_into_concats),
+        named("ShareEqualKernels", share_equal_kernels),
         named("ScheduleLayers", schedule_layers),
         named("ScheduleKernels", schedule_kernels),
         named("ListCalls", list_calls),

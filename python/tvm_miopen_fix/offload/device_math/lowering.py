@@ -30,6 +30,7 @@ _FROM_LLVM = {"exp2", "log", "log2", "log10", "sqrt"}
 FUNCTIONS = {*_FROM_LIBRARY, *FORMULAS, *_FROM_LLVM}
 _BINARY = ("atan2", "fmod", "hypot", "larger_number", "pow")
 _FENCE, _ROOT = "fence", "root"
+LONG_DIVISION = "long_division"
 
 _LLVM_TYPES = {"float16": "half", "float32": "float", "float64": "double"}
 _PREFIX = "tvm_miopen_math_"
@@ -85,14 +86,15 @@ class CalledFunctions:
 
     def __init__(self, kernels: IRModule) -> None:
         symbols = {
-            str(call.args[0].value)
+            str(name.value)
             for kernel in kernels.functions.values()
-            for call in tir.find(kernel.body, tir.CALL)
-            if tir.is_call_of(call, ["call_extern", "call_pure_extern"])
+            for name in tir.find(kernel.body, tir.TEXT)
         }
         written = [_define(found) for found in map(_SYMBOL.fullmatch, sorted(symbols)) if found]
         declarations = {line for function, _ in written for line in function.declarations}
         definitions = [function.definition(result) for function, result in written]
+        if f"{_PREFIX}{LONG_DIVISION}_uint64" in symbols:
+            definitions.append(Path(__file__).with_name("division.ll").read_text())
         self.ir = "".join([*sorted(declarations), *definitions])
         # A kernel of the user's own may call the library directly.
         self.need_library = any(rocm_library.PREFIX in text for text in (self.ir, *symbols))

@@ -1,7 +1,7 @@
-"""Float32 functions that are only as general and as accurate as one kind of kernel needs.
+"""Functions that are only as general and as accurate as one kind of kernel needs.
 
 The sigmoid takes a fifth of the instructions of the accurate one, and SiLU follows most of YOLO's
-layers. The others are for attention, which applies them to every score.
+layers. The power and the maximum are for attention, which applies them to every score.
 """
 
 import functools
@@ -12,7 +12,7 @@ import tvm
 from ...tvm_compat import tir
 from ...tvm_compat.tir import nodes
 from ...tvm_compat.types import PrimExpr
-from .lowering import call_defined
+from .lowering import LONG_DIVISION, call_defined
 
 _Spelling = Callable[..., PrimExpr]
 
@@ -32,8 +32,14 @@ def larger_number(left: PrimExpr, right: PrimExpr) -> PrimExpr:
     return _call("larger_number", nodes.Max, nodes.Max, left, right)
 
 
+def long_division(whole: PrimExpr, divisor: PrimExpr) -> PrimExpr:
+    """Returns the quotient of two uint64 numbers, by short code that is slow from 2**32 on."""
+    return _call(LONG_DIVISION, nodes.Div, nodes.Div, whole, divisor)
+
+
 def _call(name: str, portable: _Spelling, as_cuda: _Spelling, *operands: PrimExpr) -> PrimExpr:
-    result: PrimExpr = nodes.call_intrin("float32", _operator(name, portable, as_cuda), *operands)
+    operator = _operator(name, portable, as_cuda)
+    result: PrimExpr = nodes.call_intrin(tir.dtype_of(operands[0]), operator, *operands)
     return result
 
 

@@ -51,8 +51,7 @@ def _correct_targets() -> None:
     def build(
         mod: IRModule,
         target: Target | str | dict[str, object] | None = None,
-        *args: object,
-        **kwargs: object,
+        pipeline: object = "default",
     ) -> object:
         chosen = tvm.target.Target.current() if target is None else target
         if isinstance(chosen, str | dict):
@@ -62,8 +61,8 @@ def _correct_targets() -> None:
             if chosen.attrs["thread_warp_size"] != lanes:
                 _log.info("Compiling for %d lanes, which %s has", lanes, chosen.attrs["mcpu"])
                 chosen = tvm.target.Target({**chosen.export(), "thread_warp_size": lanes})
-            return build_in_groups(mod, chosen, lambda *given: stock_build(*given, *args, **kwargs))
-        return stock_build(mod, target, *args, **kwargs)
+            return build_in_groups(mod, chosen, pipeline=pipeline)
+        return stock_build(mod, target, pipeline)
 
     tvm.tirx.build = build
 

@@ -73,6 +73,8 @@ class Code:
         self.operations = 0
         # Atoms that differ within a thread group, or that exist only inside a loop or a branch.
         self.varying: set[Atom] = set()
+        # If set, it is added to each loop's count, so that LLVM unrolls none.
+        self.hidden_zero: Value | None = None
 
     def recall(self, key: Hashable) -> object:
         return next((s.known[key] for s in reversed(self._scopes) if key in s.known), None)
@@ -182,6 +184,8 @@ class Code:
     @contextmanager
     def loop(self, extent: Index, count: Value) -> Iterator[Index]:
         """Opens a loop and yields its counter. `count` is `extent` as a value."""
+        if self.hidden_zero is not None:
+            count = self.apply("Add", count.dtype, count, self.cast(self.hidden_zero, count.dtype))
         variable, zero = tirx.Var("step", count.dtype), tirx.const(0, count.dtype)
         step = (
             counter(Value(count.dtype, lambda: variable), extent) if extent.high > 1 else index(0)

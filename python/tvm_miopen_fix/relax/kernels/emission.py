@@ -41,6 +41,8 @@ class _Kernel:
         per_block = gpu.block // group.size
         self._grid = Grid(indices.pieces(self._tiles, per_block), gpu.block)
         self._code, thread = self._grid.code, self._grid.thread
+        if not memory.sizes.ordinary:  # Such a kernel seldom runs, and should be quick to compile.
+            self._code.hidden_zero = self._grid.hidden_zero()
         self._member = thread // group.stride % group.size
         self._code.varying |= thread.roots
         in_block = thread // (group.stride * group.size) * group.stride + thread % group.stride

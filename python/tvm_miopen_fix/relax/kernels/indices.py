@@ -6,12 +6,13 @@ division fits 32 bits. Every identity used here holds for all values in the rang
 
 import itertools
 import math
+import operator
 import weakref
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
 _serials = itertools.count()
+_BY_AGE = operator.attrgetter("serial")
 
 
 class Atom:
@@ -37,7 +38,7 @@ class Atom:
         self.below: Index | None = None
         self.at_most: Index | None = None
         # Products of symbolic sizes that contain this one, with the most that each can be.
-        self.volumes: list[tuple[Counter[Atom], int]] = []
+        self.volumes: list[tuple["Product", int]] = []
 
 
 Product = tuple[Atom, ...]
@@ -48,9 +49,11 @@ class Index:
 
     def __init__(self, terms: dict[Product, int]) -> None:
         self.terms = {product: factor for product, factor in terms.items() if factor}
-        self._hash = hash(frozenset(self.terms.items()))
+        self._hash: int | None = None
 
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
@@ -63,13 +66,18 @@ class Index:
         return Index(terms)
 
     def __sub__(self, other: "Index | int") -> "Index":
-        return self + index(other) * -1
+        terms = dict(self.terms)
+        for product, factor in index(other).terms.items():
+            terms[product] = terms.get(product, 0) - factor
+        return Index(terms)
 
     def __mul__(self, other: "Index | int") -> "Index":
+        if isinstance(other, int):
+            return Index({product: factor * other for product, factor in self.terms.items()})
         terms: dict[Product, int] = {}
-        for right, scale in index(other).terms.items():
+        for right, scale in other.terms.items():
             for left, factor in self.terms.items():
-                product = tuple(sorted(left + right, key=lambda atom: atom.serial))
+                product = tuple(sorted(left + right, key=_BY_AGE))
                 terms[product] = terms.get(product, 0) + factor * scale
         return Index(terms)
 
@@ -163,29 +171,32 @@ def volume(sizes: Iterable[Index]) -> Index:
 
 
 def _product_range(product: Product) -> tuple[int, int]:
+    if len(product) < 2:
+        return (product[0].low, product[0].high) if product else (1, 1)
     low = high = 1
     for atom in product:
         corners = [end * other for end in (low, high) for other in (atom.low, atom.high)]
         low, high = min(corners), max(corners)
-    if len(product) > 1 and all(atom.low >= 0 for atom in product):
+    if all(atom.low >= 0 for atom in product):
         high = min(high, _highest_by_volume(product, high))
     return low, high
 
 
 def _highest_by_volume(product: Product, otherwise: int) -> int:
     """Bounds a product of sizes by the largest tensor that has them all as axes."""
-    factor, sizes, pending = 1, Counter[Atom](), list(product)
+    factor, sizes, pending = 1, list[Atom](), list(product)
     while pending:
         atom = pending.pop()
         if atom.volumes:
-            sizes[atom] += 1
+            sizes.append(atom)
         elif atom.at_most is None:
             factor *= atom.high
         else:
             ((atoms, scale),) = atom.at_most.terms.items()
             factor *= scale
             pending += atoms
-    limits = (limit for atom in sizes for known, limit in atom.volumes if sizes <= known)
+    volumes = sizes[0].volumes if sizes else ()  # One that has them all has the first.
+    limits = (limit for known, limit in volumes if _without(known, sizes) is not None)
     return min((factor * limit for limit in limits), default=otherwise)
 
 
@@ -195,7 +206,9 @@ _derived: weakref.WeakValueDictionary[Hashable, Atom] = weakref.WeakValueDiction
 def _derive(op: str, low: int, high: int, *operands: Index) -> Index:
     if low == high:
         return index(low)
-    return Index({(_derived.setdefault((op, operands), Atom(op, low, high, operands)),): 1})
+    if (atom := _derived.get((op, operands))) is None:
+        atom = _derived[op, operands] = Atom(op, low, high, operands)
+    return Index({(atom,): 1})
 
 
 def minimum(left: Index, right: Index) -> Index:
@@ -278,7 +291,7 @@ def multiples(value: Index, divisor: Index) -> tuple[Index, Index]:
     return Index(whole), Index(rest)
 
 
-def _without(product: Product, atoms: Product) -> Product | None:
+def _without(product: Product, atoms: Sequence[Atom]) -> Product | None:
     others = list(product)
     for atom in atoms:
         if atom not in others:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from functools import partial, reduce
 from typing import cast
 
+from ...offload.device_math.quick import long_division
 from .code import Code, Value
 from .indices import Atom, Index, Product, as_size, index
 
@@ -109,8 +110,15 @@ def _atom(code: Code, atom: Atom) -> Value:
     if atom.operands[0].low < 0:
         return _binary(code, f"Floor{atom.op.title()}", dtype, *atom.operands)
     # Unsigned division needs no correction for the sign.
-    operands = (code.cast(integer(code, operand), f"u{dtype}") for operand in atom.operands)
-    return code.cast(code.apply(atom.op.title(), f"u{dtype}", *operands), dtype)
+    unsigned = f"u{dtype}"
+    whole, divisor = (code.cast(integer(code, operand), unsigned) for operand in atom.operands)
+    if dtype == "int32" or atom.operands[1].constant is not None:
+        return code.cast(code.apply(atom.op.title(), unsigned, whole, divisor), dtype)
+    divide = partial(code.value, unsigned, long_division, whole, divisor)
+    result = code.once((long_division, whole, divisor), divide)
+    if atom.op == "mod":
+        result = code.apply("Sub", unsigned, whole, code.apply("Mul", unsigned, result, divisor))
+    return code.cast(result, dtype)
 
 
 def _binary(code: Code, op: str, dtype: str, *operands: Index) -> Value:

@@ -9,8 +9,11 @@ from tvm import tirx
 from ...offload.report import Decision, record
 from ...offload.target_queries import PORTABLE_THREAD_LIMIT, wavefront_size
 from ...rocm.families import family_of
+from ...support import progress
+from ...support.garbage import collecting_rarely
 from ...tvm_compat import tir
 from ...tvm_compat.types import Expr, IRModule, PrimFunc, Stmt, Target
+from ..amdgpu.parallel import STANDS_ALONE, start_building
 from ..numerics.flags import raising_flags
 from . import launches, loops
 from .lowering import lower
@@ -22,20 +25,22 @@ _log = logging.getLogger(__name__)
 _DONE = "tvm_miopen_fix.has_kernels"  # An attribute of a function.
 
 
+@collecting_rarely()
 def schedule_kernels(mod: IRModule) -> IRModule:
     """Returns a copy of a fused module in which the host touches no memory of a ROCm device."""
     mod = mod.clone()
-    for name, function in mod.functions_items():
-        if (target := rocm_target_of(function)) is None:
-            continue
+    targets = {name: rocm_target_of(function) for name, function in mod.functions_items()}
+    waiting = [(name, target) for name, target in targets.items() if target is not None]
+    for done, (name, target) in enumerate(waiting):
+        progress.report("Generating kernels", done, len(waiting))
         try:
-            body = _scheduled(function, describe(target), name.name_hint)
+            mod[name] = _scheduled(mod[name], describe(target), name.name_hint)
         except loops.HostAccessError as error:
             raise ValueError(
                 f"The operator {name.name_hint} cannot run on the GPU: {error}. Replace it, or "
                 "bind its loops to threads so that only kernels touch its tensors."
             ) from None
-        mod[name] = with_kernels(function, body)
+        start_building(name, mod[name])
     return mod
 
 
@@ -63,15 +68,16 @@ def describe(target: Target) -> Gpu:
     return Gpu(min(reach, block) if block >= lanes else 1, block)
 
 
-def _scheduled(function: PrimFunc, gpu: Gpu, name: str) -> Stmt:
+def _scheduled(function: PrimFunc, gpu: Gpu, name: str) -> PrimFunc:
     @functools.cache  # A function may have several loop nests of one kind.
     def report(schedule: str, reason: str) -> None:
         record(Decision("kernel", name, reason, own_kernel=True, slow_schedule=schedule))
 
     if launches.MARK in function.attrs:
-        return launches.on_gpu(function.body, report)
+        return with_kernels(function, launches.on_gpu(function.body, report))
     try:
-        return tir.in_root_block(lower(*Reader().stages(function), gpu))
+        body = tir.in_root_block(lower(*Reader().stages(function), gpu))
     except NotAStageError as reason:
         _log.debug("%s is scheduled a statement at a time: %s", name, reason)
-        return loops.on_gpu(function.body, gpu, report)
+        return with_kernels(function, loops.on_gpu(function.body, gpu, report))
+    return with_kernels(function.with_attr(STANDS_ALONE, True), body)

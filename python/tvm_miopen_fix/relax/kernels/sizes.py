@@ -1,7 +1,6 @@
 """What a variant of a kernel may assume about symbolic sizes, and the test for it on the host."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
@@ -60,7 +59,7 @@ class Sizes:
         self._batches: set[indices.Atom] = set()
         self._assumptions: dict[object, PrimExpr] = {}
         self._limit = ORDINARY_ELEMENTS if ordinary else _ANY_ELEMENTS
-        for tensor in self._tensors:
+        for tensor in {tensor.shape: tensor for tensor in self._tensors}.values():
             self._assume_volume(tensor)
 
     def shape(self, tensor: Tensor) -> tuple[Index, ...]:
@@ -133,7 +132,8 @@ class Sizes:
             ((product, factor),) = size.terms.items()
             for atom in product:
                 atom.high = max(1, min(atom.high, self._limit // factor))
-                atom.volumes.append((Counter(product), self._limit // factor))
+                if (product, self._limit // factor) not in atom.volumes:
+                    atom.volumes.append((product, self._limit // factor))
 
     def _assume(self, key: object, node: PrimExpr, low: int, high: int) -> None:
         self._assumptions[key, low] = tirx.And(node >= low, node <= high)

@@ -13,7 +13,8 @@ from .problems import Problem, likely_problems
 from .space import fitting
 from .tilings import LayerTiling, Layout
 
-_FOR_FIXED_SIZES, _FOR_SYMBOLIC_SIZES = 2, 3  # Each costs about 0.15 s to compile.
+_FOR_FIXED_SIZES, _FOR_SYMBOLIC_SIZES = 2, 3  # Each costs about 0.1 s to compile.
+_WORTHWHILE_GAIN = 1.15  # Of the third.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ def fastest(layer: SizedLayer, gpu: MatrixGpu, problem: Problem) -> Layout:
 def smallest(layer: SizedLayer, gpu: MatrixGpu) -> Layout:
     """Returns a tiling that is quick to compile, for sizes that are rare."""
     side = 2 if gpu.threads >= 4 * gpu.instruction.lanes else 1
-    return Layout(LayerTiling(32, 32, 16, (side, side, 1)), gpu.instruction, layer.gemm.stores_rows)
+    depth = 8 if gpu.instruction.dtype == "float32" else 16  # A row of two vectors.
+    tiling = LayerTiling(32, 32, depth, (side, side, 1))
+    return Layout(tiling, gpu.instruction, layer.gemm.stores_rows)
 
 
 def _estimates(
@@ -85,5 +88,13 @@ def _covering(times: dict[Layout, list[float]]) -> list[Layout]:
         chosen = chosen[1 - _FOR_SYMBOLIC_SIZES :]
         chosen.append(best_with(chosen))
     useful = {min(chosen, key=lambda each: times[each][k]) for k in range(len(times[chosen[0]]))}
-    kept = (layout for layout in dict.fromkeys(chosen) if layout in useful)
+    kept = [layout for layout in dict.fromkeys(chosen) if layout in useful]
+
+    def gain(layout: Layout) -> float:
+        """The most that a tiling saves at any size, as a ratio."""
+        others = zip(*(times[other] for other in kept if other is not layout), strict=True)
+        return max(min(rest) / own for rest, own in zip(others, times[layout], strict=True))
+
+    if len(kept) > _FOR_FIXED_SIZES and gain(weakest := min(kept, key=gain)) < _WORTHWHILE_GAIN:
+        kept.remove(weakest)
     return sorted(kept, key=lambda layout: sum(map(math.log, times[layout])))

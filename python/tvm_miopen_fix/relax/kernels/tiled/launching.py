@@ -8,7 +8,7 @@ from .. import indices
 from ..code import Value
 from ..grids import Grid
 from ..indices import Index, index
-from ..integers import integer, repeat, small_integer
+from ..integers import Condition, integer, is_less, repeat, small_integer
 from ..sizes import on_host
 
 _MOST_BLOCKS = 2**30  # For small tensors. There are fewer blocks than outputs.
@@ -36,9 +36,15 @@ class TileLaunch:
         code = self.code
         if extent.high == 1:
             return repeat(code, extent)
-        count = integer(code, extent)
-        zero = code.cast(self._grid.hidden_zero(), count.dtype)
-        return code.loop(extent, code.apply("Add", count.dtype, count, zero))
+        return code.loop(extent, self._hidden(extent))
+
+    def is_left(self, step: Index, steps: Index) -> Condition:
+        """Tests that a loop has this step, in a way that gives LLVM no reason to peel it."""
+        test = is_less(self.code, step, steps)
+        if isinstance(test, bool) or steps.constant is None:
+            return test
+        count = self._hidden(steps)
+        return self.code.apply("LT", "bool", self.code.cast(integer(self.code, step), count.dtype), count)
 
     def integer(self, value: Index) -> Value:
         """Returns an index that is no larger than an address wherever it is used."""
@@ -47,3 +53,8 @@ class TileLaunch:
     def counter(self, value: Index, extent: Index) -> Index:
         """Returns a value that is known to lie below `extent`, as one symbol."""
         return indices.counter(self.integer(value), extent)
+
+    def _hidden(self, extent: Index) -> Value:
+        count = integer(self.code, extent)
+        zero = self.code.cast(self._grid.hidden_zero(), count.dtype)
+        return self.code.apply("Add", count.dtype, count, zero)

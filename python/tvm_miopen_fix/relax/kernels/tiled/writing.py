@@ -11,7 +11,7 @@ from ....tvm_compat.types import PrimExpr, Stmt
 from .. import builders, indices
 from ..code import Value
 from ..indices import Index, index
-from ..integers import all_within, both, is_less, is_zero
+from ..integers import all_within, both, is_zero
 from ..memory import vector_width
 from .blocks import block_at, grid_shape
 from .copying import Copier
@@ -67,7 +67,7 @@ class _Kernel:
             code.do(builders.barrier)
             for copier, panel in zip(copiers, panels, strict=True):
                 turn = step // panel.period + 1
-                is_left = is_less(code, turn, block.steps // panel.period)
+                is_left = self._launch.is_left(turn, block.steps // panel.period)
                 with code.when(both(code, is_zero(code, step % panel.period), is_left)):
                     copier.load(turn)
             sources = list(map(partial(source_of, self._shared, step), panels, firsts))
