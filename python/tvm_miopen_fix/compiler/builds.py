@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Build:
-    executable: TvmObject  # It has TVM's `export_library`.
+    executable: TvmObject  # What `tvm.compile` or `relay.build` returns.
     decisions: list[Decision]
     calls: tuple[CallNote, ...]
 

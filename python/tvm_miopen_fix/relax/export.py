@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
@@ -13,21 +14,20 @@ from ..library.data_objects import data_object
 from ..rocm.linking import link_library
 from ..support.files import temporary_folder
 from ..tvm_compat.types import RuntimeModule, TvmObject
+from .amdgpu.parallel import usable_cores
 
 
 def export_library(built: TvmObject, library: Path, extra: Sequence[Path] = ()) -> None:
     """Links the result of `tvm.compile` with the `extra` object files."""
-
-    def link(_name: str, files: list[str], **_options: object) -> None:
-        # The weights come last in TVM's list. As the first section, they may exceed the 2 GB
-        # that code can reach across.
-        objects = [file for file in map(Path, reversed(files)) if not _is_empty_source(file)]
-        link_library(library, [*objects, *extra])
-
-    with temporary_folder() as folder:
-        built.export_library(
-            str(library), fcompile=link, fpack_imports=_pack_imports, workspace_dir=str(folder)
-        )
+    host_code = built.mod._collect_dso_modules()
+    with temporary_folder() as folder, ThreadPoolExecutor(usable_cores()) as pool:
+        # TVM gives a model that has no kernel an empty module of C.
+        modules = {folder / f"{k}.o": m for k, m in enumerate(host_code) if m.kind != "c"}
+        written = pool.map(lambda path: modules[path].write_to_file(str(path)), modules)
+        _pack_imports(built.mod, weights := folder / "imports.o")
+        list(written)
+        # As the first section, the weights may exceed the 2 GB that code can reach across.
+        link_library(library, [weights, *modules, *extra])
 
 
 def modules_object(path: Path) -> AbstractContextManager[BinaryIO]:
@@ -35,15 +35,9 @@ def modules_object(path: Path) -> AbstractContextManager[BinaryIO]:
     return data_object(path, ".lrodata", "__tvm_ffi__library_bin")
 
 
-def _pack_imports(module: RuntimeModule, _is_system: bool, _prefix: str, folder: str) -> str:
+def _pack_imports(module: RuntimeModule, path: Path) -> None:
     """Writes the kernels and the weights without the several copies that LLVM would make."""
     ctypes.CDLL(None).malloc_trim(0)  # The heap still holds the weights that folding replaced.
     packed = tvm.get_global_func("runtime.ModulePackImportsToTensor")(module)
-    with modules_object(path := Path(folder, "imports.o")) as file:
+    with modules_object(path) as file:
         file.write(np.from_dlpack(packed).data)
-    return str(path)
-
-
-def _is_empty_source(file: Path) -> bool:
-    """TVM gives a model that has no kernel a C file with nothing in it."""
-    return file.suffix != ".o" and not file.read_text().strip("; \n")

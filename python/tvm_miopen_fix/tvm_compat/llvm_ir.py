@@ -36,7 +36,8 @@ def listing(ir: str) -> str:
 def _loaded(file: Path) -> TvmObject:
     import tvm
 
-    return tvm.get_global_func("ffi.Module.load_from_file.ll")(str(file), "ll")
+    module: TvmObject = tvm.get_global_func("ffi.Module.load_from_file.ll")(str(file), "ll")
+    return module
 
 
 @contextmanager

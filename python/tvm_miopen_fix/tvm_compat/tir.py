@@ -37,7 +37,7 @@ LOADS: tuple[type[PrimExpr], ...] = (
 if hasattr(nodes, "ProducerLoad"):  # A load in a tensor expression.
     LOADS += (nodes.ProducerLoad,)
 CALL: type[PrimExpr] = tvm.ir.Call if hasattr(tvm.ir, "Call") else nodes.Call
-TEXT: type[PrimExpr] = nodes.StringImm if hasattr(nodes, "StringImm") else tvm.ir.StringImm
+TEXT: type[PrimExpr] = getattr(tvm.ir, "StringImm", None) or vars(nodes)["StringImm"]
 BINDING: type[Stmt] = nodes.Bind if hasattr(nodes, "Bind") else nodes.LetStmt
 
 

@@ -29,7 +29,7 @@ def install() -> None:
     generate = tvm.get_global_func("target.build.rocm", allow_missing=True)
     if generate is None:  # A TVM without LLVM.
         return
-    if (chosen := stand_in.code_generator(generate)) is generate:
+    if (chosen := stand_in.code_generator(generate) or generate) is generate:
         chosen = functools.partial(_generate_for_gpu, generate)
     hooks = {
         "target.build.rocm": functools.partial(_generate, chosen),

@@ -6,7 +6,7 @@ has finished while it goes on.
 
 import contextvars
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -32,8 +32,12 @@ NEEDLESS_PASSES = (
 # Each group becomes a code object. The groups do not depend on the machine, so nor does a library.
 _GROUP = 8
 
-_stock_build = tvm.tirx.build
+_stock_build: Callable[..., TvmObject] = tvm.tirx.build
 _Group = Mapping[str, PrimFunc]  # By the names under which they are exported.
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 class _Builders:
@@ -48,7 +52,7 @@ class _Builders:
         self._context = tvm.transform.PassContext.current()
         self._waiting: dict[str, PrimFunc] = {}
         self._started: list[tuple[_Group, Future[TvmObject]]] = []
-        self._pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        self._pool = ThreadPoolExecutor(usable_cores())
 
     def add(self, name: str, function: PrimFunc) -> None:
         self._waiting[name] = function
@@ -128,7 +132,7 @@ def build_in_groups(mod: IRModule, target: Target, **options: object) -> TvmObje
     try:
         builders.complete({_symbol(name, each): each for name, each in alone.items()})
         built = [_stock_build(rest, target, **options)] if rest.functions else []
-        first, *others = *built, *builders.results()
+        first, *others = built + list(builders.results())
     finally:
         builders.close()
     for other in others:

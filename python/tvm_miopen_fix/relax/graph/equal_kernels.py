@@ -6,7 +6,7 @@ TVM names a fused kernel after its operators, and passes symbolic sizes in an ar
 from collections import defaultdict
 
 import tvm_ffi
-from tvm import tirx
+from tvm import relax, tirx
 
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import BlockBuilder, Expr, IRModule, PrimFunc, TvmObject
@@ -33,7 +33,7 @@ def share_equal_kernels(mod: IRModule) -> IRModule:
         (name, operands), twin = call, twins[call[0]]
         by_position = dict(zip(_order(mod[twin]), _order(mod[name]), strict=True))
         return effect(
-            builder, twin(*(operands[by_position[k]] for k in sorted(by_position))), binding
+            builder, relax.Call(twin, [operands[by_position[k]] for k in sorted(by_position)]), binding
         )
 
     if not twins:

@@ -38,7 +38,7 @@ class Atom:
         self.below: Index | None = None
         self.at_most: Index | None = None
         # Products of symbolic sizes that contain this one, with the most that each can be.
-        self.volumes: list[tuple["Product", int]] = []
+        self.volumes: list[tuple[Product, int]] = []
 
 
 Product = tuple[Atom, ...]

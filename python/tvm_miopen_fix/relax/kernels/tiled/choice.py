@@ -92,8 +92,8 @@ def _covering(times: dict[Layout, list[float]]) -> list[Layout]:
 
     def gain(layout: Layout) -> float:
         """The most that a tiling saves at any size, as a ratio."""
-        others = zip(*(times[other] for other in kept if other is not layout), strict=True)
-        return max(min(rest) / own for rest, own in zip(others, times[layout], strict=True))
+        others = [times[other] for other in kept if other is not layout]
+        return max(min(row[k] for row in others) / own for k, own in enumerate(times[layout]))
 
     if len(kept) > _FOR_FIXED_SIZES and gain(weakest := min(kept, key=gain)) < _WORTHWHILE_GAIN:
         kept.remove(weakest)

@@ -44,7 +44,9 @@ class TileLaunch:
         if isinstance(test, bool) or steps.constant is None:
             return test
         count = self._hidden(steps)
-        return self.code.apply("LT", "bool", self.code.cast(integer(self.code, step), count.dtype), count)
+        return self.code.apply(
+            "LT", "bool", self.code.cast(integer(self.code, step), count.dtype), count
+        )
 
     def integer(self, value: Index) -> Value:
         """Returns an index that is no larger than an address wherever it is used."""
