@@ -5,3 +5,7 @@ OLD ?= HEAD
 .PHONY: compare-kernels
 compare-kernels: setup
 	$(CURRENT)/python tools/compare_kernels.py -k '$(CASES)' $(OLD) $(NEW)
+
+.PHONY: compare-compile-times
+compare-compile-times: compile-tools build/real-models/wheels.stamp
+	$(CURRENT)/python tools/compare_compile_times.py $(OLD)

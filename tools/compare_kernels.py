@@ -29,7 +29,7 @@ def _git(*arguments: str) -> bytes:
     return subprocess.check_output(["git", "-C", REPOSITORY, *arguments])
 
 
-def _check_out(revision: str | None) -> Path:
+def check_out(revision: str | None) -> Path:
     """Copies a commit, or else the working tree, to a folder. A commit's kernels are kept there."""
     if revision is None:
         folder = RESULTS / "working-tree"
@@ -82,7 +82,7 @@ def main() -> int:
     arguments = parser.parse_args()
     configurations = arguments.on or list(CONFIGURATIONS)
 
-    folders = [_check_out(revision) for revision in (arguments.old, arguments.new)]
+    folders = [check_out(revision) for revision in (arguments.old, arguments.new)]
     jobs = [(f, c, arguments.k) for f in dict.fromkeys(folders) for c in configurations]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda job: _write(*job), jobs))

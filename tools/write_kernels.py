@@ -12,6 +12,7 @@ import importlib.util
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,7 @@ def _kernels_of(compile_case: Callable[[], object]) -> list[str]:
     except Exception as error:  # TVM and the package wrap the error of `generate` in their own.
         if not lowered:
             return [f"Not compiled: {error}\n"]
-    return scheduled + lowered
+    return scheduled + sorted(lowered)
 
 
 def main() -> None:
@@ -112,6 +113,8 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     gc.disable()  # The order of an index's terms depends on when unused ones are collected.
+    finish = ThreadPoolExecutor.shutdown  # The first group's error must not cancel the others.
+    ThreadPoolExecutor.shutdown = lambda pool, **_options: finish(pool)
     with tempfile.TemporaryDirectory() as scratch:
         for name, compile_case in _cases(arguments.arch, Path(scratch, "model.so")):
             file = arguments.folder / f"{name}.txt"

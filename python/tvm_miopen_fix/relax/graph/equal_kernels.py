@@ -33,7 +33,9 @@ def share_equal_kernels(mod: IRModule) -> IRModule:
         (name, operands), twin = call, twins[call[0]]
         by_position = dict(zip(_order(mod[twin]), _order(mod[name]), strict=True))
         return effect(
-            builder, relax.Call(twin, [operands[by_position[k]] for k in sorted(by_position)]), binding
+            builder,
+            relax.Call(twin, [operands[by_position[k]] for k in sorted(by_position)]),
+            binding,
         )
 
     if not twins:
