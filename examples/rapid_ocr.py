@@ -1,6 +1,6 @@
 """Reads the text in images with RapidOCR, on an AMD GPU.
 
-    pip install "tvm-miopen-fix[tvm,onnx]" rapidocr-onnxruntime==1.4.4
+    pip install ".[tvm,onnx]" rapidocr-onnxruntime==1.4.4
     python examples/rapid_ocr.py page.png
 
 The first start compiles RapidOCR's three models. Later ones find them in the cache.

@@ -151,7 +151,7 @@ class InferenceSession:
 
     def _open(self, providers: Providers) -> None:
         try:
-            self._gpu, self._fallback = GpuModel(self._source, providers), None
+            self._gpu, self._fallback = GpuModel(self._source, providers, self._sess_options), None
         except Exception as error:  # Whatever the cause, the caller has allowed the CPU.
             if CPU_PROVIDER not in providers.listed:
                 raise

@@ -307,3 +307,31 @@ def test_it_needs_no_onnx_runtime_until_it_falls_back():
     result = run_python(source, check=False)
     assert result.stdout.splitlines() == ["[2.0, 2.0, 2.0, 2.0]", "True"]
     assert result.stderr.endswith("run `pip install onnxruntime`.\n")
+
+
+WEIGHTED = parse_model("(float[2] x) => (float[2] y) { y = Mul(x, w) }", w=np.float32([2, 3]))
+
+
+@pytest.mark.parametrize("how", ["add_initializer", "add_external_initializers"])
+def test_weights_in_the_session_options_are_never_ignored(how, tmp_path):
+    model, file = onnx.ModelProto(), tmp_path / "model.onnx"
+    model.CopyFrom(WEIGHTED)
+    onnx.save(model, file, save_as_external_data=True, size_threshold=0)
+    options = onnxruntime.SessionOptions()
+    other = onnxruntime.OrtValue.ortvalue_from_numpy(np.float32([5, 7]))
+    getattr(options, how)(*(("w", other) if how == "add_initializer" else (["w"], [other])))
+    with pytest.raises(ValueError, match=r"sess_options .* Save the model with the weights"):
+        InferenceSession(file, options)
+    with pytest.warns(RuntimeWarning, match="sess_options"):
+        session = InferenceSession(file, options, [CPU])
+    assert session.run(None, {"x": np.ones(2, "f")})[0].tolist() == [5, 7]
+
+
+def test_other_session_options_stay_as_they_are_and_leave_no_file(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    session = InferenceSession(WEIGHTED.SerializeToString(), options)
+    assert session.run(None, {"x": np.ones(2, "f")})[0].tolist() == [2, 3]
+    assert options.enable_profiling and options.optimized_model_filepath.endswith("optimised.onnx")
+    assert list(tmp_path.iterdir()) == []

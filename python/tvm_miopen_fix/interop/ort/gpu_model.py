@@ -26,18 +26,22 @@ _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 class GpuModel:
     """Any number of threads may call `run`."""
 
-    def __init__(self, source: Path | bytes, providers: Providers) -> None:
+    def __init__(self, source: Path | bytes, providers: Providers, sess_options: Any) -> None:
         self._source, self._providers = source, providers
         self._is_library = isinstance(source, Path) and is_library(source)
         self._stamp = (
             stamp_of(source) if isinstance(source, Path) and not self._is_library else None
         )
-        if not self._is_library and installed_generation().needs_static_shapes:
-            _require_fixed_sizes(_parse(source), providers.compile_options.get("shapes") or {})
+        model = None if self._is_library else _parse(source)
+        if model is not None and installed_generation().needs_static_shapes:
+            _require_fixed_sizes(model, providers.compile_options.get("shapes") or {})
+        if model is not None and hasattr(sess_options, "add_initializer"):
+            from .session_options import refuse_replaced_weights
+
+            refuse_replaced_weights(sess_options, model)
         self._session = self._open(source)
         self._variants = {Variant(): self._session}
         self._lock = threading.Lock()
-        model = None if self._is_library else _parse(source)
         self.description = describe(self._session.manifest, model)
         self._overridable = {each.name for each in self.description.overridable_initializers}
         fed = (*self.description.inputs, *self.description.overridable_initializers)
