@@ -64,9 +64,11 @@ def on_cpu(mod):
     return load(tvm.compile(mod, "llvm"), tvm.cpu())
 
 
-def kernel_module(executable):
-    (found,) = executable.mod._collect_from_import_tree(lambda module: module.kind == "hip")
-    return found
+def kernel_source(executable, form):
+    """The "llvm" or "asm" of all code objects."""
+    found = executable.mod._collect_from_import_tree(lambda module: module.kind == "hip")
+    assert found
+    return "\n".join(module.inspect_source(form) for module in found)
 
 
 def kernel_calls(executable):

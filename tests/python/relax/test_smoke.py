@@ -90,9 +90,9 @@ def test_amd_code_is_generated_with_no_gpu():
     result = run_python(
         """
         import tvm, tvm_miopen_fix
-        from support.relax_models import kernel_module, module, nn
+        from support.relax_models import kernel_source, module, nn
         executable = tvm.compile(module(nn.relu, (8,)), tvm_miopen_fix.target("gfx1102"))
-        print(kernel_module(executable).inspect_source("asm"))
+        print(kernel_source(executable, "asm"))
         """,
         on_host=True,
         env={"PYTHONPATH": os.pathsep.join(sys.path)},

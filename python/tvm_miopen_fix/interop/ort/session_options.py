@@ -37,7 +37,7 @@ def refuse_replaced_weights(options: Any, model: onnx.ModelProto) -> None:
     for name, value in zip(names, used, strict=True):
         if not np.array_equal(value, _MARK):
             raise ModelError(
-                f"sess_options replaces the weight {name!r}, which cannot be done on the GPU. {_FIX}"
+                f"sess_options replaces the weight {name!r}, which only ONNX Runtime can do. {_FIX}"
             )
 
 

@@ -18,7 +18,7 @@ def compiled():
     source = """
         import json, sys, tvm, tvm_miopen_fix
         from tvm import relax, te
-        from support.relax_models import kernel_module, module, nn
+        from support.relax_models import kernel_source, module, nn
 
         def scheduled_sum(threads):
             x, k = te.placeholder((4, 1024)), te.reduce_axis((0, 1024))
@@ -30,7 +30,7 @@ def compiled():
             return schedule.mod
 
         def assembly(mod, target):
-            return kernel_module(tvm.compile(mod, target)).inspect_source("asm")
+            return kernel_source(tvm.compile(mod, target), "asm")
 
         def plain(arch, **more):
             return tvm.target.Target({"kind": "rocm", "mcpu": arch, **more})

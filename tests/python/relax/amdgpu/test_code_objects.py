@@ -28,14 +28,14 @@ def libraries(tmp_path_factory):
     result = run_python(
         """
         import os, sys, tvm, tvm_miopen_fix
-        from support.relax_models import kernel_module, module, nn
+        from support.relax_models import kernel_source, module, nn
         assert not tvm.rocm().exist
 
         def export(name, arch, body, dtype="float32"):
             mod = module(body, (2, 100), dtype=dtype)
             executable = tvm.compile(mod, tvm_miopen_fix.target(arch))
             executable.export_library(f"{name}.so")
-            open(f"{name}.s", "w").write(kernel_module(executable).inspect_source("asm"))
+            open(f"{name}.s", "w").write(kernel_source(executable, "asm"))
 
         for arch in sys.argv[1:]:
             export(arch, arch, lambda x: tvm.relax.op.sum(tvm.relax.op.atan(x), axis=1))

@@ -10,7 +10,7 @@ import tvm_miopen_fix
 from support.processes import last_json, run_python
 from support.relax_models import (
     assert_close,
-    kernel_module,
+    kernel_source,
     load,
     module,
     nn,
@@ -85,9 +85,7 @@ def test_mismatch_that_cannot_be_corrected_is_refused():
 
 def test_kernels_are_marked_with_the_targets_thread_limit():
     executable = tvm.compile(doubling(512), rocm(max_num_threads=512))
-    assert '"amdgpu-flat-work-group-size"="1,512"' in kernel_module(executable).inspect_source(
-        "llvm"
-    )
+    assert '"amdgpu-flat-work-group-size"="1,512"' in kernel_source(executable, "llvm")
     assert_close(double(executable, 512), 2 * random(512))
 
 
@@ -105,7 +103,7 @@ def test_thread_limit_above_the_hardwares_is_refused():
 def test_inverse_functions_come_from_the_device_library(dtype):
     mod = module(lambda x: relax.op.atan(x ** relax.const(3, dtype)), (8,), dtype=dtype)
     executable = tvm.compile(mod, tvm_miopen_fix.target())
-    assert "@__ocml_atan_f" in kernel_module(executable).inspect_source("llvm")
+    assert "@__ocml_atan_f" in kernel_source(executable, "llvm")
     x = random(8, dtype=dtype)
     assert_close(load(executable, tvm.rocm())(x), np.arctan(x**3), 1e-3)
 

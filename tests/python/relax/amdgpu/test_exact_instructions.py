@@ -21,7 +21,7 @@ def kernels(request):
         import json, re, sys, tvm, tvm_miopen_fix
         from tvm import relax
         from tvm.relax import op
-        from support.relax_models import TensorInfo, kernel_module
+        from support.relax_models import TensorInfo, kernel_source
 
         formulas = {
             "maximum": op.maximum,
@@ -39,7 +39,7 @@ def kernels(request):
                             result = builder.emit_output(formula(x, y))
                         builder.emit_func_output(result)
         executable = tvm.compile(builder.get(), tvm_miopen_fix.target(sys.argv[1]))
-        assembly = kernel_module(executable).inspect_source("asm")
+        assembly = kernel_source(executable, "asm")
         print(json.dumps(dict(re.findall(r"^(\\w+_kernel):(.*?)s_endpgm", assembly, re.M | re.S))))
     """
     return last_json(run_python(source, request.param, on_host=True))

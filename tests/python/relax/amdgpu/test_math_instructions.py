@@ -20,7 +20,7 @@ def kernels():
         import json, re, sys, tvm, tvm_miopen_fix
         from unittest import mock
         from tvm import te
-        from support.relax_models import kernel_module
+        from support.relax_models import kernel_source
         from tvm_miopen_fix.rocm import compile_tools
 
         def code(*names, dtype="float32"):
@@ -33,11 +33,11 @@ def kernels():
             y = te.compute((1,), lambda _: sum(map(apply, names[1:]), apply(names[0])), "y")
             schedule = tvm.s_tir.Schedule(te.create_prim_func([x, y]))
             schedule.bind(*schedule.get_loops("y"), "threadIdx.x")
-            module = kernel_module(tvm.compile(schedule.mod, tvm_miopen_fix.target("gfx1100")))
+            built = tvm.compile(schedule.mod, tvm_miopen_fix.target("gfx1100"))
             # TVM adds functions of its own after the kernel.
             spans = {"asm": r"^main_kernel:.*?s_endpgm", "llvm": r"@main_kernel[(].*?^}"}
             return {
-                form: re.search(kernel, module.inspect_source(form), re.M | re.S)[0]
+                form: re.search(kernel, kernel_source(built, form), re.M | re.S)[0]
                 for form, kernel in spans.items()
             }
 

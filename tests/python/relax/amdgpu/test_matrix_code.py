@@ -21,7 +21,7 @@ INSTRUCTIONS = {
 }
 COMPILE = """
     import sys, tvm, tvm_miopen_fix
-    from support.relax_models import constant, kernel_module, module, nn
+    from support.relax_models import constant, kernel_source, module, nn
 
     # Large layers, which get the largest tiles: a box, a gathered tile, and a product.
     for dtype, layout in [("float16", "nchw"), ("bfloat16", "nhwc"), ("float32", "nchw")]:
@@ -32,7 +32,7 @@ COMPILE = """
 
         mod = module(body, (16, 128, 64, 64), dtype=dtype)
         built = tvm.compile(mod, tvm_miopen_fix.target(sys.argv[1], layout=layout))
-        open(f"{dtype}.s", "w").write(kernel_module(built).inspect_source("asm"))
+        open(f"{dtype}.s", "w").write(kernel_source(built, "asm"))
 """
 
 
@@ -57,14 +57,14 @@ def test_the_instruction_is_there_and_the_kernels_fit(arch, tmp_path):
 COMPILE_ATTENTION = """
     import sys, tvm, tvm_miopen_fix
     from tvm.relax.op import matmul, permute_dims
-    from support.relax_models import kernel_module, module, nn
+    from support.relax_models import kernel_source, module, nn
 
     def body(q, k, v, mask):
         return matmul(nn.softmax(matmul(q, permute_dims(k, [0, 2, 1])) + mask), v)
 
     mod = module(body, *[(96, 577, 64)] * 3, (577, 577), dtype="float16")
     built = tvm.compile(mod, tvm_miopen_fix.target(sys.argv[1]))
-    print(kernel_module(built).inspect_source("asm"))
+    print(kernel_source(built, "asm"))
 """
 
 

@@ -37,12 +37,12 @@ def test_only_half_precision_does_without_a_division():
     result = run_python(
         """
         import json, tvm, tvm_miopen_fix
-        from support.relax_models import kernel_module, module, nn
+        from support.relax_models import kernel_source, module, nn
 
         def assembly(dtype):
             silu = module(nn.silu, (256,), dtype=dtype)
             built = tvm.compile(silu, tvm_miopen_fix.target("gfx1100"))
-            return kernel_module(built).inspect_source("asm").partition("s_endpgm")[0]
+            return kernel_source(built, "asm").partition("s_endpgm")[0]
 
         print(json.dumps({dtype: assembly(dtype) for dtype in ("float16", "bfloat16", "float32")}))
         """,

@@ -8,7 +8,7 @@ import tvm
 from tvm import relax, te, tirx
 
 import tvm_miopen_fix
-from support.relax_models import kernel_module, load, module, nn, on_gpu, random
+from support.relax_models import kernel_source, load, module, nn, on_gpu, random
 
 LOWEST = np.finfo("float32").min
 
@@ -63,7 +63,7 @@ def test_a_scaled_softmax_spreads_a_masked_row_evenly_and_keeps_nan():
 def test_a_scaled_score_is_compared_with_the_peak_before_an_fma_can_skip_its_rounding():
     """The simulator does not fuse products and sums, so only the GPU's code can show this."""
     built = tvm.compile(module(scaled_softmax, (64, 64)), tvm_miopen_fix.target("gfx1100"))
-    assembly = kernel_module(built).inspect_source("asm")
+    assembly = kernel_source(built, "asm")
     assert len(re.findall(r"v_cmp_n?eq_f32", assembly)) >= assembly.count("v_exp_f32") > 0
 
 
@@ -74,6 +74,6 @@ def test_a_select_does_not_load_the_side_that_it_rejects():
 
     mod = module(lambda x: relax.BlockBuilder.current().call_te(first_only, x), (8,))
     built, x = tvm.compile(mod, tvm_miopen_fix.target()), random(8)
-    before_load = kernel_module(built).inspect_source("llvm").partition("= load float")[0]
+    before_load = kernel_source(built, "llvm").partition("= load float")[0]
     assert re.search(r"= select |@llvm\.[su]min", before_load)  # The address is clamped.
     np.testing.assert_array_equal(load(built, tvm.rocm())(x), np.where(np.arange(8) < 1, x, 0))

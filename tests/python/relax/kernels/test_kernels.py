@@ -9,7 +9,7 @@ from tvm import relax
 import tvm_miopen_fix
 from support.kernel_cases import CASES, check
 from support.processes import run_python
-from support.relax_models import constant, kernel_calls, kernel_module, module, nn, symbol
+from support.relax_models import constant, kernel_calls, kernel_source, module, nn, symbol
 from tvm_miopen_fix.relax.kernels import grids, sizes
 
 SHUFFLING = (
@@ -20,7 +20,7 @@ SHUFFLING = (
 
 def kernels(mod):
     """The LLVM IR of each kernel, by name."""
-    source = kernel_module(tvm.compile(mod, tvm_miopen_fix.target())).inspect_source("llvm")
+    source = kernel_source(tvm.compile(mod, tvm_miopen_fix.target()), "llvm")
     return dict(re.findall(r"^define [^\n]*amdgpu_kernel [^@]*@(\w+)(.*?)^}", source, re.M | re.S))
 
 

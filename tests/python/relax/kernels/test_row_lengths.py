@@ -18,7 +18,7 @@ from support.kernel_cases import (
     runs,
     softmax,
 )
-from support.relax_models import kernel_module
+from support.relax_models import kernel_source
 from tvm_miopen_fix.relax.kernels import builders, lowering
 from tvm_miopen_fix.tvm_compat import tir
 
@@ -100,7 +100,7 @@ def test_the_host_picks_threads_to_suit_the_rows(name, n, w, blocks):
 
 
 def kernel_count(case):
-    source = kernel_module(case.compile()).inspect_source("llvm")
+    source = kernel_source(case.compile(), "llvm")
     return len(re.findall(r"^define [^\n]*amdgpu_kernel", source, re.M))
 
 
