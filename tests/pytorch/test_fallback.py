@@ -52,6 +52,7 @@ def asserting(x):
         (lambda x: x + torch.randn_like(x), "torch.manual_seed"),
         (lambda x: functional.avg_pool2d(x, 2, divisor_override=3), "divisor_override"),
         (lambda x: x.mT.as_strided((2, 2), (1, 2)) + 1, "strides"),
+        (lambda x: torch.fft.rfft(x), "complex numbers"),
         (asserting, "_assert_async"),
     ],
 )

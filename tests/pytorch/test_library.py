@@ -28,7 +28,7 @@ def library(tmp_path):
 
 def assert_serves(session, module, **inputs):
     with torch.no_grad():
-        expected = torch.utils._pytree.tree_leaves(module(**inputs))
+        expected = list(filter(torch.is_tensor, torch.utils._pytree.tree_leaves(module(**inputs))))
     results = list(map(from_array, session.run(inputs).values()))
     torch.testing.assert_close(results, expected, rtol=1e-4, atol=1e-4)
 
@@ -41,6 +41,13 @@ def test_one_library_serves_all_sizes(library):
         assert [spec.name for spec in session.outputs] == ["output"]
         for shape in [(1, 3, 9, 7), (3, 3, 16, 16)]:
             assert_serves(session, module, image=torch.randn(shape))
+
+
+def test_a_recurrent_layer_takes_any_length(library):
+    module = nn.LSTM(3, 4)
+    compile_torch(module, torch.randn(5, 2, 3), library, [{0: "steps"}])
+    with Session(library) as session:
+        assert_serves(session, module, input=torch.randn(7, 2, 3))
 
 
 def test_the_options_are_those_of_compile_onnx(library):
@@ -63,13 +70,18 @@ def test_inputs_and_outputs_keep_their_names(library):
             self.layer = randomised(conv_norm(3, 4, 1))
 
         def forward(self, image, offset):
-            return {"scores": self.layer(image) + offset, "image": image * 2}
+            return {
+                "scores": self.layer(image) + offset,
+                "image": image,
+                "none": None,
+                "add": offset * 2,
+            }
 
     module, inputs = Pair(), {"image": torch.randn(1, 3, 2, 2), "offset": torch.randn(2)}
     compile_torch(module, tuple(inputs.values()), library, {"image": {0: "batch"}})
     with Session(library) as session:
         assert [spec.shape for spec in session.inputs] == [("batch", 3, 2, 2), (2,)]
-        assert [spec.name for spec in session.outputs] == ["scores", "output_image"]
+        assert [spec.name for spec in session.outputs] == ["scores", "output_image", "add"]
         assert_serves(session, module, **inputs | {"image": torch.randn(3, 3, 2, 2)})
 
 

@@ -55,7 +55,7 @@ def assumptions_of(program: ExportedProgram, branches: Sequence[sympy.Basic]) ->
         for node in arguments_of(program.graph_module)
         if node.name in program.graph_signature.user_inputs and torch.is_tensor(value_of(node))
         for axis, size in enumerate(value_of(node).shape)
-        if isinstance(size, torch.SymInt) and size.node.expr.free_symbols
+        if isinstance(size, torch.SymInt)
     }
     if not sizes:
         return Assumptions({}, [])
@@ -68,7 +68,7 @@ def assumptions_of(program: ExportedProgram, branches: Sequence[sympy.Basic]) ->
     for place, size in sizes.items():
         for symbol in size.expr.free_symbols:
             conditions += _within(symbol, known.var_to_range[symbol])
-        if not size.expr.is_Symbol:  # As for `2 * Dim("half")`.
+        if not size.expr.is_Symbol:  # As for `2 * Dim("half")`, or a size that the exporter fixed.
             axes[length := sympy.Dummy(integer=True)] = place
             conditions.append(sympy.Eq(length, size.expr))
             for symbol in size.expr.free_symbols - axes.keys() - solved.keys():

@@ -36,7 +36,8 @@ class CompiledGraph:
             raise ModelError("It changes a tensor that begins in the middle of its storage.")
         with TracingContext.get().fake_mode:
             program = make_program(traced.module, parts.computed)
-        model = to_onnx(program.exported).model_proto
+        self._outputs = [f"output_{number}" for number in range(len(results))]
+        model = to_onnx(program.exported, self._outputs).model_proto
 
         # The exporter may have fixed some sizes, so the formulas come after it.
         shapes = [list(result.shape) for result in results]
@@ -54,7 +55,6 @@ class CompiledGraph:
             weakref.finalize(self, self._session.close)
         names = (spec.name for spec in self._session.inputs)
         self._positions = dict(zip(names, program.positions, strict=True))
-        self._outputs = [spec.name for spec in self._session.outputs]
         self._weights = {
             name
             for name, at in self._positions.items()

@@ -2,41 +2,64 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import onnx_ir as ir
 import torch
+from onnx_ir.passes.common import NameFixPass
 from torch.export import ExportedProgram
 
 from ...errors import ModelError
 from .corrections import corrected
 from .exact_sizes import make_sizes_exact
-from .refusals import refuse_mistranslations
+from .refusals import refuse_complex_ends, refuse_mistranslations
 
 # The first with `Attention`. What the exporter writes for older ones is wrong where a mask hides
 # all keys from a query.
 _OPSET = 23
+# They tell of their own steps, and list the operators of torchvision if that is missing.
+_NOISY_LOGS = ("onnx_ir", "onnxscript", "torch.onnx._internal.exporter._registration")
 
 
-def to_onnx(program: ExportedProgram, **options: Any) -> torch.onnx.ONNXProgram:
-    """Translates a program. `options` are those of `torch.onnx.export`."""
+def to_onnx(
+    program: ExportedProgram, output_names: Sequence[str], dynamic_shapes: Any = None
+) -> torch.onnx.ONNXProgram:
+    """Translates a program. `dynamic_shapes` only names its symbolic axes."""
+    refuse_complex_ends(program.graph_module)
     with explaining_export():
         translated = torch.onnx.export(
-            corrected(program), opset_version=_OPSET, optimize=False, verbose=False, **options
+            corrected(program),
+            opset_version=_OPSET,
+            optimize=False,
+            verbose=False,
+            dynamic_shapes=dynamic_shapes,
         )
         make_sizes_exact(translated.model.graph, translated.exported_program)
+        _name_outputs(translated.model, output_names)
         translated.optimize()
     refuse_mistranslations(translated.exported_program.graph_module)
     return translated
 
 
+def _name_outputs(model: ir.Model, names: Sequence[str]) -> None:
+    """The exporter's own way renames an input that the program returns."""
+    graph = model.graph
+    for position, name in enumerate(names):
+        result = graph.outputs[position]
+        named = ir.Value(name=name, type=result.type, shape=result.shape)
+        graph.append(ir.node("Identity", [result], outputs=[named]))
+        graph.outputs[position] = named
+    NameFixPass()(model)
+
+
 @contextmanager
 def explaining_export() -> Iterator[None]:
     """Gives an error in the block as a `ModelError`, and hides the exporter's own warnings."""
-    registry = logging.getLogger("torch.onnx._internal.exporter._registration")
-    level = registry.level
-    registry.setLevel(logging.ERROR)  # It lists the operators of torchvision if that is missing.
+    levels = {log: log.level for log in map(logging.getLogger, _NOISY_LOGS)}
+    for log in levels:
+        log.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -47,4 +70,5 @@ def explaining_export() -> Iterator[None]:
             cause = cause.__cause__
         raise ModelError(f"PyTorch cannot export it to ONNX: {str(cause)[:1000]}") from error
     finally:
-        registry.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)

@@ -1,11 +1,12 @@
 """Exports a whole module with its weights, for `compile_torch`."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
-from torch.export import Dim, ExportedProgram
+from torch.export import Dim, ExportedProgram, _patches
 from torch.export.graph_signature import ConstantArgument
 from torch.fx.experimental import _config as shape_settings
 from torch.utils import _pytree as pytree
@@ -31,11 +32,12 @@ def export_module(
     with (
         torch.no_grad(),
         shape_settings.patch(backed_size_oblivious=True),  # Or sizes are taken to be 2 or more.
+        _recurrence_of_any_length() if dynamic_shapes else nullcontext(),
         noting_branches() as branches,
     ):
         with explaining_export():
             program = torch.export.export(module, args, kwargs, dynamic_shapes=axes, strict=False)
-        translated = to_onnx(program, dynamic_shapes=dynamic_shapes, output_names=_names(program))
+        translated = to_onnx(program, _names(program), dynamic_shapes)
     if changed := list(translated.exported_program.graph_signature.buffers_to_mutate.values()):
         raise ModelError(
             f"The module changes its buffer {changed[0]!r}, and a library keeps no state. If it "
@@ -43,6 +45,19 @@ def export_module(
         )
     add_size_checks(translated.model, assumptions_of(program, branches))
     return translated
+
+
+@contextmanager
+def _recurrence_of_any_length() -> Iterator[None]:
+    """Traces LSTMs and GRUs as loops. Unrolling them would fix their number of steps."""
+    operators = torch.ops.aten.lstm.input, torch.ops.aten.gru.input
+    with (
+        _patches.register_lstm_while_loop_decomposition(),
+        _patches.register_gru_while_loop_decomposition(),
+    ):
+        for operator in operators:
+            operator._dispatch_cache.clear()  # It has the way that an earlier export took.
+        yield
 
 
 def _arguments(module: torch.nn.Module, examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -8,7 +8,7 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ...errors import ModelError
-from .nodes import calls_in, named_arguments
+from .nodes import arguments_of, calls_in, named_arguments, value_of
 
 _aten = torch.ops.aten
 _Arguments = Mapping[str, Any]
@@ -29,6 +29,13 @@ def refuse_side_effects(module: fx.GraphModule) -> None:
             )
         if node.target not in _HARMLESS and node.is_impure(impure_random=False):
             raise ModelError(f"It calls {node.target}, which ONNX cannot express.")
+
+
+def refuse_complex_ends(module: fx.GraphModule) -> None:
+    """Refuses complex inputs and outputs, which the exporter turns into pairs of real numbers."""
+    for node in (*arguments_of(module), *module.graph.output_node().all_input_nodes):
+        if torch.is_tensor(value := value_of(node)) and value.is_complex():
+            raise ModelError("It takes or gives complex numbers. Use torch.view_as_real.")
 
 
 def refuse_mistranslations(module: fx.GraphModule) -> None:
