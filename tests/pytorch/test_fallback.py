@@ -68,6 +68,12 @@ def test_what_cannot_be_compiled_runs_in_pytorch(eager, reason):
     assert reason in texts[0]
 
 
+def test_tensors_on_another_kind_of_device_stay_there():
+    with our_warnings() as texts:
+        assert compiled(torch.tanh)(torch.ones(2, device="meta")).is_meta
+    assert ["neither the CPU nor an AMD GPU" in text for text in texts] == [True]
+
+
 def test_a_write_is_seen_through_another_input_in_the_same_memory():
     def doubled(x, same_memory):
         x.mul_(2)
