@@ -108,6 +108,18 @@ def test_a_mistranslation_that_nobody_knows_of_is_caught_at_the_first_call(monke
     assert "differed from PyTorch's" in texts[0]
 
 
+def test_sizes_that_the_library_refuses_run_in_pytorch(sessions, monkeypatch):
+    def squeezed(x):
+        return x.squeeze(0) + 1
+
+    monkeypatch.setattr(exporting, "corrected", lambda program: program)
+    function, x = compiled(squeezed, dynamic=True), torch.randn(2, 3)
+    with our_warnings() as texts:
+        assert torch.equal(function(x), squeezed(x))
+    assert ["Squeeze" in text for text in texts] == [True]
+    assert len(sessions) == 1 and torch.is_grad_enabled()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -18,7 +18,6 @@ from ...rocm.architectures import device_architecture
 from ...serving.engine import GraphOptions
 from ...tvm_compat.errors import summarise
 from ...tvm_compat.releases import RELAY, installed_generation
-from .compiled import CompiledGraph
 from .first_call import checked_once
 from .partition import partition
 from .refusals import refuse_side_effects
@@ -70,6 +69,8 @@ def compile_graph(
 def _compile(
     options: Mapping[str, Any], give_up: Callable[[str], None], traced: Traced
 ) -> Function:
+    from .compiled import CompiledGraph  # It imports ONNX, which may be missing.
+
     refuse_side_effects(traced.module)
     parts = partition(traced.module)
     if not parts.computed:
