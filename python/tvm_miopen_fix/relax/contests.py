@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import tvm_ffi
 from tvm import relax, tirx
 
 from ..offload.convolution import Convolution
@@ -31,7 +32,6 @@ from ..tvm_compat.types import (
     TvmObject,
 )
 from .amdgpu.parallel import STANDS_ALONE, start_building
-from .graph.equal_kernels import kernel_hash
 from .kernels.attention.parts import Attention, attention_in
 from .kernels.attention.variants import attention_kernels, sample_kernel
 from .kernels.lowering import lower
@@ -111,7 +111,7 @@ def _schedule(
         if library.stages:
             epilogue = lower(library.stages, layer.intermediates, describe(target))
             functions.append(added("epilogue", epilogue, library.output.stored))
-    identity = f"{kernel_hash(function)} {note} {tilings}"
+    identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
     description = {
         "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
         "name": f"{note.operator} {plain_sizes(note.description)}",

@@ -140,7 +140,7 @@ def in_root_block(body: Stmt) -> Stmt:
     return block
 
 
-def find(root: Stmt | PrimExpr, *classes: type) -> list[Any]:
+def find(root: Stmt | PrimExpr | PrimFunc, *classes: type) -> list[Any]:
     """Returns the nodes of these classes in `root`, operands first. With no class, all nodes."""
     found: list[TvmObject] = []
     if _VISITORS is None:
@@ -163,3 +163,15 @@ def rewrite(root: Stmt, classes: tuple[type, ...], replace: Callable[..., TvmObj
             root, None, lambda node: replace(node) if isinstance(node, classes) else None
         )
     return root
+
+
+def rewrite_with_shapes(
+    function: PrimFunc, classes: tuple[type, ...], replace: Callable[..., TvmObject]
+) -> PrimFunc | None:
+    """Like `rewrite`, also in the shapes of all buffers. Before TVM 0.27 it returns None."""
+    if _VISITORS is not None:
+        return None
+    import tvm_ffi
+
+    changed: PrimFunc = tvm_ffi.structural_map(function, (classes, replace))
+    return changed

@@ -1,71 +1,110 @@
-"""Keeps one of each set of equal kernels, so that it is generated and compiled once.
+"""Writes each kernel in one way, so that equal ones are generated and compiled once.
 
-TVM names a fused kernel after its operators, and passes symbolic sizes in an arbitrary order.
+TVM names a fused kernel after its operators, and passes it symbols in an arbitrary order. It also
+spells out how each size follows from the model's inputs, which the kernel can read off a tensor.
 """
 
-from collections import defaultdict
+import functools
+import itertools
 
 import tvm_ffi
 from tvm import relax, tirx
 
 from ...tvm_compat import ir, tir
-from ...tvm_compat.types import BlockBuilder, Expr, IRModule, PrimFunc, TvmObject
+from ...tvm_compat.types import BlockBuilder, Expr, IRModule, PrimExpr, PrimFunc, TvmObject
+from ..kernels.scheduling import rocm_target_of
 from ..rewriting import effect, rewrite_bindings
 
 
 def share_equal_kernels(mod: IRModule) -> IRModule:
     """Runs once tensors are allocated."""
-    kept: dict[int, list[tuple[Expr, PrimFunc]]] = defaultdict(list)
-    twins: dict[Expr, Expr] = {}
-    for name, function in mod.functions_items():
-        if isinstance(function, tirx.PrimFunc) and "global_symbol" not in function.attrs:
-            ordered = _with_ordered_sizes(function)
-            alike = kept[tvm_ffi.structural_hash(ordered)]
-            twin = next((n for n, other in alike if tvm_ffi.structural_equal(other, ordered)), None)
-            if twin is None:
-                alike.append((name, ordered))
-            else:
-                twins[name] = twin
+
+    @functools.cache
+    def usual_form(builder: BlockBuilder, name: Expr) -> tuple[Expr, list[int]]:
+        """Returns the function to call, and the positions of the operands that it takes."""
+        function, positions = _with_plain_sizes(mod[name]) or _with_ordered_symbols(mod[name])
+        return builder.add_func(function, name.name_hint), positions  # Or an equal one's name.
 
     def changed(builder: BlockBuilder, binding: TvmObject) -> TvmObject:
-        if (call := ir.kernel_call(binding.value)) is None or call[0] not in twins:
+        if (call := ir.kernel_call(binding.value)) is None or not _is_ours(mod[call[0]]):
             return binding
-        (name, operands), twin = call, twins[call[0]]
-        by_position = dict(zip(_order(mod[twin]), _order(mod[name]), strict=True))
-        return effect(
-            builder,
-            relax.Call(twin, [operands[by_position[k]] for k in sorted(by_position)]),
-            binding,
-        )
+        (name, operands), (callee, positions) = call, usual_form(builder, call[0])
+        if callee.same_as(name):
+            return binding
+        return effect(builder, relax.Call(callee, [operands[k] for k in positions]), binding)
 
-    if not twins:
-        return mod
     return rewrite_bindings(mod, lambda builder, _, block: [changed(builder, b) for b in block])
 
 
-def kernel_hash(function: PrimFunc) -> int:
-    """Returns a number that equal kernels have in every process."""
-    return int(tvm_ffi.structural_hash(_with_ordered_sizes(function), map_free_vars=True))
+def _is_ours(function: PrimFunc) -> bool:
+    return rocm_target_of(function) is not None and "global_symbol" not in function.attrs
 
 
-def _with_ordered_sizes(function: PrimFunc) -> PrimFunc:
-    parameters, order = tir.parameters(function), _order(function)
-    if order == sorted(order):
-        return function
-    return tir.with_parameters(function, [parameters[k] for k in order])
+def _with_plain_sizes(function: PrimFunc) -> tuple[PrimFunc, list[int]] | None:
+    """Gives sizes such as `(height - 1) // 4 + 1` symbols of their own, if no others are left."""
+    sizes = _quotient_sizes(function)
+    is_equal = tir.analysis().Analyzer().can_prove_equal
+    # With two symbols for one size, the generator would take it for two.
+    if not sizes or any(is_equal(*pair) for pair in itertools.combinations(sizes, 2)):
+        return None
+    symbols = [tir.size_symbol("size") for _ in sizes]
+
+    def plain(node: PrimExpr) -> PrimExpr:
+        for size, symbol in zip(sizes, symbols, strict=True):
+            quotient, offset = _quotient_and_offset(size)
+            if tvm_ffi.structural_equal(node, quotient):
+                return symbol - offset
+            if tvm_ffi.structural_equal(node, symbol - offset + offset):
+                return symbol
+        return node
+
+    if (changed := tir.rewrite_with_shapes(function, (tirx.FloorDiv, tirx.Add), plain)) is None:
+        return None
+    parameters = tir.parameters(changed)
+    tensors = [k for k, parameter in enumerate(parameters) if hasattr(parameter, "shape")]
+    changed = tir.with_parameters(changed, [parameters[k] for k in tensors])
+    defined = [size for k in tensors for size in parameters[k].shape]
+    old = [*(p for p in parameters if not hasattr(p, "shape")), *_symbols_in(sizes)]
+    undefined = (symbol for symbol in old if not any(map(symbol.same_as, defined)))
+    used = tir.find(changed, tirx.Var)
+    return None if any(any(map(s.same_as, used)) for s in undefined) else (changed, tensors)
 
 
-def _order(function: PrimFunc) -> list[int]:
-    """Returns the parameters' positions, with the sizes in the order that the shapes use them."""
-    parameters = tir.parameters(function)
+def _quotient_sizes(function: PrimFunc) -> list[PrimExpr]:
+    """Returns the distinct sizes of the parameters that are a quotient, or that and a constant."""
+    found: list[PrimExpr] = []
+    for size in _sizes_of(function):
+        quotient, _ = _quotient_and_offset(size)
+        is_new = not any(tvm_ffi.structural_equal(size, other) for other in found)
+        if tir.kind(quotient) == "FloorDiv" and is_new:
+            found.append(size)
+    return found
+
+
+def _quotient_and_offset(size: PrimExpr) -> tuple[PrimExpr, int]:
+    has_offset = tir.kind(size) == "Add" and tir.kind(size.b) == "IntImm"
+    return (size.a, int(size.b)) if has_offset else (size, 0)
+
+
+def _with_ordered_symbols(function: PrimFunc) -> tuple[PrimFunc, list[int]]:
+    """Puts the parameters that are no tensors in the order in which the shapes use them."""
+    parameters, used = tir.parameters(function), _symbols_in(_sizes_of(function))
     scalars = [k for k, parameter in enumerate(parameters) if not hasattr(parameter, "shape")]
-    if len(scalars) < 2:
-        return list(range(len(parameters)))
-    sizes = (size for parameter in parameters for size in getattr(parameter, "shape", ()))
-    used = [symbol for size in sizes for symbol in tir.find(size, tirx.Var)]
 
     def first_use(position: int) -> int:
         return next((k for k, each in enumerate(used) if each.same_as(parameters[position])), -1)
 
     moved = dict(zip(scalars, sorted(scalars, key=first_use), strict=True))
-    return [moved.get(k, k) for k in range(len(parameters))]
+    positions = [moved.get(k, k) for k in range(len(parameters))]
+    if positions == sorted(positions):
+        return function, positions
+    return tir.with_parameters(function, [parameters[k] for k in positions]), positions
+
+
+def _sizes_of(function: PrimFunc) -> list[PrimExpr]:
+    return [size for each in tir.parameters(function) for size in getattr(each, "shape", ())]
+
+
+def _symbols_in(sizes: list[PrimExpr]) -> list[PrimExpr]:
+    symbolic = (size for size in sizes if tir.kind(size) != "IntImm")
+    return [symbol for size in symbolic for symbol in tir.find(size, tirx.Var)]

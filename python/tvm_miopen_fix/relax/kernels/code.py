@@ -67,6 +67,7 @@ class Code:
 
     def __init__(self) -> None:
         self._scopes = [_Scope()]
+        self._all_scopes = list(self._scopes)
         self._arrays: list[Buffer] = []
         self._last_register: dict[str, Register] = {}
         self._constants: dict[Hashable, Value] = {}
@@ -211,11 +212,15 @@ class Code:
 
     def finish(self) -> Stmt:
         body = self._render(self._scopes[0])
+        for scope in self._all_scopes:  # Their cycles would keep Python's collector busy.
+            scope.steps.clear()
+            scope.known.clear()
         return builders.sequence([*map(builders.allocation, self._arrays), body])
 
     @contextmanager
     def _nested(self) -> Iterator[_Scope]:
         self._scopes.append(_Scope())
+        self._all_scopes.append(self._scopes[-1])
         yield self._scopes[-1]
         self._scopes.pop()
 

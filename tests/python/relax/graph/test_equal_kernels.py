@@ -1,5 +1,7 @@
 """Equal kernels are generated once, in whatever order TVM passes them their sizes."""
 
+import re
+
 import numpy as np
 import tvm
 from tvm import relax, te
@@ -9,7 +11,6 @@ from support.attention_models import compare
 from support.onnx_models import parse_model, random_array
 from support.relax_models import assert_close, load, symbol
 from tvm_miopen_fix.library.manifest import read_manifest
-from tvm_miopen_fix.relax.graph.equal_kernels import kernel_hash
 from tvm_miopen_fix.tvm_compat.ir import TensorInfo
 
 
@@ -37,10 +38,6 @@ def numbering(order):
     return te.create_prim_func([x, *(sizes[k] for k in order), y])
 
 
-def test_the_order_of_sizes_changes_no_hash():
-    assert kernel_hash(numbering((0, 1))) == kernel_hash(numbering((1, 0)))
-
-
 def test_a_twin_gets_the_sizes_in_its_own_order():
     sizes = symbol("a"), symbol("b")
     half = TensorInfo([size // 2 for size in sizes], "float32").as_type()
@@ -53,6 +50,37 @@ def test_a_twin_gets_the_sizes_in_its_own_order():
             x = builder.emit(relax.call_tir(name, [x, *(sizes[k] for k in order)], half))
         builder.emit_func_output(x)
     executable = tvm.compile(builder.get(), tvm_miopen_fix.target())
-    assert "numbering1" not in executable.as_text()
+    assert len(set(re.findall(r"numbering\d*", executable.as_text()))) == 1
     result = load(executable, tvm.rocm())(np.zeros((5, 8), "f"), np.zeros((2, 4), "f"))
     assert_close(result, np.full((2, 4), 2 * 508, "f"))
+
+
+def test_kernels_that_differ_only_in_how_their_sizes_come_about_are_one(tmp_path):
+    pool = "MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>"
+    model = parse_model(
+        f"""(float[n, 4, h, w] x) => (float[] a, float[] b) {{
+            half = {pool}(x) quarter = {pool}(half)
+            a = GlobalAveragePool(half) b = GlobalAveragePool(quarter)
+        }}"""
+    )
+    requests = [
+        {"x": random_array(*shape)} for shape in ((2, 4, 7, 22), (1, 4, 1, 1), (0, 4, 5, 3))
+    ]
+    compare(model, requests, tmp_path)
+    calls = read_manifest(tmp_path / "model.so").calls
+    means = [call.callee for call in calls if call.nodes[0][0] == "GlobalAveragePool"]
+    assert len(means) == 2 and len(set(means)) == 1
+
+
+def test_a_concatenation_on_computed_sizes_is_still_written_in_place(tmp_path):
+    model = parse_model(
+        """(float[n, 4, h, w] x) => (float[] y) {
+            half = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+            a = Conv(half, u) b = Conv<pads = [1, 1, 1, 1]>(half, v) y = Concat<axis = 1>(a, b)
+        }""",
+        u=random_array(8, 4, 1, 1),
+        v=random_array(4, 4, 3, 3),
+    )
+    request = {"x": random_array(2, 4, 7, 10)}
+    _, launches = compare(model, [request], tmp_path, kernels="own", layout="nchw")
+    assert launches == 3

@@ -14,7 +14,7 @@ from .space import fitting
 from .tilings import LayerTiling, Layout
 
 _FOR_FIXED_SIZES, _FOR_SYMBOLIC_SIZES = 2, 3  # Each costs about 0.1 s to compile.
-_WORTHWHILE_GAIN = 1.15  # Of the third.
+_WORTHWHILE_GAIN = 1.15  # At some size, for a tiling that a contest could do without.
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def candidates(layer: SizedLayer, gpu: MatrixGpu) -> list[Layout]:
     """Returns the tilings for a contest, the most promising first."""
     problems, times = _estimates(layer, gpu)
     if len(problems) > 1:
-        return _covering(times)
+        return _covering(problems, times)
     best: dict[tuple[int, int, bool], Layout] = {}
     for layout in sorted(times, key=times.__getitem__):
         # Those that differ only in their depth and waves take nearly the same time.
@@ -40,7 +40,7 @@ def candidates(layer: SizedLayer, gpu: MatrixGpu) -> list[Layout]:
 def by_size(layer: SizedLayer, gpu: MatrixGpu) -> tuple[list[Layout], list[int]]:
     """Returns the tilings to use with no contest, and the numbers of outputs between them."""
     problems, times = _estimates(layer, gpu)
-    chosen = _covering(times)
+    chosen = _covering(problems, times)
     won: dict[Layout, list[int]] = {}
     for k, problem in enumerate(problems):
         won.setdefault(min(chosen, key=lambda each: times[each][k]), []).append(problem.outputs)
@@ -75,7 +75,7 @@ def _estimates(
     return problems, {each.layout: [each.cycles(p, units) for p in problems] for each in options}
 
 
-def _covering(times: dict[Layout, list[float]]) -> list[Layout]:
+def _covering(problems: Sequence[Problem], times: dict[Layout, list[float]]) -> list[Layout]:
     """Returns a few tilings of which one is nearly the best at every size."""
 
     def best_with(chosen: Sequence[Layout]) -> Layout:
@@ -90,11 +90,14 @@ def _covering(times: dict[Layout, list[float]]) -> list[Layout]:
     useful = {min(chosen, key=lambda each: times[each][k]) for k in range(len(times[chosen[0]]))}
     kept = [layout for layout in dict.fromkeys(chosen) if layout in useful]
 
+    # Where the launch takes most of the time, a second tiling is no use to a contest.
+    fewest = 1 if all(problem.is_tiny for problem in problems) else _FOR_FIXED_SIZES
+
     def gain(layout: Layout) -> float:
         """The most that a tiling saves at any size, as a ratio."""
         others = [times[other] for other in kept if other is not layout]
         return max(min(row[k] for row in others) / own for k, own in enumerate(times[layout]))
 
-    if len(kept) > _FOR_FIXED_SIZES and gain(weakest := min(kept, key=gain)) < _WORTHWHILE_GAIN:
+    while len(kept) > fewest and gain(weakest := min(kept, key=gain)) < _WORTHWHILE_GAIN:
         kept.remove(weakest)
     return sorted(kept, key=lambda layout: sum(map(math.log, times[layout])))

@@ -35,6 +35,10 @@ class Problem:
         return self.batches * self.rows * self.columns
 
     @property
+    def is_tiny(self) -> bool:
+        return self.outputs * self.terms < _LEAST_WORK
+
+    @property
     def taps(self) -> int:
         return math.prod(axis.taps for axis in self.window)
 
