@@ -24,7 +24,6 @@ def open_model(
     machine = RemoteMachine(rpc[0], rpc[1], arguments.rpc_timeout) if rpc else LocalMachine()
     activity.show(f"Loading {library.name}")
     model = Session.on_machine(library, machine, replay)
-    model.manifest = machine.fitted(model.manifest)
     if plans is not None:
         machine.load_plans(plans)
         if rpc and not machine.stats()["plans_loaded"]:

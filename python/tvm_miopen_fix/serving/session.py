@@ -215,6 +215,7 @@ class Session:
             described = f"{library}, compiled with TVM {self.manifest.tvm_version},"
             with self.machine.explaining(f"Cannot load {described} on {self.machine.name}"):
                 self._engine = self._start_engine(self.machine.load_copy(copy), graphs)
+        self.manifest = self.machine.fitted(self.manifest, self._device_index)
         if plans is not None:
             self.machine.load_plans(plans)
         _log.info("Opened %s with %s", library, type(self._engine).__name__)
