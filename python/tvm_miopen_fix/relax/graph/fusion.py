@@ -45,9 +45,10 @@ def _fuse(mod: IRModule) -> IRModule:
         if not (names := _layers_without_plain_epilogue(fused, grouped)):
             return fused
     except tvm.error.InternalError:
-        suspects = _kernels_that_tvm_cannot_merge(grouped)
-        names = [name for name in suspects if mod[name].attrs.get("op_pattern") != _OPAQUE]
-        if not names:
+        for find in (_kernels_that_tvm_cannot_merge, _kernels_with_a_size_beside_a_shape):
+            if names := [n for n in find(grouped) if mod[n].attrs.get("op_pattern") != _OPAQUE]:
+                break
+        else:
             raise
     _log.debug("Fusing again without %s", sorted(names))
     return _fuse(_not_fusing(mod, names))
@@ -86,6 +87,19 @@ def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:
             except tvm.error.InternalError:
                 found.update(kernel.name_hint for kernel in kernels)
     return found
+
+
+def _kernels_with_a_size_beside_a_shape(grouped: IRModule) -> set[str]:
+    """Returns those that take a size in a group that takes a shape. Only its call would fail."""
+    return {
+        call.args[0].name_hint
+        for group in grouped.functions.values()
+        if isinstance(group, relax.Function) and "Primitive" in group.attrs
+        if any(isinstance(ir.type_of(parameter), ir.ShapeType) for parameter in group.params)
+        for call in relax.analysis.get_var2val(group).values()
+        if ir.operator_name(call) == "call_tir"
+        and any(isinstance(ir.type_of(operand), tvm.ir.PrimType) for operand in call.args[1].fields)
+    }
 
 
 def _has_lost_a_shape(mod: IRModule) -> bool:
