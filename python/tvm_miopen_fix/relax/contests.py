@@ -10,6 +10,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import tvm_ffi
 from tvm import relax, tirx
@@ -18,7 +19,6 @@ from ..offload.convolution import Convolution
 from ..offload.products import LAYER_FUNCTION
 from ..offload.report import Decision, plain_sizes, record
 from ..support import progress
-from ..support.garbage import collecting_rarely
 from ..tvm_compat import ir, tir
 from ..tvm_compat.types import (
     BlockBuilder,
@@ -32,11 +32,11 @@ from ..tvm_compat.types import (
     TvmObject,
 )
 from .amdgpu.parallel import STANDS_ALONE, start_building
-from .kernels.attention.parts import Attention, attention_in
+from .kernels.attention.parts import ATTENTION, Attention, attention_in
 from .kernels.attention.variants import attention_kernels, sample_kernel
 from .kernels.lowering import lower
 from .kernels.scheduling import describe, rocm_target_of, with_kernels
-from .kernels.stages import Tensor
+from .kernels.stages import LAYER, Tensor
 from .kernels.tiled.layers import Layer, plain_layer_in
 from .kernels.tiled.library_side import LibrarySide
 from .kernels.tiled.variants import tiled_kernels
@@ -53,36 +53,42 @@ class _Scheduled:
     leading: Sequence[Expr] = ()  # Operands in front of the call's own.
 
 
-@collecting_rarely()
 def schedule_layers(mod: IRModule) -> IRModule:
     """Runs once tensors are allocated. It leaves all other functions to `schedule_kernels`."""
-    targets = {name: rocm_target_of(function) for name, function in mod.functions_items()}
-    layers = {
-        name: (layer, target)
-        for name, target in targets.items()
-        if target is not None and (layer := attention_in(mod[name]) or plain_layer_in(mod[name]))
-    }
-    done: dict[Expr, _Scheduled] = {}
+    waiting = {name for name, function in mod.functions_items() if _may_be_a_layer(function)}
+    done: dict[Expr, _Scheduled | None] = {}
 
     def changed(builder: BlockBuilder, binding: TvmObject) -> TvmObject:
-        if (call := ir.kernel_call(binding.value)) is None or call[0] not in layers:
+        if (call := ir.kernel_call(binding.value)) is None or call[0] not in waiting:
             return binding
         name, operands = call
         if name not in done:
-            progress.report("Generating layers", len(done), len(layers))
-            done[name] = _schedule(builder, name.name_hint, mod[name], *layers[name])
-        record(done[name].decision)
-        scheduled = relax.Call(done[name].callee, [*done[name].leading, *operands])
-        return effect(builder, scheduled, binding)
+            progress.report("Generating layers", len(done), len(waiting))
+            layer = attention_in(mod[name]) or plain_layer_in(mod[name])
+            done[name] = layer and _schedule(builder, name.name_hint, mod[name], layer)
+        if (scheduled := done[name]) is None:
+            return binding
+        record(scheduled.decision)
+        return effect(
+            builder, relax.Call(scheduled.callee, [*scheduled.leading, *operands]), binding
+        )
 
-    if not layers:
+    if not waiting:
         return mod
     return rewrite_bindings(mod, lambda builder, _, block: [changed(builder, b) for b in block])
 
 
+def _may_be_a_layer(function: PrimFunc) -> bool:
+    if rocm_target_of(function) is None:
+        return False
+    blocks = tir.blocks_in(function.body)
+    return ATTENTION in function.attrs or any(LAYER in block.annotations for block in blocks)
+
+
 def _schedule(
-    builder: BlockBuilder, name: str, function: PrimFunc, layer: Layer | Attention, target: Target
+    builder: BlockBuilder, name: str, function: PrimFunc, layer: Layer | Attention
 ) -> _Scheduled:
+    target = cast(Target, rocm_target_of(function))
     function = function.without_attr("global_symbol").with_attr(STANDS_ALONE, True)
 
     def added(prefix: str, body: Stmt, *leading: Buffer | PrimExpr) -> Expr:

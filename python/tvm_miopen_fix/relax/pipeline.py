@@ -9,6 +9,7 @@ from tvm.relax.backend.rocm import pipeline as stock
 from ..library.options import CompileOptions
 from ..offload import checks
 from ..offload.target_queries import runs_channels_last, wavefront_size
+from ..support.garbage import collecting_rarely
 from ..tvm_compat.types import IRModule, Pass, Target
 from .contests import schedule_layers
 from .graph.attention.order import put_weights_first
@@ -138,7 +139,7 @@ def library_pipeline(target: Target) -> Pass:
     """`passes(target)` as one pass."""
 
     def run(mod: IRModule) -> IRModule:
-        with target:
+        with target, collecting_rarely():
             return run_passes(mod, passes(target))
 
     return named("MIOpenPipeline", run)

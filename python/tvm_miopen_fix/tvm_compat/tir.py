@@ -135,9 +135,18 @@ def analysis() -> Any:
 
 def in_root_block(body: Stmt) -> Stmt:
     """Wraps a function's body in the block that the passes of TVM 0.25 and later expect."""
-    module = tvm.s_tir if hasattr(tvm.s_tir, "SBlock") else tvm.tirx
+    module = _module_of_blocks()
     block: Stmt = module.SBlockRealize([], True, module.SBlock([], [], [], "root", body))
     return block
+
+
+def blocks_in(body: Stmt) -> list[Stmt]:
+    """Returns the blocks of a function for TVM 0.25 or later."""
+    return find(body, _module_of_blocks().SBlock)
+
+
+def _module_of_blocks() -> Any:
+    return tvm.s_tir if hasattr(tvm.s_tir, "SBlock") else tvm.tirx
 
 
 def find(root: Stmt | PrimExpr | PrimFunc, *classes: type) -> list[Any]:

@@ -10,7 +10,6 @@ from ...offload.report import Decision, record
 from ...offload.target_queries import PORTABLE_THREAD_LIMIT, wavefront_size
 from ...rocm.families import family_of
 from ...support import progress
-from ...support.garbage import collecting_rarely
 from ...tvm_compat import tir
 from ...tvm_compat.types import Expr, IRModule, PrimFunc, Stmt, Target
 from ..amdgpu.parallel import STANDS_ALONE, start_building
@@ -25,7 +24,6 @@ _log = logging.getLogger(__name__)
 _DONE = "tvm_miopen_fix.has_kernels"  # An attribute of a function.
 
 
-@collecting_rarely()
 def schedule_kernels(mod: IRModule) -> IRModule:
     """Returns a copy of a fused module in which the host touches no memory of a ROCm device."""
     mod = mod.clone()

@@ -24,7 +24,8 @@ def common_shape(
     common = []
     for axis in range(-max(map(len, shapes)), 0):
         sizes = [shape[axis] for shape in shapes if len(shape) >= -axis]
-        common.append(chosen := min(sizes, key=unfitness))
+        others = [size for size in sizes if not algebra.same(size, 1)]
+        common.append(chosen := others[0] if len(others) == 1 else min(sizes, key=unfitness))
         for size in sizes:
             if not (algebra.same(size, chosen) or algebra.same(size, 1)):
                 fits = equal(size, chosen)
