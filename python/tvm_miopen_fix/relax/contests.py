@@ -65,7 +65,7 @@ def schedule_layers(mod: IRModule) -> IRModule:
         if name not in done:
             progress.report("Generating layers", len(done), len(waiting))
             layer = attention_in(mod[name]) or plain_layer_in(mod[name])
-            done[name] = layer and _schedule(builder, name.name_hint, mod[name], layer)
+            done[name] = _schedule(builder, name.name_hint, mod[name], layer) if layer else None
         if (scheduled := done[name]) is None:
             return binding
         record(scheduled.decision)
