@@ -12,6 +12,7 @@ from tvm import relax
 
 from tvm_miopen_fix.relax.amdgpu import codegen
 from tvm_miopen_fix.relax.amdgpu.parallel import NEEDLESS_PASSES
+from tvm_miopen_fix.relax.graph import equal_kernels
 from tvm_miopen_fix.relax.kernels import builders
 from tvm_miopen_fix.tvm_compat import tir
 
@@ -28,8 +29,8 @@ def export(mod, target, as_cuda, sizes=None):
 
     `sizes` has the values of the symbolic sizes, by name.
     """
-    record = {}
-    build = tvm.tirx.build
+    record, sizes = {}, dict(sizes or {})
+    build = tvm.tirx.build.__wrapped__  # TVM's own, which makes one module of all kernels.
     generator = "target.build.cuda" if as_cuda else "target.build.rocm"
 
     def build_kernels(mod, target=None, **_):
@@ -44,11 +45,18 @@ def export(mod, target, as_cuda, sizes=None):
 
     def capture(mod, target):
         names = sorted((name.name_hint for name in mod.functions), key=lambda n: (len(n), n))
-        record["launches"] = [_launch(name, mod[name], sizes or {}) for name in names]
+        record["launches"] = [_launch(name, mod[name], sizes) for name in names]
         built = tvm.get_global_func(generator)(mod, target)
         if as_cuda:
             record["source"] = stand_in.PRELUDE + built.inspect_source()
         raise _CapturedError
+
+    find_sizes = equal_kernels._quotient_sizes
+
+    def note_sizes(function):
+        found = find_sizes(function)
+        sizes.update({f"size{k}": _number(size, sizes) for k, size in enumerate(found)})
+        return found
 
     link = codegen._link
 
@@ -60,6 +68,7 @@ def export(mod, target, as_cuda, sizes=None):
     try:
         with ExitStack() as stack:
             stack.enter_context(mock.patch.object(codegen, "_link", keep_code_object))
+            stack.enter_context(mock.patch.object(equal_kernels, "_quotient_sizes", note_sizes))
             stack.enter_context(mock.patch.object(tvm.tirx, "build", build_kernels))
             builder = sys.modules["tvm.tirx.build"]
             stack.enter_context(mock.patch.object(builder, "codegen_build", capture))
@@ -88,13 +97,14 @@ def module(body, shapes, dtype):
     return builder.get()
 
 
-def _launch(name, kernel, sizes):
-    def number(node):
-        if tir.kind(node) in ("Var", "IntImm"):
-            return sizes[node.name] if tir.kind(node) == "Var" else int(node)
-        name, operands = tir.operation(node)
-        return OPERATIONS[name.removeprefix("Floor")](*map(number, operands))
+def _number(node, sizes):
+    if tir.kind(node) in ("Var", "IntImm"):
+        return sizes[node.name] if tir.kind(node) == "Var" else int(node)
+    name, operands = tir.operation(node)
+    return OPERATIONS[name.removeprefix("Floor")](*(_number(each, sizes) for each in operands))
 
+
+def _launch(name, kernel, sizes):
     extents = {
         node.node.thread_tag: node.value
         for node in tir.find(kernel.body, tvm.tirx.AttrStmt)
@@ -104,6 +114,6 @@ def _launch(name, kernel, sizes):
     return {
         "kernel": name,
         "arguments": [sizes.get(name, name) for name in names],
-        "blocks": number(extents["blockIdx.x"]),
-        "threads": number(extents["threadIdx.x"]),
+        "blocks": _number(extents["blockIdx.x"], sizes),
+        "threads": _number(extents["threadIdx.x"], sizes),
     }

@@ -47,7 +47,7 @@ def _with_plain_sizes(function: PrimFunc) -> tuple[PrimFunc, list[int]] | None:
     # With two symbols for one size, the generator would take it for two.
     if not sizes or any(is_equal(*pair) for pair in itertools.combinations(sizes, 2)):
         return None
-    symbols = [tir.size_symbol("size") for _ in sizes]
+    symbols = [tir.size_symbol(f"size{k}") for k in range(len(sizes))]
 
     def plain(node: PrimExpr) -> PrimExpr:
         for size, symbol in zip(sizes, symbols, strict=True):
