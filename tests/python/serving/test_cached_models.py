@@ -17,6 +17,7 @@ from support.onnx_models import parse_model
 from support.processes import last_json, run_python
 from tvm_miopen_fix import Session, compile_onnx
 from tvm_miopen_fix.compiler.cache.folder import opening_cache
+from tvm_miopen_fix.frontend.operators.operation import Operation
 from tvm_miopen_fix.support.paths import PACKAGE_DIR
 from tvm_miopen_fix.support.progress import watching
 
@@ -214,7 +215,7 @@ with opening_cache() as folder:
     assert kinds(cache) == [".plans", ".so"] and kinds(tmp_path / "full") == []
 
 
-def test_a_refusal_is_remembered_until_its_file_is_removed(cache):
+def test_a_refusal_is_remembered_until_its_file_is_removed_or_damaged(cache):
     model = parse_model("(float[4] x) => (float[4] y) { y = NoSuchOperator(x) }")
 
     def refusal():
@@ -228,6 +229,23 @@ def test_a_refusal_is_remembered_until_its_file_is_removed(cache):
     assert count == 0 and f"remove {entry}" in message
     entry.unlink()
     assert refusal()[0] == 1
+    entry.write_bytes(entry.read_bytes()[:-9])
+    assert [refusal()[0] for _ in range(2)] == [1, 0]
+
+
+class TimeLimitError(Exception):
+    """What a program's handler of SIGALRM raises, wherever the compile happens to be."""
+
+
+@pytest.mark.parametrize("trouble", [TimeLimitError(), RuntimeError("std::bad_alloc")], ids=repr)
+def test_the_trouble_of_one_start_is_no_refusal(trouble, monkeypatch):
+    def interrupted(*_):
+        raise trouble
+
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="cannot be converted"):
+        patch.setattr(Operation, "input", interrupted)
+        Session(scaling(2))
+    assert compiles(scaling(2), 2) == 1
 
 
 @pytest.mark.parametrize(

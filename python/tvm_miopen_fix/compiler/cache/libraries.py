@@ -1,6 +1,7 @@
 """Finds a model's library in the cache, or compiles it and puts it there."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -25,6 +26,8 @@ from .plans import cache_plans_in
 _log = logging.getLogger(__name__)
 _OPTIONS = ("shapes", "fp16", "layout", "depthwise", "keep_fp32", "kernels")
 _ATTEMPTS = 3
+_PASSING_TROUBLE = re.compile("memory|bad_alloc|open file", re.IGNORECASE)
+_COMPILING_PACKAGES = ("builtins", "onnx", "onnx_ir", "tvm", "tvm_ffi", "tvm_miopen_fix")
 _one_compile = threading.Lock()  # A compile changes state of TVM's that all threads share.
 
 
@@ -144,8 +147,9 @@ class _Request:
 
         name = f"{key_of(self.key, onnx.__version__, onnx_ir.__version__)}.refusal"
         with cache.reading(name) as entry:
-            reason = entry.read_text("utf-8", "replace") if entry else ""
-        if reason:
+            stored = entry.read_bytes().decode(errors="replace") if entry else ""
+        check, _, reason = stored.partition("\n")
+        if check == key_of(reason):
             raise ModelError(
                 f"{reason}\nAn earlier start found this. To try again, remove {cache.path / name}."
             )
@@ -153,12 +157,22 @@ class _Request:
             yield
         except SetupError as error:
             if _would_fail_again(error):
-                (scratch / name).write_text(str(error), "utf-8", "replace")
+                reason = str(error).encode(errors="replace").decode()
+                (scratch / name).write_text(f"{key_of(reason)}\n{reason}", "utf-8")
                 cache.store(name, scratch / name)
             raise
 
 
 def _would_fail_again(error: SetupError) -> bool:
-    """Tells the model's faults and TVM's failed assertions from a lack of tools or memory."""
-    is_assertion = type(error.__cause__).__name__ == "InternalError"
-    return isinstance(error, ModelError) or (is_assertion and "memory" not in str(error))
+    """Tells the model's faults and TVM's failed assertions from the troubles of one start.
+
+    The importer blames a node for any error, also one that the program's signal handler raises.
+    """
+    cause = error.__cause__
+    if cause is None:
+        return isinstance(error, ModelError)
+    if _PASSING_TROUBLE.search(str(cause)):
+        return False
+    if isinstance(error, ModelError):
+        return type(cause).__module__.partition(".")[0] in _COMPILING_PACKAGES
+    return type(cause).__name__ == "InternalError"
