@@ -151,8 +151,12 @@ def test_it_takes_the_same_kinds_of_input(both, feeds):
 
 @pytest.mark.parametrize(
     "feeds",
-    [request(w=np.float32([5, 6, 7])), request(h=np.ones((3, 2), "float16"))],
-    ids=["an initializer is fed", "sizes of one name differ"],
+    [
+        request(w=np.float32([5, 6, 7])),
+        request(h=np.ones((3, 2), "float16")),
+        request(k=np.array([21])),  # As FaceFusion gives its face enhancer a weight.
+    ],
+    ids=["an initializer is fed", "sizes of one name differ", "a scalar has an axis"],
 )
 def test_a_request_outside_the_signature_compiles_once_more(both, feeds):
     with counting_compiles() as started:
@@ -161,11 +165,13 @@ def test_a_request_outside_the_signature_compiles_once_more(both, feeds):
     assert len(started) == 1
 
 
-def test_such_a_request_never_runs_a_file_that_has_changed(tmp_path):
-    onnx.save(varied_model(), tmp_path / "model.onnx")
+@pytest.mark.parametrize("changed", ["model.onnx", "weights"])
+def test_such_a_request_never_runs_a_file_that_has_changed(changed, tmp_path):
+    external = {"save_as_external_data": True, "size_threshold": 0, "location": "weights"}
+    onnx.save(varied_model(), tmp_path / "model.onnx", **external)
     session = InferenceSession(tmp_path / "model.onnx")
-    onnx.save(scaling(2), tmp_path / "model.onnx")
-    with pytest.raises(ValueError, match="has changed since the session was opened"):
+    (tmp_path / changed).write_bytes(bytes(range(64)))
+    with pytest.raises(ValueError, match=f"{changed} has changed since the session was opened"):
         session.run(None, request(w=np.float32([5, 6, 7])))
 
 
@@ -202,6 +208,7 @@ def test_threads_share_a_session(both):
     ("providers", "options", "device"),
     [
         (None, None, 0),
+        (CPU, None, 0),
         ([(CPU, {"arena_extend_strategy": "kSameAsRequested"})], None, 0),
         ([ROCM, CPU], [{"device_id": "1"}, {}], 1),
         ((MIGRAPHX, CPU), [{"migraphx_model_cache_dir": "/config"}, {}], 0),
@@ -233,7 +240,7 @@ def test_providers_can_be_changed():
     ("arguments", "error", "message"),
     [
         ((scaling(2),), TypeError, "Give a path or bytes"),
-        ((FIXED, None, CPU), ValueError, "must be a list"),
+        ((FIXED, None, {CPU}), ValueError, "must be a list"),
         ((FIXED, None, [CPU], []), ValueError, "one dict for each"),
         ((FIXED, None, [(CPU, {})], [{}]), ValueError, "is not a provider with its options"),
         ((FIXED, None, [(ROCM, {"device_id": -1}), CPU]), ValueError, "device_id is '-1'"),

@@ -60,14 +60,25 @@ def content_of(source: Path | bytes) -> Content:
     data = source.read_bytes()
     digests, may_have_weights = [hashlib.sha256(data).hexdigest()], _EXTERNAL_MARK in data
     del data
-    if may_have_weights:
-        require_onnx()
-        from ...frontend.onnx.reader import weight_files
-
-        for file in weight_files(source):
-            stamps.append(stamp_of(file))
-            digests.append(digest_of_file(file))
+    for file in _weight_files(source) if may_have_weights else ():
+        stamps.append(stamp_of(file))
+        digests.append(digest_of_file(file))
     return Content("+".join(digests), tuple(stamps))
+
+
+def stamps_of(model: Path) -> dict[Path, tuple[int, int]]:
+    """Returns the `stamp_of` the model's file and of each file with its weights."""
+    stamps = {model: stamp_of(model)}
+    if _EXTERNAL_MARK in model.read_bytes():
+        stamps |= {file: stamp_of(file) for file in _weight_files(model)}
+    return stamps
+
+
+def _weight_files(model: Path) -> list[Path]:
+    require_onnx()
+    from ...frontend.onnx.reader import weight_files
+
+    return weight_files(model)
 
 
 def digest_of_file(file: Path) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...compiler.cache.content import stamp_of
+from ...compiler.cache.content import stamp_of, stamps_of
 from ...errors import SetupError
 from ...serving.session import Session
 from ...serving.sources import is_library
@@ -29,9 +29,7 @@ class GpuModel:
     def __init__(self, source: Path | bytes, providers: Providers, sess_options: Any) -> None:
         self._source, self._providers = source, providers
         self._is_library = isinstance(source, Path) and is_library(source)
-        self._stamp = (
-            stamp_of(source) if isinstance(source, Path) and not self._is_library else None
-        )
+        self._stamps = {} if self._is_library or isinstance(source, bytes) else stamps_of(source)
         model = None if self._is_library else _parse(source)
         if model is not None and installed_generation().needs_static_shapes:
             _require_fixed_sizes(model, providers.compile_options.get("shapes") or {})
@@ -81,13 +79,13 @@ class GpuModel:
         return self._variants[variant]
 
     def _open_variant(self, variant: Variant) -> Session:
-        source = self._source
-        if isinstance(source, Path) and (not source.exists() or stamp_of(source) != self._stamp):
-            raise ValueError(
-                f"This request needs {source} to be compiled in another way, but that file has "
-                "changed since the session was opened. Open a new session."
-            )
-        return self._open(variant.applied_to(source))
+        for file, stamp in self._stamps.items():
+            if not file.exists() or stamp_of(file) != stamp:
+                raise ValueError(
+                    f"This request needs the model to be compiled in another way, but {file} has "
+                    "changed since the session was opened. Open a new session."
+                )
+        return self._open(variant.applied_to(self._source))
 
 
 def _parse(source: Path | bytes) -> "onnx.ModelProto":

@@ -32,7 +32,7 @@ class Providers:
 
     @classmethod
     def parse(cls, providers: ProviderList, provider_options: OptionList) -> "Providers":
-        """Takes both of the forms that ONNX Runtime takes, and refuses what that refuses."""
+        """Takes both of the forms that ONNX Runtime takes, and a name without a list."""
         listed: dict[str, dict[Any, Any]] = {}
         for name, options in _pairs(providers, provider_options):
             listed.setdefault(name, dict(options))
@@ -48,7 +48,9 @@ class Providers:
 def _pairs(providers: ProviderList, options: OptionList) -> list[tuple[str, dict[Any, Any]]]:
     if providers is None:
         return []
-    if isinstance(providers, str) or not isinstance(providers, Sequence):
+    if isinstance(providers, str):  # ONNX Runtime complains, but then runs the model.
+        providers = [providers]
+    if not isinstance(providers, Sequence):
         raise ValueError(
             f"providers is {providers!r}, but must be a list, as in [{CPU_PROVIDER!r}]."
         )
