@@ -54,6 +54,7 @@ def asserting(x):
         (lambda x: x.mT.as_strided((2, 2), (1, 2)) + 1, "strides"),
         (lambda x: torch.fft.rfft(x), "complex numbers"),
         (asserting, "_assert_async"),
+        (lambda x: x.logcumsumexp(-1), "the limits of exp"),
     ],
 )
 def test_what_cannot_be_compiled_runs_in_pytorch(eager, reason):

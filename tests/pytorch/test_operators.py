@@ -52,3 +52,28 @@ def test_interpolation_takes_the_same_pixels_at_every_size(sessions):
     for old, new in [((6, 20), (9, 7)), ((14, 100), (46, 30)), ((26, 39), (22, 33))]:
         assert_matches(function, resized, torch.randn(1, 2, *old), torch.empty(new))
     assert len(sessions) == 1
+
+
+def test_adaptive_pooling_compiles_once(sessions):
+    def pooled(x):
+        return (
+            functional.adaptive_avg_pool2d(x, (7, 3)),
+            functional.adaptive_avg_pool2d(x, (None, 1)),
+            functional.adaptive_max_pool2d(x.round(), (3, 2), return_indices=True),
+        )
+
+    function = compiled(pooled, dynamic=True)
+    for size in [(14, 12), (5, 17), (23, 4)]:
+        assert_matches(function, pooled, torch.randn(2, 3, *size))
+    assert len(sessions) == 1
+
+
+def test_recurrent_layers_where_dynamo_may_trace_them():
+    lstm, gru = nn.LSTM(4, 3, batch_first=True, bidirectional=True).eval(), nn.GRU(6, 2).eval()
+
+    def layers(x):
+        y, state = lstm(x)
+        return gru(y), state
+
+    with torch._dynamo.config.patch(allow_rnn=True):
+        assert_matches(compiled(layers, fullgraph=True), layers, torch.randn(2, 3, 4))

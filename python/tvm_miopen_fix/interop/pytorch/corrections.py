@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, fx
@@ -11,21 +9,12 @@ from torch._decomp import decompositions
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from . import adaptive_pooling, arithmetic
+from .correction import Correction
 from .nodes import calls_in, value_of
+from .sizes import known_equal
 
 _aten = torch.ops.aten
-
-
-@dataclass(frozen=True)
-class _Correction:
-    """Both functions take the operator's arguments."""
-
-    is_needed: Callable[..., bool]
-    replacement: Callable[..., Tensor | list[Tensor]]
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        needed = self.is_needed(*args, **kwargs)
-        return self.replacement(*args, **kwargs) if needed else NotImplemented
 
 
 def corrected(program: ExportedProgram) -> ExportedProgram:
@@ -37,10 +26,6 @@ def corrected(program: ExportedProgram) -> ExportedProgram:
             if correction.is_needed(*args, **kwargs):
                 table[node.target] = correction
     return program.run_decompositions(table) if table else program
-
-
-def _same(first: Sequence[int], second: Sequence[int]) -> bool:
-    return all(statically_known_true(a == b) for a, b in zip(first, second, strict=True))
 
 
 def _is_unusual_attention(
@@ -55,11 +40,13 @@ def _is_unusual_attention(
     """ONNX's `Attention` takes four axes and does not broadcast them, and it pads a short mask."""
     if any(x.dim() != 4 or not isinstance(x.shape[3], int) for x in (query, key, value)):
         return True
-    if attn_mask is not None and not _same(attn_mask.shape[-1:], key.shape[2:3]):
+    if attn_mask is not None and not known_equal(attn_mask.shape[-1:], key.shape[2:3]):
         return True
-    if not _same(key.shape[:2], value.shape[:2]) or not _same(query.shape[:1], key.shape[:1]):
+    if not known_equal(key.shape[:2], value.shape[:2]) or not known_equal(
+        query.shape[:1], key.shape[:1]
+    ):
         return True
-    return enable_gqa == _same(query.shape[1:2], key.shape[1:2])
+    return enable_gqa == known_equal(query.shape[1:2], key.shape[1:2])
 
 
 def _attention(
@@ -143,19 +130,21 @@ def _split(x: Tensor, size: int, dim: int = 0) -> list[Tensor]:
     return [_aten.slice(x, dim, part * size, (part + 1) * size) for part in range(count)]
 
 
-_CORRECTIONS: dict[object, _Correction] = {
-    _aten.split.Tensor: _Correction(_has_symbolic_parts, _split),
+_CORRECTIONS: dict[object, Correction] = {
+    **arithmetic.CORRECTIONS,
+    **adaptive_pooling.CORRECTIONS,
+    _aten.split.Tensor: Correction(_has_symbolic_parts, _split),
     **dict.fromkeys(
         (_aten.squeeze.default, _aten.squeeze.dim, _aten.squeeze.dims),
-        _Correction(_may_keep_an_axis, _squeeze),
+        Correction(_may_keep_an_axis, _squeeze),
     ),
-    _aten.scaled_dot_product_attention.default: _Correction(_is_unusual_attention, _attention),
+    _aten.scaled_dot_product_attention.default: Correction(_is_unusual_attention, _attention),
     **dict.fromkeys(
         (_aten.upsample_nearest1d.vec, _aten.upsample_nearest2d.vec, _aten.upsample_nearest3d.vec),
-        _Correction(_may_round_to_another_pixel, decompositions._upsample_nearest_vec),
+        Correction(_may_round_to_another_pixel, decompositions._upsample_nearest_vec),
     ),
     **{
-        operator: _Correction(_may_round_to_another_size, _interpolate(decomposition))
+        operator: Correction(_may_round_to_another_size, _interpolate(decomposition))
         for operator, decomposition in {
             _aten.upsample_linear1d.vec: decompositions.upsample_linear1d,
             _aten.upsample_bilinear2d.vec: decompositions.upsample_bilinear2d,

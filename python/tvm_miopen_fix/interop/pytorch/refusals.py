@@ -77,6 +77,7 @@ _IGNORED: dict[object, tuple[str, Callable[[_Arguments], object]]] = {
     _aten.avg_pool2d: ("divisor_override", lambda given: given["divisor_override"]),
     _aten.avg_pool3d: ("divisor_override", lambda given: given["divisor_override"]),
     _aten.cross_entropy_loss: ("label_smoothing", lambda given: given["label_smoothing"]),
+    **dict.fromkeys((_aten.logaddexp2, _aten.logcumsumexp), ("the limits of exp", lambda _: True)),
     **dict.fromkeys(
         (
             *(_aten.upsample_linear1d, _aten.upsample_bilinear2d, _aten.upsample_trilinear3d),

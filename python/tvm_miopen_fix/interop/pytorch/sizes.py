@@ -6,12 +6,18 @@ from typing import Any
 
 import sympy
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
 from ...errors import ModelError
 from .nodes import SYMBOLIC
 
 _PYTHON_TYPES = dict(zip(SYMBOLIC, (int, float, bool), strict=True))
+
+
+def known_equal(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Compares sizes without adding a guard."""
+    return all(statically_known_true(a == b) for a, b in zip(first, second, strict=True))
 
 
 def symbols_in(numbers: Any) -> set[sympy.Symbol]:

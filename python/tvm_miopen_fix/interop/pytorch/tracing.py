@@ -28,7 +28,7 @@ _KEPT_WHOLE = (
     *(_aten.max_pool2d.default, _aten.max_pool3d.default, _aten.pad.default),
     *(_aten.upsample_nearest1d.vec, _aten.upsample_nearest2d.vec, _aten.upsample_nearest3d.vec),
     *(_aten.upsample_linear1d.vec, _aten.upsample_bilinear2d.vec, _aten.upsample_trilinear3d.vec),
-    _aten.upsample_bicubic2d.vec,
+    *(_aten.upsample_bicubic2d.vec, _aten.lstm.input, _aten.gru.input, _aten.one_hot.default),
 )
 
 
