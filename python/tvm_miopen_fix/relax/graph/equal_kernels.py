@@ -13,6 +13,7 @@ from tvm import relax, tirx
 from ...tvm_compat import ir, tir
 from ...tvm_compat.types import BlockBuilder, Expr, IRModule, PrimExpr, PrimFunc, TvmObject
 from ..kernels.scheduling import rocm_target_of
+from ..kernels.stages import SLICES
 from ..rewriting import effect, rewrite_bindings
 
 
@@ -42,6 +43,8 @@ def _is_ours(function: PrimFunc) -> bool:
 
 def _with_plain_sizes(function: PrimFunc) -> tuple[PrimFunc, list[int]] | None:
     """Gives sizes such as `(height - 1) // 4 + 1` symbols of their own, if no others are left."""
+    if SLICES in function.attrs:  # That would keep the buffers with the old sizes.
+        return None
     sizes = _quotient_sizes(function)
     is_equal = tir.analysis().Analyzer().can_prove_equal
     # With two symbols for one size, the generator would take it for two.

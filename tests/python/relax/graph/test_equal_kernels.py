@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 import tvm
 from tvm import relax, te
 
@@ -84,3 +85,17 @@ def test_a_concatenation_on_computed_sizes_is_still_written_in_place(tmp_path):
     request = {"x": random_array(2, 4, 7, 10)}
     _, launches = compare(model, [request], tmp_path, kernels="own", layout="nchw")
     assert launches == 3
+
+
+@pytest.mark.parametrize("outputs", ["float[] y", "float[] y, float[] a, float[] b"])
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+def test_strided_layers_on_an_input_are_concatenated(outputs, layout, tmp_path):
+    model = parse_model(
+        f"""(float[n, 4, h, w] x) => ({outputs}) {{
+            a = Conv<strides = [2, 2]>(x, u)
+            b = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+            y = Concat<axis = 1>(a, b)
+        }}""",
+        u=random_array(4, 4, 2, 2),
+    )
+    compare(model, [{"x": random_array(2, 4, 7, 10)}], tmp_path, kernels="own", layout=layout)
