@@ -268,6 +268,17 @@ def test_bad_input_is_named_and_nothing_is_kept(cache, model, options, error, me
     assert list(cache.glob("*")) == []
 
 
+def test_a_worker_compiles_after_the_main_thread_has_returned():
+    source = """
+import threading
+def work():
+    threading.main_thread().join()
+    print(compiles(scaling(2), 2))
+threading.Thread(target=work).start()
+"""
+    assert last_json(run_python(PRELUDE + source)) == 1
+
+
 def test_a_library_takes_no_options(tmp_path):
     compile_onnx(scaling(2), tmp_path / "model.so")
     with pytest.raises(ValueError, match="compiled already, so fp16 cannot apply"):

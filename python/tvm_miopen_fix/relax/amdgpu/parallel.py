@@ -7,12 +7,13 @@ has finished while it goes on.
 import contextvars
 import os
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 import tvm
 
 from ...support import progress
+from ...support.threads import ThreadPool
 from ...tvm_compat.types import Expr, IRModule, PrimFunc, Target, TvmObject
 
 # An attribute of a function that calls no other, and whose buffers are as small as they can be.
@@ -52,7 +53,7 @@ class _Builders:
         self._context = tvm.transform.PassContext.current()
         self._waiting: dict[str, PrimFunc] = {}
         self._started: list[tuple[_Group, Future[TvmObject]]] = []
-        self._pool = ThreadPoolExecutor(usable_cores())
+        self._pool = ThreadPool(usable_cores())
 
     def add(self, name: str, function: PrimFunc) -> None:
         self._waiting[name] = function
