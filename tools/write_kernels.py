@@ -12,7 +12,7 @@ import importlib.util
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -113,8 +113,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     gc.disable()  # The order of an index's terms depends on when unused ones are collected.
-    finish = ThreadPoolExecutor.shutdown  # The first group's error must not cancel the others.
-    ThreadPoolExecutor.shutdown = lambda pool, **_options: finish(pool)
+    Future.cancel = lambda _: False  # The first group's error must not cancel the others.
     with tempfile.TemporaryDirectory() as scratch:
         for name, compile_case in _cases(arguments.arch, Path(scratch, "model.so")):
             file = arguments.folder / f"{name}.txt"

@@ -14,13 +14,12 @@ from ..rocm.linking import link_library
 from ..support.files import temporary_folder
 from ..support.threads import ThreadPool
 from ..tvm_compat.types import RuntimeModule, TvmObject
-from .amdgpu.parallel import usable_cores
 
 
 def export_library(built: TvmObject, library: Path, extra: Sequence[Path] = ()) -> None:
     """Links the result of `tvm.compile` with the `extra` object files."""
     host_code = built.mod._collect_dso_modules()
-    with temporary_folder() as folder, ThreadPool(usable_cores()) as pool:
+    with temporary_folder() as folder, ThreadPool() as pool:
         # TVM gives a model that has no kernel an empty module of C.
         modules = {folder / f"{k}.o": m for k, m in enumerate(host_code) if m.kind != "c"}
         written = pool.map(lambda path: modules[path].write_to_file(str(path)), modules)

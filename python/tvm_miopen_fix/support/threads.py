@@ -1,8 +1,9 @@
-"""Runs work on several threads, also once the program's main thread has returned.
+"""Runs work on all cores, also once the program's main thread has returned.
 
 From then on `ThreadPoolExecutor` can be neither imported nor used, though a service may run on.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -12,8 +13,8 @@ from typing import Any
 class ThreadPool(Executor):
     """Takes the place of `ThreadPoolExecutor`, for one thread that submits a few long tasks."""
 
-    def __init__(self, size: int) -> None:
-        self._turn = threading.Semaphore(size)
+    def __init__(self) -> None:
+        self._turn = threading.Semaphore(len(os.sched_getaffinity(0)))
         self._tasks: list[tuple[threading.Thread, Future[Any]]] = []
 
     def submit(self, work: Callable[..., Any], /, *given: Any, **named: Any) -> Future[Any]:

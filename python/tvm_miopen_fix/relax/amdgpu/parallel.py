@@ -5,7 +5,6 @@ has finished while it goes on.
 """
 
 import contextvars
-import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -37,10 +36,6 @@ _stock_build: Callable[..., TvmObject] = tvm.tirx.build
 _Group = Mapping[str, PrimFunc]  # By the names under which they are exported.
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
 class _Builders:
     """Threads that build groups of functions for one target."""
 
@@ -53,7 +48,7 @@ class _Builders:
         self._context = tvm.transform.PassContext.current()
         self._waiting: dict[str, PrimFunc] = {}
         self._started: list[tuple[_Group, Future[TvmObject]]] = []
-        self._pool = ThreadPool(usable_cores())
+        self._pool = ThreadPool()
 
     def add(self, name: str, function: PrimFunc) -> None:
         self._waiting[name] = function

@@ -78,7 +78,8 @@ def test_a_failure_on_another_core_reaches_the_caller(tmp_path, monkeypatch):
         raise ValueError("No room for these kernels.")
 
     monkeypatch.setattr(codegen, "require_sound_shuffles", fail)
+    before = set(threading.enumerate())
     with pytest.raises(Exception, match="No room for these kernels"):
         tvm_miopen_fix.compile_onnx(chain(20), tmp_path / "model.so")
-    assert not [t for t in threading.enumerate() if t.name.startswith("ThreadPoolExecutor")]
+    assert set(threading.enumerate()) <= before
     assert list(tmp_path.iterdir()) == []
