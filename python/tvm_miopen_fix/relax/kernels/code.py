@@ -117,6 +117,9 @@ class Code:
             opaque = opaque_arithmetic.operation(op, dtype, *given)
             return builders.operation(op, dtype, *given) if opaque is None else opaque
 
+        if op.endswith(("Div", "Mod")) and "int" in dtype:  # Its lowering repeats them many times.
+            for operand in operands:
+                operand.needs_register = True
         return self.once(("data", op, dtype, operands), lambda: self.value(dtype, build, *operands))
 
     def cast(self, value: Value, dtype: str) -> Value:

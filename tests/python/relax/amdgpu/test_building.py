@@ -1,5 +1,6 @@
 """What makes compiling quick changes no kernel: one run of LLVM's back end, and all cores."""
 
+import re
 import threading
 
 import pytest
