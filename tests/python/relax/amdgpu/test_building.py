@@ -11,6 +11,7 @@ from support.attention_models import compare
 from support.onnx_models import parse_model, random_array
 from support.processes import last_json, run_python
 from support.relax_models import assert_close, load, module, random
+from tvm_miopen_fix.frontend.importer import import_model
 from tvm_miopen_fix.relax.amdgpu import codegen, parallel
 from tvm_miopen_fix.support.progress import watching
 
@@ -84,3 +85,17 @@ def test_a_failure_on_another_core_reaches_the_caller(tmp_path, monkeypatch):
         tvm_miopen_fix.compile_onnx(chain(20), tmp_path / "model.so")
     assert set(threading.enumerate()) <= before
     assert list(tmp_path.iterdir()) == []
+
+
+def test_divisions_of_data_are_not_nested(tmp_path):
+    """Each level would multiply the length of the lowered code, and take minutes at the third."""
+    model = parse_model(
+        """(float[n, 2, h, w] x) => (int64[] y) {
+            a = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) b = Relu(a) y = NonZero(b)
+        }"""
+    )
+    with tvm_miopen_fix.target() as target:
+        script = tvm.relax.get_default_pipeline(target)(import_model(model, {}).module).script()
+    assert "opaque_floordiv(" in script
+    assert not re.search(r"opaque_floor\w+\(T\.opaque_floor", script)
+    compare(model, [{"x": random_array(2, 2, 7, 10)}], tmp_path)
