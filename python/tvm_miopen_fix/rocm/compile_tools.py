@@ -1,6 +1,7 @@
 """The linker and the device bitcode that turn TVM's kernels into AMDGPU code objects."""
 
 import asyncio
+import functools
 import logging
 import os
 import re
@@ -171,6 +172,11 @@ def _linkers() -> Iterator[Path]:
 
 def _linker_version(path: Path) -> int:
     """The major version, or 0 for a linker that does not run."""
+    return _version_of_file(path, path.stat().st_ctime_ns)
+
+
+@functools.cache  # A compile asks for each group of kernels.
+def _version_of_file(path: Path, _changed_at: int) -> int:
     try:
         banner = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
     except OSError:
