@@ -7,8 +7,8 @@ import hashlib
 import itertools
 import json
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -53,10 +53,28 @@ class _Scheduled:
     leading: Sequence[Expr] = ()  # Operands in front of the call's own.
 
 
+@dataclass(frozen=True)
+class _Kernels:
+    """The functions of a layer, which also serve those that differ only in their description."""
+
+    tilings: tuple[str, ...]
+    functions: Sequence[Expr]
+    fields: Mapping[str, object]  # For the description of a contest.
+
+
 def schedule_layers(mod: IRModule) -> IRModule:
     """Runs once tensors are allocated. It leaves all other functions to `schedule_kernels`."""
     waiting = {name for name, function in mod.functions_items() if _may_be_a_layer(function)}
     done: dict[Expr, _Scheduled | None] = {}
+    generated: dict[object, _Kernels] = {}
+
+    def scheduled(builder: BlockBuilder, name: Expr) -> _Scheduled | None:
+        if (layer := attention_in(mod[name]) or plain_layer_in(mod[name])) is None:
+            return None
+        function = mod[name].without_attr("global_symbol").with_attr(STANDS_ALONE, True)
+        if (key := _without_description(function, layer)) not in generated:
+            generated[key] = _generate(builder, name.name_hint, function, layer)
+        return _call_of(generated[key], function, layer)
 
     def changed(builder: BlockBuilder, binding: TvmObject) -> TvmObject:
         if (call := ir.kernel_call(binding.value)) is None or call[0] not in waiting:
@@ -64,14 +82,11 @@ def schedule_layers(mod: IRModule) -> IRModule:
         name, operands = call
         if name not in done:
             progress.report("Generating layers", len(done), len(waiting))
-            layer = attention_in(mod[name]) or plain_layer_in(mod[name])
-            done[name] = _schedule(builder, name.name_hint, mod[name], layer) if layer else None
-        if (scheduled := done[name]) is None:
+            done[name] = scheduled(builder, name)
+        if (known := done[name]) is None:
             return binding
-        record(scheduled.decision)
-        return effect(
-            builder, relax.Call(scheduled.callee, [*scheduled.leading, *operands]), binding
-        )
+        record(known.decision)
+        return effect(builder, relax.Call(known.callee, [*known.leading, *operands]), binding)
 
     if not waiting:
         return mod
@@ -85,11 +100,19 @@ def _may_be_a_layer(function: PrimFunc) -> bool:
     return ATTENTION in function.attrs or any(LAYER in block.annotations for block in blocks)
 
 
-def _schedule(
+def _without_description(function: PrimFunc, layer: Layer | Attention) -> object:
+    """Returns a key that is equal for one layer at several scales, as in a feature pyramid."""
+    note, blank = str(layer.note), str(replace(layer.note, description=""))
+    plain = tir.rewrite_with_shapes(
+        function.without_attr(LAYER), (str,), lambda text: blank if text == note else text
+    )
+    return function if plain is None else tvm_ffi.StructuralKey(plain)
+
+
+def _generate(
     builder: BlockBuilder, name: str, function: PrimFunc, layer: Layer | Attention
-) -> _Scheduled:
+) -> _Kernels:
     target = cast(Target, rocm_target_of(function))
-    function = function.without_attr("global_symbol").with_attr(STANDS_ALONE, True)
 
     def added(prefix: str, body: Stmt, *leading: Buffer | PrimExpr) -> Expr:
         scheduled = with_kernels(function, tir.in_root_block(body))
@@ -98,15 +121,13 @@ def _schedule(
         start_building(added_name, extended)
         return added_name
 
-    note = layer.note
-    choice = tirx.Var("choice", "int64") if note.contested else None
+    choice = tirx.Var("choice", "int64") if layer.note.contested else None
     if isinstance(layer, Attention):
         tilings, kernels = attention_kernels(layer, target, choice)
     else:
         tilings, kernels = tiled_kernels(layer, target, choice)
-    decision = Decision(note.operator, note.description, own_kernel=choice is None, tilings=tilings)
     if choice is None:
-        return _Scheduled(decision, added("tiled", kernels))
+        return _Kernels(tilings, [added("tiled", kernels)], {})
     functions = [added("tiled", kernels, choice)]
     if isinstance(layer, Attention):
         fields = _attention_fields(function, layer)
@@ -117,16 +138,25 @@ def _schedule(
         if library.stages:
             epilogue = lower(library.stages, layer.intermediates, describe(target))
             functions.append(added("epilogue", epilogue, library.output.stored))
+    return _Kernels(tilings, functions, fields)
+
+
+def _call_of(kernels: _Kernels, function: PrimFunc, layer: Layer | Attention) -> _Scheduled:
+    note, tilings = layer.note, kernels.tilings
+    is_own = not note.contested
+    decision = Decision(note.operator, note.description, own_kernel=is_own, tilings=tilings)
+    if is_own:
+        return _Scheduled(decision, kernels.functions[0])
     identity = f"{tvm_ffi.structural_hash(function, map_free_vars=True)} {note} {tilings}"
     description = {
         "key": hashlib.sha256(identity.encode()).hexdigest()[:16],
         "name": f"{note.operator} {plain_sizes(note.description)}",
-        **fields,
+        **kernels.fields,
         "flags": flag_count(function),
         "tilings": tilings,
     }
     text = relax.utils.convert_to_expr(json.dumps(description))
-    return _Scheduled(decision, relax.ExternFunc(LAYER_FUNCTION), [text, *functions])
+    return _Scheduled(decision, relax.ExternFunc(LAYER_FUNCTION), [text, *kernels.functions])
 
 
 def _library_fields(function: PrimFunc, layer: Layer, library: LibrarySide) -> dict[str, object]:

@@ -177,7 +177,7 @@ def rewrite(root: Stmt, classes: tuple[type, ...], replace: Callable[..., TvmObj
 def rewrite_with_shapes(
     function: PrimFunc, classes: tuple[type, ...], replace: Callable[..., TvmObject]
 ) -> PrimFunc | None:
-    """Like `rewrite`, also in the shapes of all buffers. Before TVM 0.27 it returns None."""
+    """Like `rewrite`, also in buffers' shapes and in annotations. None before TVM 0.27."""
     if _VISITORS is not None:
         return None
     import tvm_ffi

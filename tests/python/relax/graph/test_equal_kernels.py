@@ -99,3 +99,18 @@ def test_strided_layers_on_an_input_are_concatenated(outputs, layout, tmp_path):
         u=random_array(4, 4, 2, 2),
     )
     compare(model, [{"x": random_array(2, 4, 7, 10)}], tmp_path, kernels="own", layout=layout)
+
+
+def test_one_layer_at_two_scales_has_one_kernel_and_two_contests(tmp_path):
+    pool = "MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>"
+    model = parse_model(
+        f"""(float[n, 4, h, w] x) => (float[] a, float[] b) {{
+            half = {pool}(x) quarter = {pool}(half) a = Conv(half, u) b = Conv(quarter, v)
+        }}""",
+        **{name: random_array(8, 4, 1, 1, seed=k) for k, name in enumerate("uv")},
+    )
+    before = tvm_miopen_fix.stats()["contests_held"]
+    compare(model, [{"x": random_array(2, 4, 7, 22)}], tmp_path, layout="nchw")
+    assert tvm_miopen_fix.stats()["contests_held"] - before == 2
+    functions = re.findall(rb"__tvm_ffi_(tiled_\w+)", (tmp_path / "model.so").read_bytes())
+    assert len(set(functions)) == 1
