@@ -38,8 +38,9 @@ def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) 
     fast = _by_row_length(partial(variant, ordinary))
     if (assumptions := ordinary.assumptions()) is None:
         return fast
-    general = variant(Sizes(tensors, ordinary=False)).launches()
-    return builders.host_branch(assumptions, fast, general)
+    results = [tensor for stage in stages for tensor in stage.outputs if tensor in kept]
+    general = Sizes(tensors, ordinary=False, results=results)
+    return builders.host_branch(assumptions, fast, general.guarded(variant(general).launches()))
 
 
 def _by_row_length(variant: Callable[[ShorterRows | None], "_Variant"]) -> Stmt:

@@ -6,7 +6,7 @@ from functools import reduce
 
 from tvm import tirx
 
-from ...tvm_compat.types import PrimExpr
+from ...tvm_compat.types import PrimExpr, Stmt
 from . import builders, indices
 from .code import Code, Value
 from .indices import Index
@@ -48,11 +48,20 @@ class Sizes:
     """The shapes of a function's tensors, as indices.
 
     An ordinary variant assumes that no tensor is empty or huge. It computes in 32 bits, and may
-    read any element of a tensor ahead of the test that decides whether it is needed.
+    read any element of a tensor ahead of the test that decides whether it is needed. Any other
+    assumes only that no symbol is 0 which all `results` have as a size: there is no work then.
     """
 
-    def __init__(self, tensors: Iterable[Tensor], ordinary: bool) -> None:
+    def __init__(
+        self, tensors: Iterable[Tensor], ordinary: bool, results: Sequence[Tensor] = ()
+    ) -> None:
         self.ordinary = ordinary
+        self._in_all_results = {
+            size
+            for tensor in results
+            for size in tensor.shape
+            if all(size in r.shape for r in results)
+        }
         self._tensors = [each for tensor in tensors for each in (tensor, tensor.whole) if each]
         self._axes = {size for tensor in self._tensors for size in tensor.shape}
         self._known: dict[Formula, Index] = {}
@@ -87,6 +96,11 @@ class Sizes:
         tests = self._assumptions.values()
         return reduce(tirx.And, tests) if tests else None
 
+    def guarded(self, launches: Stmt) -> Stmt:
+        """Returns the launches of a variant that is not ordinary, behind the test that it needs."""
+        test = self.assumptions()
+        return launches if test is None else builders.host_branch(test, launches)
+
     def _size(self, formula: Formula) -> Index:
         if formula.op == "parameter":
             return self._parameter(formula)
@@ -110,13 +124,14 @@ class Sizes:
 
     def _parameter(self, formula: Formula) -> Index:
         if formula not in self._known:
-            lowest = int(self.ordinary) if formula in self._axes else -self._limit
+            is_positive = self.ordinary or formula in self._in_all_results
+            lowest = int(is_positive) if formula in self._axes else -self._limit
             self._known[formula] = self._opaque(formula, lowest)
         return self._known[formula]
 
     def _opaque(self, formula: Formula, lowest: int) -> Index:
         node = _on_host(formula)
-        if self.ordinary:
+        if self.ordinary or lowest > 0:
             self._assume(formula, node, lowest, self._limit)
         return indices.given(Value("int64", lambda: node), lowest, self._limit)
 

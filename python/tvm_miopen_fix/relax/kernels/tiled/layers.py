@@ -114,7 +114,7 @@ class SizedLayer:
 
 
 def sized_layer(layer: Layer, ordinary: bool) -> SizedLayer:
-    memory = Memory(Sizes(tensors_of(layer.stages), ordinary), layer.stored)
+    memory = Memory(Sizes(tensors_of(layer.stages), ordinary, layer.last.outputs), layer.stored)
     producers, operation, images = producers_of(layer.stages), layer.note.operation, None
     shapes = list(map(memory.sizes.shape, (*layer.operands, *layer.sums.outputs)))
     if isinstance(operation, Product):

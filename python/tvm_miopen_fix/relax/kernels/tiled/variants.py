@@ -33,9 +33,8 @@ def tiled_kernels(
     body = builders.host_choice(tests, [write(sized, layout) for layout in layouts])
     if (assumptions := sized.memory.sizes.assumptions()) is not None:
         general = sized_layer(layer, ordinary=False)
-        body = builders.host_branch(
-            assumptions, body, write(general, choice.smallest(general, gpu))
-        )
+        rare = general.memory.sizes.guarded(write(general, choice.smallest(general, gpu)))
+        body = builders.host_branch(assumptions, body, rare)
     return tuple(str(layout.tiling) for layout in layouts), body
 
 
