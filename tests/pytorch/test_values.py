@@ -36,6 +36,15 @@ def test_floats_at_the_edges(options):
     assert_matches(function, formulas, x, y, tolerance=2e-3 if options else 1e-5)
 
 
+def test_the_sign_of_nan_is_zero():
+    def signs(x):
+        return x.sign() * 2
+
+    function = compiled(signs)
+    on_gpu(function, torch.ones(4))
+    assert_matches(function, signs, torch.tensor([torch.nan, -3, 0, torch.inf]))
+
+
 def test_floats_are_divided_with_an_exact_remainder():
     def division(x, y):
         return x // y, x % y, x // 0.7, x % 0.7, 1 % y, x.div(y, rounding_mode="floor")

@@ -56,6 +56,11 @@ def atan2(y: Tensor, x: Tensor) -> Tensor:
     return torch.where(_has_sign_bit(y), -angle, angle)
 
 
+def sign(x: Tensor) -> Tensor:
+    """Does what `torch.sign` does, which gives 0 for NaN."""
+    return (x > 0).to(x.dtype) - (x < 0).to(x.dtype)
+
+
 def phase(x: Tensor) -> Tensor:
     """Does what `torch.angle` does for complex numbers."""
     return atan2(*reversed(torch.view_as_real(x).unbind(-1)))
@@ -176,6 +181,7 @@ CORRECTIONS: dict[object, Correction] = {
         (_aten.floor.default, _aten.ceil.default, _aten.round.default, _aten.trunc.default),
         Correction(lambda x: not x.is_floating_point(), torch.clone),
     ),
+    _aten.sign.default: Correction(torch.is_floating_point, sign),
     _aten.angle.default: Correction(torch.is_complex, phase),
     _aten.logaddexp.default: Correction(_always, log_add_exp),
     _aten.log_sigmoid.default: Correction(_always, log_sigmoid),
