@@ -175,7 +175,7 @@ def rewrite(root: Stmt, classes: tuple[type, ...], replace: Callable[..., TvmObj
 
 
 def rewrite_with_shapes(
-    function: PrimFunc, classes: tuple[type, ...], replace: Callable[..., TvmObject]
+    function: PrimFunc, classes: tuple[type, ...], replace: Callable[..., object]
 ) -> PrimFunc | None:
     """Like `rewrite`, also in buffers' shapes and in annotations. None before TVM 0.27."""
     if _VISITORS is not None:

@@ -131,8 +131,10 @@ class Sizes:
 
     def _opaque(self, formula: Formula, lowest: int) -> Index:
         node = _on_host(formula)
-        if self.ordinary or lowest > 0:
+        if self.ordinary:
             self._assume(formula, node, lowest, self._limit)
+        elif lowest > 0:
+            self._assumptions[formula] = node >= lowest
         return indices.given(Value("int64", lambda: node), lowest, self._limit)
 
     def _assume_volume(self, tensor: Tensor) -> None:
