@@ -58,7 +58,7 @@ attributes #0 = { "target-cpu"="gfx1102" }
 
 
 def test_lanes_that_skip_a_branch_wait_for_those_that_take_it():
-    module = hip.create("hipModuleLoadData", relax_codegen._code_object(DIVERGING_LOOP))
+    module = hip.create("hipModuleLoadData", relax_codegen._link_for_cpu(DIVERGING_LOOP, b""))
     data = hip.upload(np.arange(1, 33, dtype="float32"))
     hip.launch(hip.create("hipModuleGetFunction", module, b"diverge"), data, data, threads=32)
     assert hip.download(data, 32).tolist() == [1 + 6 + 4 + 24] * 32

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import tvm
 
+from ...errors import SetupError
 from ...rocm.stand_in import Generator
 from ...tvm_compat.llvm_ir import compiled, listing
 from ...tvm_compat.types import IRModule, Target
@@ -56,10 +57,11 @@ def generate(
 
 
 def install() -> None:
+    create = tvm.get_global_func(_CREATE_MODULE, allow_missing=True)  # It comes with the runtime.
     hooks = {
         "tvm_callback_rocm_bitcode_path": lambda: _build.get().files(),
         "tvm_callback_rocm_link": lambda _empty_object: b"",
-        _CREATE_MODULE: functools.partial(_create_module, tvm.get_global_func(_CREATE_MODULE)),
+        _CREATE_MODULE: functools.partial(_create_module, create),
         "tvm_miopen_fix.rocm.listing": listing,  # For a module's inspect_source("asm").
     }
     for name, hook in hooks.items():
@@ -67,12 +69,14 @@ def install() -> None:
 
 
 def _create_module(
-    create: Callable[..., object],
+    create: Callable[..., object] | None,
     code: bytes,
     code_format: str,
     functions: object,
     sources: Mapping[str, str],
 ) -> object:
+    if create is None:
+        raise SetupError(f"TVM's ROCm runtime lacks {_CREATE_MODULE}. Install TVM's own wheel.")
     if (build := _build.get(None)) is None:
         return create(code, code_format, functions, sources)
     ir = _for_target(str(sources["hip"]), build.target)
