@@ -137,7 +137,8 @@ def test_nan_in_one_input_hides_no_overflow_elsewhere_or_later(converted):
 
 
 def test_a_mask_of_infinities_is_no_overflow_and_hides_none(converted):
-    body = "s = MatMul(x, w) m = Add(s, mask) p = Softmax(m) y = MatMul(p, x)"
+    """Without the Abs, this would be attention, whose scores are wide."""
+    body = "s = MatMul(x, w) m = Add(s, mask) p = Softmax(m) t = Abs(p) y = MatMul(t, x)"
     mask = np.triu(np.full((8, 8), -np.inf, "float32"), 1)
     model = network(body, "float[8, 8] x", w=np.ones((8, 8), "float32"), mask=mask)
     with converted(model) as session:
