@@ -67,7 +67,8 @@ def tensor_info(expr: Expr) -> TensorInfo | None:
         return None
     if type_.dtype is None or not str(type_.dtype):
         return None
-    shape = (int(size) if isinstance(size, tvm.tirx.IntImm) else size for size in type_.shape)
+    sizes = type_.shape.values  # A shape itself is several times slower to iterate over.
+    shape = (size.value if isinstance(size, tvm.tirx.IntImm) else size for size in sizes)
     return TensorInfo(tuple(shape), str(type_.dtype), type_.vdevice)
 
 

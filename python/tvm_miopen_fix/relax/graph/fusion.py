@@ -1,10 +1,12 @@
 """Joins neighbouring operators into one kernel."""
 
+import functools
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import tvm
+import tvm_ffi
 from tvm import relax
 
 from ...tvm_compat import ir
@@ -19,12 +21,17 @@ from .patterns import kernels_that_index_by_sizes
 _log = logging.getLogger(__name__)
 
 _OPAQUE = ir.NOT_FUSED["op_pattern"]
+_Test = Callable[[tvm_ffi.StructuralKey], bool]
 
 
 def fuse_kernels(mod: IRModule) -> IRModule:
+    @functools.cache  # Most layers come out the same in each attempt.
+    def is_plain(kernel: tvm_ffi.StructuralKey) -> bool:
+        return plain_layer_in(with_numbered_checks(kernel.key)) is not None
+
     for kept_apart in dict.fromkeys([(), tuple(kernels_that_index_by_sizes(mod))]):
         try:
-            fused = _fuse(_not_fusing(mod, kept_apart))
+            fused = _fuse(_not_fusing(mod, kept_apart), is_plain)
             if not (fusion_may_lose_shapes() and _has_lost_a_shape(fused)):
                 return fused
         except tvm.error.InternalError as error:
@@ -38,11 +45,11 @@ def fuse_kernels(mod: IRModule) -> IRModule:
     return relax.transform.DeadCodeElimination()(mod)
 
 
-def _fuse(mod: IRModule) -> IRModule:
+def _fuse(mod: IRModule, is_plain: _Test) -> IRModule:
     grouped = run_passes(mod, [relax.transform.FuseOps()])
     try:
         fused = run_passes(grouped, [relax.transform.FuseTIR()])
-        if not (names := _layers_without_plain_epilogue(fused, grouped)):
+        if not (names := _layers_without_plain_epilogue(fused, grouped, is_plain)):
             return fused
     except tvm.error.InternalError:
         for find in (_kernels_that_tvm_cannot_merge, _kernels_with_a_size_beside_a_shape):
@@ -51,7 +58,7 @@ def _fuse(mod: IRModule) -> IRModule:
         else:
             raise
     _log.debug("Fusing again without %s", sorted(names))
-    return _fuse(_not_fusing(mod, names))
+    return _fuse(_not_fusing(mod, names), is_plain)
 
 
 def _not_fusing(mod: IRModule, names: Iterable[str]) -> IRModule:
@@ -61,7 +68,9 @@ def _not_fusing(mod: IRModule, names: Iterable[str]) -> IRModule:
     return mod
 
 
-def _layers_without_plain_epilogue(fused: IRModule, grouped: IRModule) -> list[str]:
+def _layers_without_plain_epilogue(
+    fused: IRModule, grouped: IRModule, is_plain: _Test
+) -> list[str]:
     """TVM also fuses a layer with what slices or broadcasts its result."""
     kernels = {name.name_hint: function for name, function in fused.functions_items()}
     return [
@@ -71,7 +80,7 @@ def _layers_without_plain_epilogue(fused: IRModule, grouped: IRModule) -> list[s
         for call in relax.analysis.get_var2val(group).values()
         if ir.operator_name(call) == "call_tir" and LAYER in grouped[call.args[0]].attrs
         if name.name_hint in kernels
-        and plain_layer_in(with_numbered_checks(kernels[name.name_hint])) is None
+        and not is_plain(tvm_ffi.StructuralKey(kernels[name.name_hint]))
     ]
 
 

@@ -78,7 +78,10 @@ class Code:
         self.hidden_zero: Value | None = None
 
     def recall(self, key: Hashable) -> object:
-        return next((s.known[key] for s in reversed(self._scopes) if key in s.known), None)
+        for scope in reversed(self._scopes):
+            if (result := scope.known.get(key)) is not None:
+                return result
+        return None
 
     def remember(self, key: Hashable, result: object) -> None:
         self._scopes[-1].known[key] = result

@@ -48,7 +48,7 @@ class Index:
     """A sum of products of atoms, with integer coefficients."""
 
     def __init__(self, terms: dict[Product, int]) -> None:
-        self.terms = {product: factor for product, factor in terms.items() if factor}
+        self.terms = terms if all(terms.values()) else {p: f for p, f in terms.items() if f}
         self._hash: int | None = None
 
     def __hash__(self) -> int:
@@ -114,11 +114,11 @@ class Index:
 
     @property
     def low(self) -> int:
-        return sum(min(term) for term in self._term_ranges())
+        return sum(map(min, self._term_ranges()))
 
     @property
     def high(self) -> int:
-        return sum(max(term) for term in self._term_ranges())
+        return sum(map(max, self._term_ranges()))
 
     @property
     def magnitude(self) -> int:

@@ -53,13 +53,14 @@ class Reader:
         self._formulas: dict[Hashable, Formula] = {}
         self._variables: dict[PrimExpr, Formula] = {}
         self._tensors: dict[Buffer, Tensor] = {}
+        self._sizes: dict[PrimExpr, Formula] = {}
 
     def tensor(self, buffer: Buffer) -> Tensor:
         if buffer not in self._tensors:
             dense = not buffer.strides and buffer.layout is None
             _require(dense and buffer.scope() == "global", "a buffer is not dense")
             _require(str(buffer.dtype) in _DTYPES, f"a buffer holds {buffer.dtype}")
-            shape = tuple(map(self._formula, buffer.shape))
+            shape = tuple(map(self._size, buffer.shape))
             _require(not any(size.tensors or size.placeholders for size in shape), "a shape varies")
             self._tensors[buffer] = Tensor(str(buffer.dtype), shape, buffer)
         return self._tensors[buffer]
@@ -248,6 +249,12 @@ class Reader:
         new = Formula(op, dtype, operands, tensor=tensor)
         _require(new.depth <= DEEPEST_FORMULA, _TOO_DEEP)
         return self._formulas.setdefault((op, dtype, operands, tensor), new)
+
+    def _size(self, size: PrimExpr) -> Formula:
+        """Reads a size once. Deep in a network it is a long expression, which buffers share."""
+        if (formula := self._sizes.get(size)) is None:
+            formula = self._sizes[size] = self._formula(size)
+        return formula
 
     def _formula(self, node: PrimExpr, depth: int = 0) -> Formula:
         _require(depth <= DEEPEST_FORMULA, _TOO_DEEP)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+import numpy as np
+
 from ....rocm.matrix_instructions import MatrixInstruction
 from .costs import Costs
 from .layers import SizedLayer
@@ -77,11 +79,11 @@ def _estimates(
 
 def _covering(problems: Sequence[Problem], times: dict[Layout, list[float]]) -> list[Layout]:
     """Returns a few tilings of which one is nearly the best at every size."""
+    layouts, logs = list(times), np.log(list(times.values()))
 
     def best_with(chosen: Sequence[Layout]) -> Layout:
-        reached = [min(row) for row in zip(*map(times.__getitem__, chosen), strict=True)]
-        others = reached or itertools.repeat(math.inf)
-        return min(times, key=lambda layout: sum(map(math.log, map(min, times[layout], others))))
+        reached = np.log([times[each] for each in chosen]).min(axis=0, initial=math.inf)
+        return layouts[np.minimum(logs, reached).sum(axis=1).argmin()]
 
     chosen: list[Layout] = []
     for _ in range(2 * _FOR_SYMBOLIC_SIZES):  # The second round replaces the early compromises.
