@@ -4,6 +4,7 @@ One process compiles all three for a real GPU, with default options. The two sid
 """
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -40,6 +41,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     sources = {arguments.old: check_out(arguments.old), "The working tree": check_out(None)}
+    for source in sources.values():  # As pip does when it installs a package.
+        compileall.compile_dir(source / "source/python", quiet=1)
     walls: dict[str, list[float]] = {name: [] for name in sources}
     (wheel,) = REPOSITORY.glob("build/real-models/rapidocr*.whl")
     with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as folder:

@@ -14,6 +14,7 @@ from ..rocm import stand_in
 from ..rocm.compile_tools import code_object_version, require_linker
 from ..rocm.linking import require_host_linker
 from ..support.files import require_library_name, require_writable
+from ..support.garbage import collecting_rarely
 from ..support.progress import Watcher, report, watching
 from ..tvm_compat.llvm import INSTALL_AMDGPU, NO_AMDGPU, generates_amdgpu_code
 from ..tvm_compat.releases import RELAY, installed_generation, require_onnx, tvm_version
@@ -41,6 +42,7 @@ class Compiled:
         return self.decisions_by_architecture[self.manifest.architecture]
 
 
+@collecting_rarely()
 def compile_onnx(
     model: "str | os.PathLike[str] | onnx.ModelProto",
     library: str | os.PathLike[str],

@@ -11,6 +11,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
+_SPARE_THREADS = 2  # They keep the cores busy while others wait for Python's lock or for a linker.
+
 
 class ThreadPool(Executor):
     """Takes the place of `ThreadPoolExecutor`, for one thread that submits and then shuts down."""
@@ -23,7 +25,7 @@ class ThreadPool(Executor):
     def submit(self, work: Callable[..., Any], /, *given: Any, **named: Any) -> Future[Any]:
         self._futures.append(future := Future[Any]())
         self._waiting.put((future, partial(work, *given, **named)))
-        if len(self._threads) < len(os.sched_getaffinity(0)):
+        if len(self._threads) < len(os.sched_getaffinity(0)) + _SPARE_THREADS:
             (thread := threading.Thread(target=self._work)).start()
             self._threads.append(thread)
         return future
