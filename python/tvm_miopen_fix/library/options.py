@@ -11,6 +11,8 @@ from .signature import Shapes
 LAYOUTS = ("auto", "nchw", "nhwc")
 DEPTHWISE_KERNELS = ("own", "miopen")
 KERNELS = ("auto", "own", "miopen")
+# What a session and `torch.compile` take. They compile for the GPU that they run on.
+MODEL_OPTIONS = ("fp16", "keep_fp32", "layout", "depthwise", "kernels")
 # The options that passes read, each with its values. The first value is the default.
 _IN_TARGET = {"layout": LAYOUTS, "depthwise": DEPTHWISE_KERNELS, "kernels": KERNELS}
 

@@ -38,7 +38,7 @@ def wrapped_index(index: PrimExpr, sizes: Sequence[Size], column: Size, where: s
 
 def describe_axes(node: str, axes: Sequence[int], dtype: str, shape: Sequence[Size]) -> str:
     """Returns how an error names the place of an index."""
-    sizes = ", ".join(str(int(size) if tir.kind(size) == "IntImm" else size) for size in shape)
+    sizes = ", ".join(str(tir.plain_size(size)) for size in shape)
     return f"{node}, along axis {' or '.join(map(str, axes))} of {dtype}[{plain_sizes(sizes)}]"
 
 

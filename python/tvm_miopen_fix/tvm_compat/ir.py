@@ -112,6 +112,11 @@ def operator_name(expr: object) -> str | None:
     return None
 
 
+def is_fused_group(function: Expr) -> bool:
+    """Tells whether `FuseOps` has made this function, of the operators that become one kernel."""
+    return isinstance(function, relax.Function) and "Primitive" in function.attrs
+
+
 def permutation(call: Expr, rank: int) -> list[int]:
     """The axes of a call of `permute_dims`."""
     if call.attrs.axes is None:

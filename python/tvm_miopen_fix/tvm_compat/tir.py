@@ -79,6 +79,10 @@ def parameters(function: PrimFunc) -> list[Buffer | PrimExpr]:
     return [parameter_buffer(function, k) for k in range(len(function.params))]
 
 
+def is_buffer(parameter: Buffer | PrimExpr) -> bool:
+    return hasattr(parameter, "elem_offset")
+
+
 def with_parameters(function: PrimFunc, given: Sequence[Buffer | PrimExpr]) -> PrimFunc:
     kept = {name: getattr(function, name) for name in ("ret_type", "attrs")}
     changed: PrimFunc = nodes.PrimFunc(list(given), function.body, **kept)
@@ -106,6 +110,11 @@ def is_nan(value: PrimExpr) -> PrimExpr:
 
 def int64(value: Size) -> PrimExpr:
     return nodes.const(value, "int64") if isinstance(value, int) else value.astype("int64")
+
+
+def plain_size(size: Size) -> Size:
+    """Returns a fixed size as an int, and a symbolic one as it is."""
+    return int(size) if kind(size) == "IntImm" else size
 
 
 def product(factors: Iterable[Any]) -> Any:

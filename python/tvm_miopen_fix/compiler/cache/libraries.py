@@ -12,7 +12,7 @@ from typing import Any
 from ...errors import ModelError, SetupError
 from ...library.checksum import checked_copy
 from ...library.manifest import read_manifest
-from ...library.options import CompileOptions
+from ...library.options import MODEL_OPTIONS, CompileOptions
 from ...support.files import temporary_folder
 from ...support.progress import watching
 from ...tvm_compat.releases import require_onnx
@@ -24,7 +24,7 @@ from .notice import CompileNotice, say
 from .plans import cache_plans_in
 
 _log = logging.getLogger(__name__)
-_OPTIONS = ("shapes", "fp16", "layout", "depthwise", "keep_fp32", "kernels")
+_OPTIONS = ("shapes", *MODEL_OPTIONS)
 _ATTEMPTS = 3
 _PASSING_TROUBLE = re.compile("memory|bad_alloc|open file", re.IGNORECASE)
 _COMPILING_PACKAGES = ("builtins", "onnx", "onnx_ir", "tvm", "tvm_ffi", "tvm_miopen_fix")

@@ -91,6 +91,11 @@ def _merged(
     return _node_arg(spec, sizes)
 
 
+def numpy_type(described: NodeArg) -> str:
+    name = described.type.removeprefix("tensor(").removesuffix(")")
+    return next((ours for ours, theirs in _TYPE_NAMES.items() if theirs == name), name)
+
+
 def _node_arg(spec: TensorSpec, sizes: Iterable[int | str | None]) -> NodeArg:
     name = _TYPE_NAMES.get(spec.dtype, spec.dtype.replace("_", ""))
     return NodeArg(spec.name, f"tensor({name})", tuple(sizes))

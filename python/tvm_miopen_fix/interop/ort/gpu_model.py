@@ -13,14 +13,12 @@ from ...serving.session import Session
 from ...serving.sources import is_library
 from ...support.arrays import Array
 from ...tvm_compat.releases import RELAX, installed_generation, require_onnx
-from .description import NodeArg, describe
+from .description import NodeArg, describe, numpy_type
 from .providers import Providers
 from .variants import Variant
 
 if TYPE_CHECKING:
     import onnx
-
-_NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
 class GpuModel:
@@ -98,8 +96,7 @@ def _parse(source: Path | bytes) -> "onnx.ModelProto":
 def _as_tensor(value: Any, declared: NodeArg | None) -> Any:
     """A list takes the input's type. An array is never converted."""
     if isinstance(value, list) and declared is not None:
-        name = declared.type.removeprefix("tensor(").removesuffix(")")
-        return np.array(value, _NUMPY_NAMES.get(name, name))
+        return np.array(value, numpy_type(declared))
     return value.numpy() if type(value).__name__ == "OrtValue" else value
 
 

@@ -13,7 +13,7 @@ from torch._dynamo.exc import RestartAnalysis
 from torch._dynamo.symbolic_convert import InstructionTranslator
 
 from ...errors import ModelError, SetupError
-from ...library.options import CompileOptions
+from ...library.options import MODEL_OPTIONS, CompileOptions
 from ...rocm.architectures import device_architecture
 from ...serving.engine import GraphOptions
 from ...tvm_compat.errors import summarise
@@ -24,7 +24,6 @@ from .refusals import refuse_side_effects
 from .requirements import require_torch
 from .tracing import Function, Traced, compile_as_aten
 
-_COMPILE_OPTIONS = ("fp16", "keep_fp32", "layout", "depthwise", "kernels")
 _GRAPH_OPTIONS = ("max_graphs", "replay")
 
 _log = logging.getLogger(__name__)
@@ -85,10 +84,10 @@ def _compile(
 
 
 def _checked(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    known = (*_COMPILE_OPTIONS, *_GRAPH_OPTIONS)
+    known = (*MODEL_OPTIONS, *_GRAPH_OPTIONS)
     if unknown := [name for name in options if name not in known]:
         raise ValueError(f"tvm_miopen has no option {unknown[0]!r}. It has {', '.join(known)}.")
-    CompileOptions(**{name: options[name] for name in _COMPILE_OPTIONS if name in options})
+    CompileOptions(**{name: options[name] for name in MODEL_OPTIONS if name in options})
     GraphOptions(**{name: options[name] for name in _GRAPH_OPTIONS if name in options})
     return options
 

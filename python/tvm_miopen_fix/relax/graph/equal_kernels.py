@@ -50,24 +50,21 @@ def _with_plain_sizes(function: PrimFunc) -> tuple[PrimFunc, list[int]] | None:
     # With two symbols for one size, the generator would take it for two.
     if not sizes or any(is_equal(*pair) for pair in itertools.combinations(sizes, 2)):
         return None
-    symbols = [tir.size_symbol(f"size{k}") for k in range(len(sizes))]
+    replacements: list[tuple[PrimExpr, PrimExpr]] = []
+    for k, (quotient, offset) in enumerate(map(_quotient_and_offset, sizes)):
+        symbol = tir.size_symbol(f"size{k}")
+        replacements += (quotient, symbol - offset), (symbol - offset + offset, symbol)
 
     def plain(node: PrimExpr) -> PrimExpr:
-        for size, symbol in zip(sizes, symbols, strict=True):
-            quotient, offset = _quotient_and_offset(size)
-            if tvm_ffi.structural_equal(node, quotient):
-                return symbol - offset
-            if tvm_ffi.structural_equal(node, symbol - offset + offset):
-                return symbol
-        return node
+        return next((new for old, new in replacements if tvm_ffi.structural_equal(node, old)), node)
 
     if (changed := tir.rewrite_with_shapes(function, (tirx.FloorDiv, tirx.Add), plain)) is None:
         return None
     parameters = tir.parameters(changed)
-    tensors = [k for k, parameter in enumerate(parameters) if hasattr(parameter, "shape")]
+    tensors = [k for k, parameter in enumerate(parameters) if tir.is_buffer(parameter)]
     changed = tir.with_parameters(changed, [parameters[k] for k in tensors])
     defined = [size for k in tensors for size in parameters[k].shape]
-    old = [*(p for p in parameters if not hasattr(p, "shape")), *_symbols_in(sizes)]
+    old = [*(p for p in parameters if not tir.is_buffer(p)), *_symbols_in(sizes)]
     undefined = (symbol for symbol in old if not any(map(symbol.same_as, defined)))
     used = tir.find(changed, tirx.Var)
     return None if any(any(map(s.same_as, used)) for s in undefined) else (changed, tensors)
@@ -92,7 +89,7 @@ def _quotient_and_offset(size: PrimExpr) -> tuple[PrimExpr, int]:
 def _with_ordered_symbols(function: PrimFunc) -> tuple[PrimFunc, list[int]]:
     """Puts the parameters that are no tensors in the order in which the shapes use them."""
     parameters, used = tir.parameters(function), _symbols_in(_sizes_of(function))
-    scalars = [k for k, parameter in enumerate(parameters) if not hasattr(parameter, "shape")]
+    scalars = [k for k, parameter in enumerate(parameters) if not tir.is_buffer(parameter)]
 
     def first_use(position: int) -> int:
         return next((k for k, each in enumerate(used) if each.same_as(parameters[position])), -1)

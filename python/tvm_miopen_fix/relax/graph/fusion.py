@@ -76,7 +76,7 @@ def _layers_without_plain_epilogue(
     return [
         call.args[0].name_hint
         for name, group in grouped.functions_items()
-        if isinstance(group, relax.Function) and "Primitive" in group.attrs
+        if ir.is_fused_group(group)
         for call in relax.analysis.get_var2val(group).values()
         if ir.operator_name(call) == "call_tir" and LAYER in grouped[call.args[0]].attrs
         if name.name_hint in kernels
@@ -88,7 +88,7 @@ def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:
     """Returns the kernels of each group that fails alone, such as on sizes spelled differently."""
     found: set[str] = set()
     for name, group in grouped.functions_items():
-        if isinstance(group, relax.Function) and "Primitive" in group.attrs:
+        if ir.is_fused_group(group):
             kernels = {kernel: grouped[kernel] for kernel in relax.analysis.all_global_vars(group)}
             exported = group.with_attr("global_symbol", name.name_hint)  # Or it would be dropped.
             try:
@@ -103,7 +103,7 @@ def _kernels_with_a_size_beside_a_shape(grouped: IRModule) -> set[str]:
     return {
         call.args[0].name_hint
         for group in grouped.functions.values()
-        if isinstance(group, relax.Function) and "Primitive" in group.attrs
+        if ir.is_fused_group(group)
         if any(isinstance(ir.type_of(parameter), ir.ShapeType) for parameter in group.params)
         for call in relax.analysis.get_var2val(group).values()
         if ir.operator_name(call) == "call_tir"

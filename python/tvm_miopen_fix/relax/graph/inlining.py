@@ -9,7 +9,7 @@ from tvm import relax, tirx
 from ...offload import checks
 from ...offload.widening import wide_type
 from ...tvm_compat import ir, tir
-from ...tvm_compat.types import Buffer, Expr, PrimExpr, PrimFunc, Size, Stmt
+from ...tvm_compat.types import Expr, PrimExpr, PrimFunc, Size, Stmt
 from ..kernels import builders
 from ..numerics.index_checks import INDICES_ARE_CHECKED
 from ..rewriting import Rewriter
@@ -171,12 +171,12 @@ def substituted(size: Size, symbols: Mapping[PrimExpr, PrimExpr]) -> Size:
 def sizes_in_call(call: Expr, kernel: PrimFunc) -> dict[PrimExpr, PrimExpr]:
     """Returns what each of a kernel's own symbols stands for in a `call_tir` with one result."""
     parameters, given = tir.parameters(kernel), list(call.args[1].fields)
-    count = sum(map(_is_buffer, parameters)) - 1
+    count = sum(map(tir.is_buffer, parameters)) - 1
     tensors = iter([*given[:count], call])
     scalars = iter([*given[count:], *(call.args[2].values if len(call.args) > 2 else ())])
     sizes: dict[Any, Any] = {}
     for parameter in parameters:
-        if not _is_buffer(parameter):
+        if not tir.is_buffer(parameter):
             sizes[parameter] = next(scalars)
             continue
         axes = zip(parameter.shape, ir.known_info(next(tensors)).shape, strict=True)
@@ -188,7 +188,7 @@ def _kernel_step(call: Expr, kernel: PrimFunc) -> Step | None:
     """Reads a kernel that the front end has made of a formula for one element."""
     if INDICES_ARE_CHECKED not in kernel.attrs or (store := only_store(kernel)) is None:
         return None
-    buffers = list(filter(_is_buffer, tir.parameters(kernel)))[:-1]
+    buffers = list(filter(tir.is_buffer, tir.parameters(kernel)))[:-1]
     operands, value = list(call.args[1].fields)[: len(buffers)], store.value
     kinds = map(checks.kind_of, checks.checks_in(value))
     if checks.INDEX in kinds or tir.find(value, tirx.Let) or not all(map(_is_plain, operands)):
@@ -227,10 +227,6 @@ def only_store(kernel: PrimFunc) -> Stmt | None:
     """Returns the one store of a kernel that has no other, and so no reduction."""
     stores = tir.find(kernel.body, tirx.BufferStore)
     return stores[0] if len(stores) == 1 else None
-
-
-def _is_buffer(parameter: Buffer | PrimExpr) -> bool:
-    return hasattr(parameter, "elem_offset")
 
 
 def _widened(value: PrimExpr) -> PrimExpr:

@@ -70,7 +70,7 @@ def legalize_reshape(builder: BlockBuilder, call: Expr) -> Expr:
 
     # TVM's formula divides by all sizes, which takes minutes to simplify.
     def reshape(x: te.Tensor, shape: Sequence[Size]) -> te.Tensor:
-        own = [int(size) if tir.kind(size) == "IntImm" else size for size in x.shape]
+        own = list(map(tir.plain_size, x.shape))
         return te.compute(shape, lambda *at: x(*regrouped(at, shape, own)), "reshape")
 
     return builder.call_te(

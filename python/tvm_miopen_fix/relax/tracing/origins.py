@@ -56,7 +56,7 @@ class Trace:
             return
         before = self._values
         functions = (f for f in mod.functions.values() if isinstance(f, relax.Function))
-        now = {v: x for f in functions if not _is_group(f) for v, x in bindings_of(f.body)}
+        now = {v: x for f in functions if not ir.is_fused_group(f) for v, x in bindings_of(f.body)}
         gone = [variable for variable in before if variable not in now]
         new = [variable for variable in now if variable not in self._origins]
         if self._module is not None and any(_group_of(mod, now[v]) is not None for v in new):
@@ -137,7 +137,7 @@ class _Numbering:
 
     def run(self) -> None:
         for function in self._mod.functions.values():
-            if isinstance(function, relax.Function) and not _is_group(function):
+            if isinstance(function, relax.Function) and not ir.is_fused_group(function):
                 self._function(function, list(map(hash, function.params)), None)
 
     def _function(self, function: Expr, given: Sequence[Hashable], group: Expr | None) -> Hashable:
@@ -201,15 +201,11 @@ def bindings_of(sequence: Expr) -> Iterator[tuple[Expr, Expr]]:
             yield binding.var, value
 
 
-def _is_group(function: Expr) -> bool:
-    return isinstance(function, relax.Function) and "Primitive" in function.attrs
-
-
 def _group_of(mod: IRModule, value: Expr) -> Expr | None:
     """Returns the function of fused operators that `value` calls, if it does."""
     if isinstance(value, relax.Call) and isinstance(value.op, relax.GlobalVar):
         function: Expr = mod[value.op]
-        return function if _is_group(function) else None
+        return function if ir.is_fused_group(function) else None
     return None
 
 

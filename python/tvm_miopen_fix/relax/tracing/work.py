@@ -84,7 +84,7 @@ def _attention(attention: Attention, sizes: Mapping[PrimExpr, PrimExpr]) -> list
     queries, _, values = (stage.outputs[0].stored.shape for stage in attention.operands)
     factors = (substituted(size, sizes) for size in (*queries[:-1], values[-2]))
     features = int(queries[-1]) + int(values[-1])
-    return [2 * features, *(int(n) if tir.kind(n) == "IntImm" else n for n in factors)]
+    return [2 * features, *map(tir.plain_size, factors)]
 
 
 # By the name of the kernel: its kind, and the factors of its FLOP.
