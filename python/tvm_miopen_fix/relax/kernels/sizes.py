@@ -147,10 +147,11 @@ class Sizes:
         if self.ordinary:
             self._assume(size, reduce(tirx.Mul, map(_on_host, tensor.shape)), 1, self._limit)
             ((product, factor),) = size.terms.items()
+            most = max(1, self._limit // factor)  # If the fixed sizes are huge, this never runs.
             for atom in product:
-                atom.high = max(1, min(atom.high, self._limit // factor))
-                if (product, self._limit // factor) not in atom.volumes:
-                    atom.volumes.append((product, self._limit // factor))
+                atom.high = max(1, min(atom.high, most))
+                if (product, most) not in atom.volumes:
+                    atom.volumes.append((product, most))
 
     def _assume(self, key: object, node: PrimExpr, low: int, high: int) -> None:
         self._assumptions[key, low] = tirx.And(node >= low, node <= high)

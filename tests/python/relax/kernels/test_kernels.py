@@ -47,6 +47,12 @@ def test_the_variant_for_huge_tensors_is_right(name, monkeypatch):
     check(CASES[f"{name}_symbolic"], CASES[f"{name}_symbolic"].compile())
 
 
+def test_fixed_sizes_may_be_huge_beside_symbolic_ones():
+    weights, shape = constant(8, 64, 3, 3, 3), (2, 64, 2**22 + 1, symbol("h"), symbol("w"))
+    code = kernels(module(lambda x: nn.conv3d(x, weights, padding=1), shape))
+    assert any(name.startswith("tiled") and "mul nsw i64" in ir for name, ir in code.items())
+
+
 def test_a_huge_grid_is_folded_to_fit_hips_limits():
     extents = {}
 

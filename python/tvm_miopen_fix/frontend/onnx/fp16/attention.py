@@ -28,8 +28,10 @@ def gate_attention(model: ir.Model) -> None:
         if (node.domain, node.op_type) in _WHOLE and _has_plain_operands(node):
             _gate([(node, 0), (node, 1), (node, 2)], node)
         elif node.op_type in _PRODUCTS and (scoring := _scoring_for(node)):
+            is_gated = _may_be_gated(scoring) and _may_be_gated(node)  # Or all of it is float32.
             scoring.meta[STAYS_WIDE] = node.meta[STAYS_WIDE] = True
-            _gate([(scoring, 0), (scoring, 1), (node, 1)], node)
+            if is_gated:
+                _gate([(scoring, 0), (scoring, 1), (node, 1)], node)
 
 
 def _has_plain_operands(node: ir.Node) -> bool:
@@ -42,9 +44,7 @@ def _scoring_for(weighing: ir.Node) -> ir.Node | None:
     """Returns the product whose softmax this one takes as its weights."""
     softmax = next(_reached(weighing.inputs[:1], _ON_WEIGHTS, ("Softmax",)), None)
     scoring = softmax and next(_reached(softmax.inputs, _ON_SCORES, _PRODUCTS), None)
-    if scoring is None or STAYS_WIDE in scoring.meta:
-        return None
-    return scoring if _may_be_gated(scoring) and _may_be_gated(weighing) else None
+    return None if scoring is None or STAYS_WIDE in scoring.meta else scoring
 
 
 def _may_be_gated(product: ir.Node) -> bool:

@@ -41,6 +41,15 @@ def test_scores_may_exceed_float16(is_converted, kernels, tmp_path):
     np.testing.assert_allclose(result, attended(**request), atol=1e-2)
 
 
+@pytest.mark.parametrize("sizes", [{"keys": 6}, {"depth": 4}])
+def test_fp16_keeps_scores_wide_beside_a_product_that_is_too_short_for_it(sizes, tmp_path):
+    request = heads(**sizes)
+    request |= {name: np.round(request[name] * 300) for name in "qk"}
+    model = model_of(inputs(**sizes), PLAIN)
+    found, launches = compare(model, [request], tmp_path, fp16=True, kernels="own")
+    assert (len(found), launches) == (1, 1)
+
+
 def test_an_overflow_in_one_of_the_merged_projections_names_it(tmp_path):
     body = """
         q = MatMul(x, small) k = MatMul(x, large) v = MatMul(x, small)
