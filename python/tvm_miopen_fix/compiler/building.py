@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
     Source = Path | onnx.ModelProto | onnx_ir.Model
 
+_FEW_WEIGHTS = 2**23  # A copy of so many is not worth the time of a garbage collection.
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -140,7 +142,8 @@ def build_library(
     report("Importing the model")
     builder = Builder(model, options)
     del model
-    gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
+    if builder.weights > _FEW_WEIGHTS:
+        gc.collect()  # The ONNX graph has cycles, and holds a copy of the weights.
     variants, decisions = [], {}
     with writing_library(library, several=len(targets) > 1) as writer:
         for number, (arch, its_target) in enumerate(targets.items(), 1):

@@ -36,7 +36,7 @@ class Builder:
             imported = import_model(model, options.shapes, options.fp16, options.keep_fp32)
         self._module = imported.module
         self.inputs, self.outputs = imported.inputs, imported.outputs
-        self.metadata = imported.metadata
+        self.metadata, self.weights = imported.metadata, imported.weights
 
     def build(self, target: Target, *, is_last: bool) -> Build:
         """Compiles the model. The last build lets go of the weights that folding has replaced."""

@@ -18,7 +18,7 @@ from ..tvm_compat.types import IRModule
 from .onnx.fp16.attention import gate_attention
 from .onnx.fp16.overflow import convert_with_checks
 from .onnx.fp16.patterns import names_to_keep
-from .onnx.graph import forget_inferred_shapes, spec_of
+from .onnx.graph import forget_inferred_shapes, spec_of, weights_in
 from .onnx.normalise import normalise
 from .onnx.opsets import infer_shapes
 from .onnx.reader import from_proto, metadata_of, read_model
@@ -41,6 +41,7 @@ class Imported:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
     metadata: ModelMetadata
+    weights: int  # The number of their elements in the ONNX model.
 
 
 def import_model(
@@ -62,11 +63,11 @@ def import_model(
     with _blaming_the_model():
         model = normalise(model, shapes, static=generation.needs_static_shapes)
     inputs = tuple(map(spec_of, model.graph.inputs))
-    keep = names_to_keep(keep_fp32, model.graph)
+    keep, weights = names_to_keep(keep_fp32, model.graph), weights_in(model)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TVM's, about details that users never see.
         module, outputs = _convert(model, fp16, keep)
-    return Imported(module, inputs, outputs, metadata)
+    return Imported(module, inputs, outputs, metadata, weights)
 
 
 def _convert(

@@ -1,6 +1,7 @@
 """Writes a built model as a library. That needs a linker, but no compiler."""
 
 import ctypes
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..library.data_objects import data_object
 from ..rocm.linking import link_library
 from ..support.files import temporary_folder
 from ..support.threads import ThreadPool
+from ..tvm_compat.llvm_ir import compiled
 from ..tvm_compat.types import RuntimeModule, TvmObject
 
 
@@ -22,7 +24,7 @@ def export_library(built: TvmObject, library: Path, extra: Sequence[Path] = ()) 
     with temporary_folder() as folder, ThreadPool() as pool:
         # TVM gives a model that has no kernel an empty module of C.
         modules = {folder / f"{k}.o": m for k, m in enumerate(host_code) if m.kind != "c"}
-        written = pool.map(lambda path: modules[path].write_to_file(str(path)), modules)
+        written = pool.map(lambda path: path.write_bytes(_object_of(modules[path])), modules)
         _pack_imports(built.mod, weights := folder / "imports.o")
         list(written)
         # As the first section, the weights may exceed the 2 GB that code can reach across.
@@ -32,6 +34,11 @@ def export_library(built: TvmObject, library: Path, extra: Sequence[Path] = ()) 
 def modules_object(path: Path) -> AbstractContextManager[BinaryIO]:
     """Returns the `data_object` from which TVM loads a library's serialised modules."""
     return data_object(path, ".lrodata", "__tvm_ffi__library_bin")
+
+
+def _object_of(host_code: RuntimeModule) -> bytes:
+    """Leaves out where a debugger finds each variable, which LLVM is slow to work out."""
+    return compiled(re.sub(r"\n +#dbg_.*", "", str(host_code.inspect_source("ll"))))
 
 
 def _pack_imports(module: RuntimeModule, path: Path) -> None:

@@ -1,17 +1,15 @@
 """Joins neighbouring operators into one kernel."""
 
-import functools
 import logging
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 
 import tvm
-import tvm_ffi
 from tvm import relax
 
 from ...tvm_compat import ir
 from ...tvm_compat.releases import fusion_may_lose_shapes, tvm_version
-from ...tvm_compat.types import IRModule
+from ...tvm_compat.types import Expr, IRModule
 from ..kernels.stages import LAYER
 from ..kernels.tiled.layers import plain_layer_in
 from ..numerics.flags import with_numbered_checks
@@ -21,17 +19,12 @@ from .patterns import kernels_that_index_by_sizes
 _log = logging.getLogger(__name__)
 
 _OPAQUE = ir.NOT_FUSED["op_pattern"]
-_Test = Callable[[tvm_ffi.StructuralKey], bool]
 
 
 def fuse_kernels(mod: IRModule) -> IRModule:
-    @functools.cache  # Most layers come out the same in each attempt.
-    def is_plain(kernel: tvm_ffi.StructuralKey) -> bool:
-        return plain_layer_in(with_numbered_checks(kernel.key)) is not None
-
     for kept_apart in dict.fromkeys([(), tuple(kernels_that_index_by_sizes(mod))]):
         try:
-            fused = _fuse(_not_fusing(mod, kept_apart), is_plain)
+            fused = _fuse(_not_fusing(mod, kept_apart))
             if not (fusion_may_lose_shapes() and _has_lost_a_shape(fused)):
                 return fused
         except tvm.error.InternalError as error:
@@ -45,12 +38,13 @@ def fuse_kernels(mod: IRModule) -> IRModule:
     return relax.transform.DeadCodeElimination()(mod)
 
 
-def _fuse(mod: IRModule, is_plain: _Test) -> IRModule:
+def _fuse(mod: IRModule) -> IRModule:
     grouped = run_passes(mod, [relax.transform.FuseOps()])
     try:
-        fused = run_passes(grouped, [relax.transform.FuseTIR()])
-        if not (names := _layers_without_plain_epilogue(fused, grouped, is_plain)):
-            return fused
+        if not (names := _stretched_layers(grouped)):
+            fused = run_passes(grouped, [relax.transform.FuseTIR()])
+            if not (names := _layers_without_plain_epilogue(fused, grouped)):
+                return fused
     except tvm.error.InternalError:
         for find in (_kernels_that_tvm_cannot_merge, _kernels_with_a_size_beside_a_shape):
             if names := [n for n in find(grouped) if mod[n].attrs.get("op_pattern") != _OPAQUE]:
@@ -58,7 +52,7 @@ def _fuse(mod: IRModule, is_plain: _Test) -> IRModule:
         else:
             raise
     _log.debug("Fusing again without %s", sorted(names))
-    return _fuse(_not_fusing(mod, names), is_plain)
+    return _fuse(_not_fusing(mod, names))
 
 
 def _not_fusing(mod: IRModule, names: Iterable[str]) -> IRModule:
@@ -68,20 +62,36 @@ def _not_fusing(mod: IRModule, names: Iterable[str]) -> IRModule:
     return mod
 
 
-def _layers_without_plain_epilogue(
-    fused: IRModule, grouped: IRModule, is_plain: _Test
-) -> list[str]:
+def _layers_without_plain_epilogue(fused: IRModule, grouped: IRModule) -> list[str]:
     """TVM also fuses a layer with what slices or broadcasts its result."""
     kernels = {name.name_hint: function for name, function in fused.functions_items()}
     return [
         call.args[0].name_hint
-        for name, group in grouped.functions_items()
-        if ir.is_fused_group(group)
-        for call in relax.analysis.get_var2val(group).values()
-        if ir.operator_name(call) == "call_tir" and LAYER in grouped[call.args[0]].attrs
-        if name.name_hint in kernels
-        and not is_plain(tvm_ffi.StructuralKey(kernels[name.name_hint]))
+        for group, call in _layer_calls(grouped)
+        if group in kernels and plain_layer_in(with_numbered_checks(kernels[group])) is None
     ]
+
+
+def _stretched_layers(grouped: IRModule) -> list[str]:
+    """Finds the usual ones of those by their shapes alone, as in squeeze-and-excitation."""
+
+    def ones(tensor: Expr) -> list[bool] | None:
+        info = ir.tensor_info(tensor)
+        return None if info is None else list(map(ir.is_one, info.shape))
+
+    return [
+        call.args[0].name_hint
+        for group, call in _layer_calls(grouped)
+        if ones(grouped[group].body.body) not in (None, ones(call))
+    ]
+
+
+def _layer_calls(grouped: IRModule) -> Iterator[tuple[str, Expr]]:
+    """Yields each call of a layer in a group, after the group's name."""
+    for name, group in grouped.functions_items():
+        for call in relax.analysis.get_var2val(group).values() if ir.is_fused_group(group) else ():
+            if ir.operator_name(call) == "call_tir" and LAYER in grouped[call.args[0]].attrs:
+                yield name.name_hint, call
 
 
 def _kernels_that_tvm_cannot_merge(grouped: IRModule) -> set[str]:

@@ -9,7 +9,7 @@ import math
 import operator
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 _serials = itertools.count()
 _BY_AGE = operator.attrgetter("serial")
@@ -60,20 +60,24 @@ class Index:
         return isinstance(other, Index) and self.terms == other.terms
 
     def __add__(self, other: "Index | int") -> "Index":
-        terms = dict(self.terms)
-        for product, factor in index(other).terms.items():
-            terms[product] = terms.get(product, 0) + factor
-        return Index(terms)
+        return self._plus(index(other), 1)
 
     def __sub__(self, other: "Index | int") -> "Index":
-        terms = dict(self.terms)
-        for product, factor in index(other).terms.items():
-            terms[product] = terms.get(product, 0) - factor
+        return self._plus(index(other), -1)
+
+    def _plus(self, other: "Index", sign: int) -> "Index":
+        if not other.terms:
+            return self
+        terms = self.terms.copy()
+        for product, factor in other.terms.items():
+            terms[product] = terms.get(product, 0) + sign * factor
         return Index(terms)
 
     def __mul__(self, other: "Index | int") -> "Index":
+        if isinstance(other, Index) and not any(other.terms):
+            other = other.offset
         if isinstance(other, int):
-            return Index({product: factor * other for product, factor in self.terms.items()})
+            return self if other == 1 else Index({p: f * other for p, f in self.terms.items()})
         terms: dict[Product, int] = {}
         for right, scale in other.terms.items():
             for left, factor in self.terms.items():
@@ -114,21 +118,30 @@ class Index:
 
     @property
     def low(self) -> int:
-        return sum(map(min, self._term_ranges()))
+        return self._range()[0]
 
     @property
     def high(self) -> int:
-        return sum(map(max, self._term_ranges()))
+        return self._range()[1]
 
     @property
     def magnitude(self) -> int:
         """No partial result is larger, in whatever order it is computed."""
-        return sum(max(map(abs, term)) for term in self._term_ranges())
-
-    def _term_ranges(self) -> Iterable[tuple[int, int]]:
+        total = 0
         for product, factor in self.terms.items():
             low, high = _product_range(product)
-            yield low * factor, high * factor
+            total += max(abs(low), abs(high)) * abs(factor)
+        return total
+
+    def _range(self) -> tuple[int, int]:
+        """It is not kept, since the ranges of atoms may still narrow."""
+        lowest = highest = 0
+        for product, factor in self.terms.items():
+            low, high = _product_range(product)
+            low, high = low * factor, high * factor
+            lowest += low if low < high else high
+            highest += high if low < high else low
+        return lowest, highest
 
     def is_below(self, limit: "Index") -> bool:
         """Tells whether every value is provably below `limit`."""
@@ -145,7 +158,12 @@ class Index:
 
 
 def index(value: Index | int) -> Index:
-    return value if isinstance(value, Index) else Index({(): value})
+    return value if isinstance(value, Index) else _number(value)
+
+
+@lru_cache(maxsize=1024)
+def _number(value: int) -> Index:
+    return Index({(): value})
 
 
 def given(source: object, low: int, high: int) -> Index:
@@ -174,15 +192,17 @@ def _product_range(product: Product) -> tuple[int, int]:
     if len(product) < 2:
         return (product[0].low, product[0].high) if product else (1, 1)
     low = high = 1
+    is_signed = False
     for atom in product:
-        corners = [end * other for end in (low, high) for other in (atom.low, atom.high)]
-        low, high = min(corners), max(corners)
-    if all(atom.low >= 0 for atom in product):
-        high = min(high, _highest_by_volume(product, high))
-    return low, high
+        if is_signed := is_signed or not 0 <= atom.low <= atom.high:
+            corners = low * atom.low, low * atom.high, high * atom.low, high * atom.high
+            low, high = min(corners), max(corners)
+        else:
+            low, high = low * atom.low, high * atom.high
+    return low, high if is_signed else _highest_by_volume(product, high)
 
 
-def _highest_by_volume(product: Product, otherwise: int) -> int:
+def _highest_by_volume(product: Product, highest: int) -> int:
     """Bounds a product of sizes by the largest tensor that has them all as axes."""
     factor, sizes, pending = 1, list[Atom](), list(product)
     while pending:
@@ -195,9 +215,10 @@ def _highest_by_volume(product: Product, otherwise: int) -> int:
             ((atoms, scale),) = atom.at_most.terms.items()
             factor *= scale
             pending += atoms
-    volumes = sizes[0].volumes if sizes else ()  # One that has them all has the first.
-    limits = (limit for known, limit in volumes if _without(known, sizes) is not None)
-    return min((factor * limit for limit in limits), default=otherwise)
+    for known, limit in sizes[0].volumes if sizes else ():  # One that has them all has the first.
+        if factor * limit < highest and _without(known, sizes) is not None:
+            highest = factor * limit
+    return highest
 
 
 _derived: weakref.WeakValueDictionary[Hashable, Atom] = weakref.WeakValueDictionary()

@@ -83,7 +83,7 @@ def _covering(problems: Sequence[Problem], times: dict[Layout, list[float]]) -> 
 
     def best_with(chosen: Sequence[Layout]) -> Layout:
         reached = np.log([times[each] for each in chosen]).min(axis=0, initial=math.inf)
-        return layouts[np.minimum(logs, reached).sum(axis=1).argmin()]
+        return layouts[int(np.minimum(logs, reached).sum(axis=1).argmin())]
 
     chosen: list[Layout] = []
     for _ in range(2 * _FOR_SYMBOLIC_SIZES):  # The second round replaces the early compromises.
