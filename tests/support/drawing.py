@@ -1,6 +1,8 @@
-"""What the tests of drawn layers and of drawn attention share."""
+"""What the tests of generated kernels share: drawn cases on each GPU, and tensors that are huge."""
 
 from support.processes import last_json, run_python
+from tvm_miopen_fix.relax.kernels import sizes
+from tvm_miopen_fix.relax.kernels.tiled import copying, layers
 
 # One for each matrix instruction.
 ARCHITECTURES = ["gfx906", "gfx942", "gfx1030", "gfx1100", "gfx1201"]
@@ -21,7 +23,7 @@ def check_on(arch, module, count, per_model):
     return tilings
 
 
-def make_tensors_huge(monkeypatch):
+def make_tensors_huge(monkeypatch, limit=128):
     """Lowers the limit of 32-bit addresses to that of a small tensor."""
-    for name in ("sizes", "tiled.layers", "tiled.copying"):
-        monkeypatch.setattr(f"tvm_miopen_fix.relax.kernels.{name}.ORDINARY_ELEMENTS", 128)
+    for module in (sizes, layers, copying):  # One that is imported later would keep the low limit.
+        monkeypatch.setattr(module, "ORDINARY_ELEMENTS", limit)

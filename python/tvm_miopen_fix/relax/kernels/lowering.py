@@ -27,20 +27,20 @@ def lower(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) 
     With symbolic sizes there are several variants, and the host picks one for each call.
     """
     tensors = tensors_of(stages)
-    kept = [tensor for tensor in tensors if tensor not in intermediates]
-
-    def variant(sizes: Sizes, shorter: ShorterRows | None = None) -> _Variant:
-        return _Variant(list(stages), Memory(sizes, kept), gpu, shorter)
-
     ordinary = Sizes(tensors, ordinary=True)
     if any(size.constant == 0 for tensor in tensors for size in ordinary.shape(tensor)):
-        return variant(Sizes(tensors, ordinary=False)).launches()
-    fast = _by_row_length(partial(variant, ordinary))
+        return _Variant(stages, intermediates, gpu, Sizes(tensors, ordinary=False)).launches()
+    fast = _by_row_length(partial(_Variant, stages, intermediates, gpu, ordinary))
     if (assumptions := ordinary.assumptions()) is None:
         return fast
-    results = [tensor for stage in stages for tensor in stage.outputs if tensor in kept]
-    general = Sizes(tensors, ordinary=False, results=results)
-    return builders.host_branch(assumptions, fast, general.guarded(variant(general).launches()))
+    return builders.host_branch(assumptions, fast, for_any_size(stages, intermediates, gpu))
+
+
+def for_any_size(stages: Sequence[Stage], intermediates: Collection[Tensor], gpu: Gpu) -> Stmt:
+    """Returns only the launches of the variant that also takes empty and huge tensors."""
+    results = [t for stage in stages for t in stage.outputs if t not in intermediates]
+    sizes = Sizes(tensors_of(stages), ordinary=False, results=results)
+    return sizes.guarded(_Variant(stages, intermediates, gpu, sizes).launches())
 
 
 def _by_row_length(variant: Callable[[ShorterRows | None], "_Variant"]) -> Stmt:
@@ -59,9 +59,15 @@ class _Variant:
     """The stages that get kernels, and their tilings, for one class of sizes."""
 
     def __init__(
-        self, stages: list[Stage], memory: Memory, gpu: Gpu, shorter: ShorterRows | None
+        self,
+        stages: Sequence[Stage],
+        intermediates: Collection[Tensor],
+        gpu: Gpu,
+        sizes: Sizes,
+        shorter: ShorterRows | None = None,
     ) -> None:
-        self._stages, self._memory, self._gpu, self._shorter = stages, memory, gpu, shorter
+        self._stages, self._gpu, self._shorter = list(stages), gpu, shorter
+        self._memory = Memory(sizes, (t for t in tensors_of(stages) if t not in intermediates))
         self._splits: dict[Stage, Tiling] = {}
         self._analyses: dict[Stage, AccessAnalysis] = {}
         self.tilings = self._choose_tilings()

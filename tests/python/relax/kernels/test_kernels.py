@@ -7,10 +7,11 @@ import tvm
 from tvm import relax
 
 import tvm_miopen_fix
+from support.drawing import make_tensors_huge
 from support.kernel_cases import CASES, check
 from support.processes import run_python
 from support.relax_models import constant, kernel_calls, kernel_source, module, nn, symbol
-from tvm_miopen_fix.relax.kernels import grids, sizes
+from tvm_miopen_fix.relax.kernels import grids
 
 SHUFFLING = (
     *("argmax_with_ties", "global_pool", "global_pool_channels_last", "sum_of_everything"),
@@ -42,7 +43,7 @@ def test_reductions_are_right_with_64_lanes():
 
 @pytest.mark.parametrize("name", ["bias_relu", "depthwise", "softmax"])
 def test_the_variant_for_huge_tensors_is_right(name, monkeypatch):
-    monkeypatch.setattr(sizes, "ORDINARY_ELEMENTS", 64)
+    make_tensors_huge(monkeypatch, 64)
     monkeypatch.setattr(grids, "_MOST_BLOCKS", 2)
     check(CASES[f"{name}_symbolic"], CASES[f"{name}_symbolic"].compile())
 

@@ -6,10 +6,12 @@ from ....offload.target_queries import matrix_instruction
 from ....rocm.families import compute_units_of
 from ....tvm_compat.types import PrimExpr, Stmt, Target
 from .. import builders, indices
+from ..lowering import for_any_size
 from ..scheduling import describe
 from ..sizes import on_host
 from . import choice
-from .layers import Layer, sized_layer
+from .layers import Layer, SizedLayer, sized_layer
+from .problems import likely_problems
 from .writing import write
 
 
@@ -32,10 +34,17 @@ def tiled_kernels(
         tests = tests_of_choice(chosen, len(layouts))
     body = builders.host_choice(tests, [write(sized, layout) for layout in layouts])
     if (assumptions := sized.memory.sizes.assumptions()) is not None:
-        general = sized_layer(layer, ordinary=False)
-        rare = general.memory.sizes.guarded(write(general, choice.smallest(general, gpu)))
-        body = builders.host_branch(assumptions, body, rare)
+        body = builders.host_branch(assumptions, body, _for_rare_sizes(layer, sized, target))
     return tuple(str(layout.tiling) for layout in layouts), body
+
+
+def _for_rare_sizes(layer: Layer, sized: SizedLayer, target: Target) -> Stmt:
+    """A layer that is usually tiny does without tiles here, which are slow to compile."""
+    if all(problem.is_tiny for problem in likely_problems(sized)):
+        return for_any_size(layer.stages, layer.intermediates, describe(target))
+    general = sized_layer(layer, ordinary=False)
+    layout = choice.smallest(general, matrix_gpu(target, layer.operands[0].dtype))
+    return general.memory.sizes.guarded(write(general, layout))
 
 
 def matrix_gpu(target: Target, dtype: str) -> choice.MatrixGpu:
