@@ -24,6 +24,6 @@ def check_on(arch, module, count, per_model):
 
 
 def make_tensors_huge(monkeypatch, limit=128):
-    """Lowers the limit of 32-bit addresses to that of a small tensor."""
+    """Lowers the limit of 32-bit addresses to that of a small tensor. It is a power of two."""
     for module in (sizes, layers, copying):  # One that is imported later would keep the low limit.
         monkeypatch.setattr(module, "ORDINARY_ELEMENTS", limit)

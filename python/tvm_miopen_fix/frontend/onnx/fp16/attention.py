@@ -15,7 +15,7 @@ from .batch_norms import LABEL
 from .selection import GATE, LARGEST, MOVES, STAYS_WIDE, is_product, stored_constant
 
 _WHOLE = (("", "Attention"), ("com.microsoft", "MultiHeadAttention"))
-_PRODUCTS = ("MatMul", "FusedMatMul")
+_PRODUCTS = ("MatMul", "FusedMatMul", "Gemm")
 _ON_SCORES = (*MOVES, "Add", "Cast", "Clip", "Div", "Max", "Mul", "Sub", "Tanh", "Where")
 _ON_WEIGHTS = (*MOVES, "Cast", "Where")
 _ON_SIZES = (*MOVES, "Cast", "Div", "Gather", "Pow", "Reciprocal", "Sqrt")
@@ -50,7 +50,7 @@ def _scoring_for(weighing: ir.Node) -> ir.Node | None:
 def _may_be_gated(product: ir.Node) -> bool:
     """ONNX cannot infer the types that follow one of ONNX Runtime's own operators."""
     is_wide = any(value and value.dtype == ir.DataType.FLOAT for value in product.inputs)
-    is_wanted = is_product(product) if product.op_type == "MatMul" else is_wide
+    is_wanted = is_wide if product.domain else is_product(product)
     return is_wanted and all(map(_fits, product.inputs))
 
 

@@ -50,6 +50,16 @@ def test_fp16_keeps_scores_wide_beside_a_product_that_is_too_short_for_it(sizes,
     assert (len(found), launches) == (1, 1)
 
 
+@pytest.mark.parametrize("second", ["MatMul(p, v)", "Gemm<alpha = 0.5>(p, v, one)"])
+def test_fp16_keeps_the_scores_of_a_gemm_wide(second, tmp_path):
+    request = {name: x[0, 0] for name, x in heads().items()}
+    request |= {name: np.round(request[name] * 300) for name in "qk"}
+    given = ", ".join(f"float{list(x.shape)} {name}" for name, x in request.items())
+    model = model_of(given, f"s = Gemm<transB = 1>(q, k) p = Softmax(s) y = {second}")
+    found, _ = compare(model, [request], tmp_path, 2e-3, fp16=True)
+    assert len(found) == 1
+
+
 def test_an_overflow_in_one_of_the_merged_projections_names_it(tmp_path):
     body = """
         q = MatMul(x, small) k = MatMul(x, large) v = MatMul(x, small)
