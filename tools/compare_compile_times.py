@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old", help="a commit")
     parser.add_argument("--arch", default="gfx1100")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     sources = {arguments.old: check_out(arguments.old), "The working tree": check_out(None)}
     for source in sources.values():  # As pip does when it installs a package.
